@@ -1,0 +1,5 @@
+import sys
+
+from autoscan.cli import main
+
+sys.exit(main())

@@ -1,0 +1,69 @@
+"""The `autoscan` command. Each subcommand's module is imported only when it runs."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from autoscan.errors import UsageError
+from autoscan.options import OPTIONS, PROFILES, WORKERS
+
+_FOR_DRAWING = ("max-examples", "seed", "max-time")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="autoscan",
+        description="Find the programs on which an inference back end disagrees with Paddle.",
+        epilog="Exit status: 0 nothing found, 1 findings or nothing checked, 2 bad usage, bad input or a missing target.",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, options: Sequence[str] = ()) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for flag in options:
+            subparser.add_argument(f"--{flag}", **(WORKERS if flag == "workers" else OPTIONS[flag]))
+        return subparser
+
+    every = [*OPTIONS, "workers"]
+    scan = command("scan", "draw programs and check them", every)
+    scan.add_argument(
+        "names", nargs="*", metavar="NAME", help="op types, graphs, or tester files (default: everything)"
+    )
+    scan.add_argument(
+        "--profile", choices=PROFILES, help="dev: quick (the default); ci: repeatable; nightly: long"
+    )
+    replay = command("replay", "run saved cases again", [flag for flag in every if flag not in _FOR_DRAWING])
+    replay.add_argument("cases", nargs="+", metavar="CASE", help="case files, or folders that hold them")
+    command("list", "show the catalogue, the tellers, the known faults and the targets")
+    command("doctor", "show versions, and try each target", ["target"])
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        arguments = make_parser().parse_args(argv)
+        return import_module(f"autoscan.cli.{arguments.command}").run(arguments)
+    except UsageError as error:
+        print(f"autoscan: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("autoscan: interrupted", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,71 @@
+"""autoscan doctor"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from autoscan.cli.running import open_session
+from autoscan.engine.case_source import case_trial
+from autoscan.engine.examiner import examine
+from autoscan.engine.session import Session
+from autoscan.errors import UsageError
+from autoscan.program.case import Case
+from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.tensor import TensorConfig
+from autoscan.report.console import make_console
+from autoscan.report.standing import BAD_USAGE, FOUND, OK
+from autoscan.targets.registry import load_target, target_names
+from autoscan.workers.libraries import find_libraries
+
+_STYLES = {"works": "green", "missing": "yellow", "broken": "red"}
+
+
+def run(arguments: Namespace) -> int:
+    console = make_console()
+    with open_session(arguments) as session:
+        machine, environment = session.machine, session.environment
+        facts = {
+            "autoscan": environment["paddle-autoscan"],
+            "Python": environment["python"],
+            "Paddle": machine.paddle,
+            "TensorRT compiled against": machine.trt_compiled,
+            "TensorRT loaded": machine.trt_loaded
+            and f"{machine.trt_loaded} ({find_libraries().get('libnvinfer')})",
+            "GPUs": ", ".join(machine.gpus),
+        }
+        for label, value in facts.items():
+            console.print(f"{label:<27}{value or 'none'}")
+        console.print(machine.trt_mismatch or "", style="yellow")
+        states = set()
+        for name in session.settings.target or target_names():
+            state, detail = _try(session, name)
+            states.add(state)
+            console.print(f"{name:<15}{state:<9}{detail}", style=_STYLES[state])
+    if "missing" in states and session.settings.target:
+        return BAD_USAGE
+    return FOUND if "broken" in states else OK
+
+
+def _try(session: Session, name: str) -> tuple[str, str]:
+    """Check one small program, which every back end takes."""
+    ops = [
+        OpConfig(
+            "matmul_v2", {"X": ["x"], "Y": ["w"]}, {"Out": ["product"]}, {"trans_x": False, "trans_y": False}
+        ),
+        OpConfig("relu", {"X": ["product"]}, {"Out": ["out"]}),
+    ]
+    program = ProgramConfig(ops, {"w": TensorConfig([4, 3])}, {"x": TensorConfig([2, 4])}, ["out"])
+    try:
+        target = load_target(name)
+        if missing := target.missing(session.machine):
+            return "missing", f"{missing.why}. To fix it: {missing.fix}"
+        result = examine(session, "doctor", case_trial(Case(program), [target]))
+    except UsageError as error:
+        return "broken", str(error)
+    if problem := result.invalid or next((v.failure.headline for v in result.verdicts if v.failure), None):
+        return "broken", problem
+    compared = {"values": "values_compared", "node counts": "nodes_compared", "built shapes": "built"}
+    done = [label for label, flag in compared.items() if any(getattr(v, flag) for v in result.verdicts)]
+    if not done:
+        return "broken", f"it checked nothing. {result.verdicts[0].note if result.verdicts else ''}"
+    return "works", " ".join([f"compared {' and '.join(done)}.", *result.notices])

@@ -1,0 +1,41 @@
+"""What every command that scans does around the engine."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+
+from autoscan.engine.scan import scan
+from autoscan.engine.session import Session
+from autoscan.engine.settings import Settings
+from autoscan.engine.source import Source
+from autoscan.options import given_options
+from autoscan.report.console import LiveProgress, make_console, print_summary
+from autoscan.report.report import Report
+from autoscan.report.standing import exit_status
+
+_MOST_DEFAULT_WORKERS = 4
+
+
+def open_session(arguments: Namespace) -> Session:
+    workers = min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_WORKERS)
+    return Session(Settings(**{"workers": workers, **given_options(arguments)}))
+
+
+def scan_and_report(session: Session, sources: Sequence[Source]) -> int:
+    report = Report()
+    try:
+        with closing(LiveProgress(make_console(stderr=True))) as progress:
+            for event in scan(session, sources):
+                report(event)
+                progress(event)
+    except KeyboardInterrupt:
+        report.interrupted = True
+    try:
+        if session.settings.report is not None:
+            report.write(session.settings.report)
+    finally:
+        print_summary(make_console(), report)
+    return exit_status(report)

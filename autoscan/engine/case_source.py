@@ -1,0 +1,56 @@
+"""Saved cases as a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from autoscan.engine.results import Result
+from autoscan.engine.session import Session
+from autoscan.engine.source import Source, Task, Trial
+from autoscan.errors import UsageError
+from autoscan.program.case import Case
+from autoscan.program.check import Check
+from autoscan.program.variant import Variant
+from autoscan.targets.base import Target
+from autoscan.targets.registry import choose_targets
+from autoscan.tester.known_faults import KnownFault
+from autoscan.tester.tellers import TRT_TARGETS
+
+
+class CaseSource(Source):
+    def __init__(self, session: Session, name: str, case: Case) -> None:
+        own = case.target and not session.settings.target
+        targets = choose_targets([case.target or ""], session.machine)[0] if own else session.targets_for()
+        self.name, self.targets = name, [target.name for target in targets]
+        self._trial = case_trial(case, targets)
+        self._trial.tasks = session.settings.applied_to(self._trial.tasks)
+
+    def listed(self) -> Iterable[Trial]:
+        return [self._trial]
+
+    def observe(self, result: Result) -> None:
+        if result.invalid is not None:
+            raise UsageError(f"Paddle refuses the program: {result.invalid}")
+
+
+def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[KnownFault, ...] = ()) -> Trial:
+    """A case with no variant runs under each FP32 one. Its expectations hold for the target that they were for."""
+    saved = case.check or Check("", Variant())
+    tasks = []
+    for target in targets:
+        is_own = case.target in (None, target.name) or (target.is_paddle_trt and case.target in TRT_TARGETS)
+        check = replace(saved, target=target.name)
+        if not is_own:
+            check = replace(check, expected_nodes=None, expected_ops=None)
+        if check.expected_nodes is None and not target.computes_values:
+            check = replace(check, expected_nodes="any")
+        if case.check is not None and case.has_variant:
+            variant = saved.variant
+            variants = [
+                variant if variant.precision in target.precisions else replace(variant, precision="fp32")
+            ]
+        else:
+            variants = [variant for variant in target.variants if variant.precision == "fp32"]
+        tasks += [Task(replace(check, variant=variant), known_faults=known_faults) for variant in variants]
+    return Trial(case.program, tasks)

@@ -1,0 +1,111 @@
+"""Hypothesis as a source of programs. Drawing runs no check, so workers never wait for one another."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any
+from unittest import mock
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis import strategies as st
+from hypothesis.errors import Flaky, Unsatisfiable, UnsatisfiedAssumption
+from hypothesis.internal.conjecture import providers
+
+from autoscan.engine.source import Origin, Source, Trial
+
+_LARGEST_BATCH = 100
+_FIRST_TIMED_BATCH = 10
+#: A tester that filters gets this many draws for each valid program that it owes, and at least _LEAST_DRAWS.
+_DRAWS_PER_PROGRAM = 20
+_LEAST_DRAWS = 300
+
+
+class Escape(BaseException):
+    """Leaves Hypothesis at once. An ordinary exception would be shrunk and replayed."""
+
+    def __init__(self, error: BaseException | None = None) -> None:
+        self.error = error
+
+
+def drawn_trials(source: Source, seed: int, wanted: int | None) -> Iterator[Trial]:
+    """Trials until `wanted` of them are not filtered, or without end. The same seed gives the same ones."""
+    valid = drawn = 0
+    for number in itertools.count():
+        size = min(_LARGEST_BATCH, _FIRST_TIMED_BATCH << min(number, 8))
+        if wanted is not None:
+            size = min(_LARGEST_BATCH, max(wanted - valid, _FIRST_TIMED_BATCH) * (1 + drawn) // (1 + valid))
+        digest = hashlib.sha256(f"{seed} {source.seed_name} {number}".encode()).digest()
+        # Every batch starts with the simplest program, which is worth checking once.
+        repeated = number > 0
+        batch = draw_batch(source, int.from_bytes(digest[:7], "big"), size + repeated)
+        for trial in batch[repeated:]:
+            yield trial
+            valid, drawn = valid + (not trial.filtered), drawn + 1
+            if valid == wanted:
+                return
+        is_exhausted = len(batch) < size + repeated
+        if is_exhausted or drawn >= max(_LEAST_DRAWS, _DRAWS_PER_PROGRAM * (wanted or valid)):
+            return
+
+
+def draw_batch(source: Source, seed: int, size: int) -> list[Trial]:
+    batch: list[Trial] = []
+    explore(source, seed, size, batch.append, shrinks=False)
+    return batch
+
+
+def explore(source: Source, seed: int, size: int, visit: Callable[[Trial], None], shrinks: bool) -> None:
+    """Hand a batch's trials to `visit`. With `shrinks`, Hypothesis minimises the first for which it raises."""
+    places = itertools.count()
+
+    @st.composite
+    def trials(draw: st.DrawFn) -> Trial:
+        try:
+            return source.draw(draw)
+        except UnsatisfiedAssumption:
+            return Trial(None, filtered=True)
+        except Exception as error:
+            raise Escape(error) from None
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        max_examples=size,
+        phases=[Phase.generate, Phase.shrink] if shrinks else [Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        print_blob=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @hypothesis.given(trials())
+    def run(trial: Trial) -> None:
+        visit(replace(trial, origin=Origin(seed, size, next(places))))
+
+    try:
+        with _without_local_constants(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):
+            run()
+    except Escape as escape:
+        if escape.error is not None:
+            raise escape.error from None
+
+
+def _without_local_constants() -> AbstractContextManager[Any]:
+    """Hypothesis mixes in constants from whatever modules are loaded, which would tie a seed to the process."""
+    if not hasattr(providers, "_get_local_constants"):
+        return nullcontext()
+    return mock.patch.multiple(providers, _get_local_constants=_no_constants, CONSTANTS_CACHE=_OWN_CACHE)
+
+
+def _no_constants() -> Any:
+    return providers.Constants()
+
+
+_OWN_CACHE: dict[Any, Any] = {}

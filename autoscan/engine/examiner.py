@@ -1,0 +1,123 @@
+"""From a trial to its verdicts: telling known faults from new ones, and confirming the new ones."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from autoscan import catalogue
+from autoscan.engine.identity import identity, symptom
+from autoscan.engine.results import Evidence, Result, Unconfirmed, Verdict
+from autoscan.engine.runner import Invalid, Runner, program_of_run
+from autoscan.engine.session import Lane, Session
+from autoscan.engine.source import Task, Trial
+from autoscan.oracle.failure import Failure
+from autoscan.program.config import ProgramConfig
+from autoscan.targets.paddle.builder import infer_layouts
+from autoscan.tester.known_faults import KnownFault, Scene
+from autoscan.workers.worker import CallFailed, WorkerLost
+
+#: A fault that depends on stale memory or on timing gets this many fresh workers to show itself in.
+_CONFIRMATIONS = 2
+
+
+def examine(session: Session, tester: str, trial: Trial, confirms: bool = True) -> Result:
+    """Run every check of a trial on the next free lane."""
+    if trial.program is None or trial.filtered:
+        return Result(trial)
+    with session.lane() as lane:
+        return _Examiner(session, lane, tester, trial.program).examine(trial, confirms)
+
+
+class _Examiner:
+    def __init__(self, session: Session, lane: Lane, tester: str, program: ProgramConfig) -> None:
+        self._session, self._lane, self._tester, self._program = session, lane, tester, program
+
+    def examine(self, trial: Trial, confirms: bool) -> Result:
+        started = time.monotonic()
+        checks = [task.check for task in trial.tasks if task.withheld is None]
+        runner = Runner(self._session, self._lane, self._program, checks)
+        result = Result(trial, notices=runner.notices)
+        try:
+            for task in trial.tasks:
+                begun = time.monotonic()
+                result.verdicts.append(self._verdict(runner, task, confirms))
+                result.verdicts[-1].seconds = time.monotonic() - begun
+        except Invalid as refusal:
+            result.verdicts, result.invalid = [], str(refusal)
+        self._lane.recent.append(self._program)
+        for worker in self._lane.workers():
+            worker.recycle_if_grown()
+        result.seconds = time.monotonic() - started
+        return result
+
+    def _verdict(self, runner: Runner, task: Task, confirms: bool) -> Verdict:
+        if withheld := task.withheld or self._costly_known_crash(runner, task):
+            return Verdict(task.check, *withheld)
+        verdict = self._classified(runner, task)
+        if verdict.known and verdict.failure and verdict.failure.kind in ("crash", "timeout"):
+            self._session.known_crashes.add((self._tester, verdict.known.name))
+        return self._confirmed(runner, task, verdict) if confirms and verdict.status == "failed" else verdict
+
+    def _classified(self, runner: Runner, task: Task) -> Verdict:
+        """The first failure that no known fault explains decides; else the first that one does."""
+        attempt = runner.attempt(task.check)
+        verdict = attempt.verdict
+        for failure, evidence in attempt.failures:
+            known = self._known_fault(runner, task, failure, evidence)
+            if known is None or verdict.failure is None:
+                is_finding = known is None or self._session.settings.show_known
+                verdict.status = "failed" if is_finding else "known"
+                verdict.note = "" if known is None else f"{known.name}: {known.note}"
+                verdict.failure, verdict.evidence, verdict.known = failure, evidence, known
+            if known is None:
+                break
+        return verdict
+
+    def _known_fault(
+        self, runner: Runner, task: Task, failure: Failure, evidence: Evidence
+    ) -> KnownFault | None:
+        program, present = program_of_run(evidence, failure), set(self._program.op_types)
+        candidates = [
+            fault
+            for fault in (*task.known_faults, *catalogue.known_faults())
+            if fault.could_be(task.check.target, failure, self._session.versions)
+            and (not fault.op_types or present.intersection(fault.op_types))
+        ]
+        layouts = {}
+        if candidates:
+            with suppress(WorkerLost, CallFailed):  # Then it is building the program that fails.
+                layouts = runner.call_cpu(infer_layouts, program)
+        scene = Scene(program, task.check.variant, task.check.target, failure, layouts)
+        return next((fault for fault in candidates if fault.condition(scene)), None)
+
+    def _costly_known_crash(self, runner: Runner, task: Task) -> tuple[str, str] | None:
+        """A GPU worker takes half a minute to replace, so each tester shows a known crash there only once."""
+        seen = {name for tester, name in self._session.known_crashes.copy() if tester == self._tester}
+        if seen and runner.worker_of(task.check) is not self._lane.cpu:
+            fault = self._known_fault(runner, task, Failure("crash", ""), Evidence(self._program, task.check))
+            if fault is not None and fault.name in seen:
+                return "skipped", f"{fault.name} has already killed a GPU worker in this scan"
+        return None
+
+    def _confirmed(self, runner: Runner, task: Task, first: Verdict) -> Verdict:
+        """Run a failed check again in fresh workers, since an earlier program may have damaged these."""
+        failure, evidence, target = first.failure, first.evidence, task.check.target
+        assert failure is not None and evidence is not None
+        key = identity(self._tester, target, failure, self._program, first.known)
+        # Two answers from one worker need no second witness, and a race may not show again.
+        if key in self._session.confirmed or failure.unstable:
+            return first
+        earlier = list(self._lane.recent)
+        exact = replace(task, check=evidence.check)
+        for _ in range(_CONFIRMATIONS):
+            self._lane.cpu.stop()
+            runner.worker_of(task.check).stop()
+            self._lane.recent.clear()
+            again = self._classified(Runner(self._session, self._lane, evidence.program, []), exact)
+            if again.status == "failed" and again.failure is not None:
+                if symptom(target, again.failure, again.known) == symptom(target, failure, first.known):
+                    self._session.confirmed.add(key)
+                return again
+        return replace(again, unconfirmed=Unconfirmed(failure, evidence, earlier))

@@ -1,0 +1,83 @@
+"""What came of a trial and of each of its checks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autoscan.engine.source import Trial
+from autoscan.oracle.failure import Failure
+from autoscan.oracle.nodes import Partition
+from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import Arrays
+from autoscan.tester.known_faults import KnownFault
+
+#: Every check ends as exactly one of these.
+STATUSES = ("passed", "failed", "known", "skipped", "unsupported", "undecided", "not_applicable", "set_aside")
+
+
+@dataclass
+class Evidence:
+    """What a finding needs beyond the failure's words."""
+
+    #: The program as it ran, and the check with the feeds of every run.
+    program: ProgramConfig
+    check: Check
+    expected: Arrays | None = None
+    actual: Arrays | None = None
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+@dataclass
+class Unconfirmed:
+    """A failure that a fresh worker did not repeat."""
+
+    failure: Failure
+    evidence: Evidence
+    #: What the first worker had run just before, oldest first.
+    earlier: list[ProgramConfig]
+
+
+@dataclass
+class Verdict:
+    check: Check
+    status: str = "passed"
+    #: Why, for a status that needs a reason.
+    note: str = ""
+    failure: Failure | None = None
+    evidence: Evidence | None = None
+    #: The known fault that the failure matches, even where it is reported as a finding.
+    known: KnownFault | None = None
+    unconfirmed: Unconfirmed | None = None
+    values_compared: bool = False
+    nodes_compared: bool = False
+    #: Output names, shapes and dtypes were compared, with no values to compare.
+    built: bool = False
+    reached: bool = False
+    partition: Partition | None = None
+    remarks: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+@dataclass
+class Result:
+    trial: Trial
+    verdicts: list[Verdict] = field(default_factory=list)
+    #: Paddle's reason, when the reference refused the program.
+    invalid: str | None = None
+    #: What targets said as they warmed up.
+    notices: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+@dataclass
+class Finding:
+    tester: str
+    target: str
+    failure: Failure
+    evidence: Evidence
+    #: What tells this fault from the tester's others.
+    identity: str
+    case: Path
+    known: KnownFault | None = None

@@ -1,0 +1,213 @@
+"""Running one trial's checks on one lane of workers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from autoscan.engine import hosted
+from autoscan.engine.conditioning import is_ill_conditioned
+from autoscan.engine.judge import Disagreement, against_written, judge, tolerance_of
+from autoscan.engine.results import Evidence, Verdict
+from autoscan.engine.session import START_TIMEOUT, Lane, Session, call_patiently
+from autoscan.errors import UsageError
+from autoscan.oracle.failure import Failure
+from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import OWN, Arrays, Run, program_through_half
+from autoscan.targets.base import Job, Outcome, Target
+from autoscan.targets.reference import Reference, Request, run_plainly, run_reference
+from autoscan.targets.registry import load_target
+from autoscan.workers.worker import Worker, WorkerLost
+
+T = TypeVar("T")
+_OUTSIDE_KILLS = 5
+
+
+class Invalid(Exception):
+    """The reference refuses the program."""
+
+
+@dataclass
+class Attempt:
+    """One check's run: its verdict if nothing went wrong, and all that did."""
+
+    verdict: Verdict
+    failures: list[tuple[Failure, Evidence]]
+
+
+class Runner:
+    """Runs checks of one program. They share its reference runs."""
+
+    def __init__(self, session: Session, lane: Lane, program: ProgramConfig, checks: Sequence[Check]) -> None:
+        self._session, self._lane, self._program, self._checks = session, lane, program, checks
+        self._references: dict[Any, tuple[ProgramConfig, Reference | Failure]] = {}
+        self.notices: list[str] = []
+
+    def worker_of(self, check: Check) -> Worker:
+        return self._lane.gpu if load_target(check.target).uses_gpu(self._session.machine) else self._lane.cpu
+
+    def attempt(self, check: Check) -> Attempt:
+        target, verdict = load_target(check.target), Verdict(check)
+        program, reference = self._reference(check)
+        if isinstance(reference, Failure):
+            return Attempt(verdict, [(reference, Evidence(program, check))])
+        if reference.refusal is not None:
+            raise Invalid(reference.refusal)
+        runs = [run for run in reference.runs if check.variant.dynamic_shape or run.label == OWN]
+        evidence = Evidence(program, replace(check, runs=tuple(runs)))
+        if OWN in reference.outputs and (wrong := against_written(check, reference.outputs[OWN])):
+            verdict.values_compared = True
+            failure = replace(wrong.failure, in_reference=True)
+            return Attempt(
+                verdict, [(failure, replace(evidence, expected=wrong.expected, actual=wrong.actual))]
+            )
+        if reference.without_kernel:
+            verdict.remarks.append(
+                f"{reference.without_kernel} has no CPU kernel, so the CPU did not run the program"
+            )
+            if target.computes_values and not target.is_paddle_trt:
+                return Attempt(replace(verdict, status="unsupported", note=verdict.remarks.pop()), [])
+        outcome = self._run(target, self._job(program, check, reference, runs))
+        if isinstance(outcome, Failure):
+            return Attempt(verdict, [(outcome, evidence)])
+        return self._judged(verdict, evidence, reference, outcome)
+
+    def call_cpu(self, function: Callable[..., T], *arguments: Any) -> T:
+        return call_patiently(self._lane.cpu, function, *arguments, timeout=self._session.settings.timeout)
+
+    def _judged(
+        self, verdict: Verdict, evidence: Evidence, reference: Reference, outcome: Outcome
+    ) -> Attempt:
+        judgement = judge(evidence.check, reference.outputs, outcome)
+        verdict.values_compared, verdict.nodes_compared = judgement.values_compared, judgement.nodes_compared
+        verdict.reached, verdict.partition = outcome.reached, outcome.partition
+        verdict.remarks += outcome.notes
+        if outcome.declined is not None:
+            verdict.status, verdict.note = outcome.declined.status, outcome.declined.reason
+        elif outcome.answers and not (outcome.reference or reference.outputs):
+            verdict.status, verdict.note = "undecided", "no reference could run the program"
+        elif outcome.answers and not outcome.has_values:
+            verdict.built = True
+        failures = []
+        for found in judgement.disagreements:
+            if found.may_be_rounding and reference.outputs and self._is_rounding(found, evidence):
+                verdict.status, verdict.note = (
+                    "set_aside",
+                    "ill-conditioned: rounding explains the difference",
+                )
+                verdict.values_compared = False
+            else:
+                shown = replace(evidence, expected=found.expected, actual=found.actual, files=outcome.files)
+                failures.append((replace(found.failure, log=self.worker_of(verdict.check).log()), shown))
+        return Attempt(verdict, failures)
+
+    def _is_rounding(self, found: Disagreement, evidence: Evidence) -> bool:
+        def run(programs: Sequence[ProgramConfig]) -> list[Arrays | None]:
+            try:
+                return self.call_cpu(run_plainly, programs)
+            except WorkerLost:
+                return []
+
+        assert found.expected is not None and found.actual is not None
+        check, program = evidence.check, program_of_run(evidence, found.failure)
+        tolerance = tolerance_of(check, found.expected)
+        return is_ill_conditioned(
+            program, check.variant.precision, tolerance, found.expected, found.actual, run
+        )
+
+    def _reference(self, check: Check) -> tuple[ProgramConfig, Reference | Failure]:
+        key = _reference_key(check)
+        if key not in self._references:
+            sharing = [other for other in (check, *self._checks) if _reference_key(other) == key]
+            dynamic = [load_target(other.target) for other in sharing if other.variant.dynamic_shape]
+            program = program_through_half(self._program) if _is_rounded(check) else self._program
+            request = Request(
+                program,
+                # A declared range says where the shapes go, and only a target that computes needs the runs.
+                moves=any(target.computes_values or check.ranges is None for target in dynamic),
+                ranges=check.ranges,
+                runs=check.runs,
+                observes=any(target.needs_ranges for target in dynamic),
+                rounds_feeds=_is_rounded(check),
+            )
+            self._references[key] = program, self._ask_reference(request)
+        return self._references[key]
+
+    def _ask_reference(self, request: Request) -> Reference | Failure:
+        try:
+            return self.call_cpu(run_reference, request)
+        except WorkerLost as lost:
+            if request.moves and request.runs is None:
+                # Nobody claimed that the other shapes are valid, so dying on them is no finding.
+                return self._ask_reference(replace(request, moves=False))
+            return _failure(lost, in_reference=True)
+
+    def _job(self, program: ProgramConfig, check: Check, reference: Reference, runs: list[Run]) -> Job:
+        variant = check.variant
+        model = (
+            reference.moving_model if variant.dynamic_shape and not variant.concrete_dims else reference.model
+        )
+        assert model is not None
+        schedule = [*runs, runs[0]] if variant.dynamic_shape else runs
+        ranges = (reference.ranges, reference.value_ranges) if variant.dynamic_shape else ({}, {})
+        return Job(
+            program,
+            model,
+            variant,
+            check.options,
+            schedule * check.repeats,
+            *ranges,
+            check.expected_ops is not None,
+        )
+
+    def _run(self, target: Target, job: Job) -> Outcome | Failure:
+        settings, on_gpu = self._session.settings, target.uses_gpu(self._session.machine)
+        worker = self._lane.gpu if on_gpu else self._lane.cpu
+        timeout = settings.timeout + (settings.build_timeout if on_gpu else 0)
+        for remaining in reversed(range(_OUTSIDE_KILLS)):
+            try:
+                self._warm_up(worker, target)
+                outcome = worker.call(hosted.run_job, target, job, timeout=timeout)
+                break
+            except WorkerLost as lost:
+                if not (lost.from_outside and remaining):
+                    return _failure(lost)
+        if isinstance(outcome, UsageError):
+            raise outcome
+        if on_gpu and isinstance(outcome, Failure) and "cuda" in (outcome.message + outcome.log).lower():
+            worker.stop()  # A CUDA error outlives the check that caused it.
+        return outcome
+
+    def _warm_up(self, worker: Worker, target: Target) -> None:
+        if target.name in worker.warmed:
+            return
+        try:
+            said = call_patiently(worker, hosted.warm_up, target, timeout=START_TIMEOUT)
+        except WorkerLost as lost:
+            raise UsageError(
+                f"target {target.name} does not start: {lost}. {lost.log.strip()[-400:]}"
+            ) from None
+        if isinstance(said, UsageError):
+            raise said
+        self.notices += said
+        worker.warmed.add(target.name)
+
+
+def program_of_run(evidence: Evidence, failure: Failure) -> ProgramConfig:
+    """The program with the feeds of the run that failed."""
+    feeds = next((run.feeds for run in evidence.check.runs or () if run.label == failure.run), {})
+    return evidence.program.with_inputs(feeds)
+
+
+def _is_rounded(check: Check) -> bool:
+    return check.variant.precision == "fp16" and load_target(check.target).computes_values
+
+
+def _reference_key(check: Check) -> tuple[Any, ...]:
+    return _is_rounded(check), check.ranges and tuple(sorted(check.ranges.items())), id(check.runs)
+
+
+def _failure(lost: WorkerLost, in_reference: bool = False) -> Failure:
+    return Failure(lost.kind, str(lost), lost.cause, log=lost.log, in_reference=in_reference)

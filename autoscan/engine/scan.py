@@ -1,0 +1,191 @@
+"""The scan loop: it draws ahead, keeps every lane busy, and reports results in the order of the draws."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+import traceback
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from pathlib import Path
+
+from autoscan.engine import events
+from autoscan.engine.drawing import drawn_trials
+from autoscan.engine.examiner import examine
+from autoscan.engine.findings import earlier_failures, report_failures
+from autoscan.engine.results import Result
+from autoscan.engine.session import Session
+from autoscan.engine.source import Source, Trial, Witness
+from autoscan.errors import UsageError
+
+#: Trials queued for each lane, so that lanes stay busy while a batch is drawn or a finding is shrunk.
+_AHEAD = 8
+_AHEAD_WHEN_TIMED = 2
+
+
+class _Stream:
+    """One source's progress."""
+
+    def __init__(self, session: Session, source: Source) -> None:
+        self.source = source
+        self.work: Iterator[Trial | Witness] | None = _work(session, source)
+        self.running: deque[tuple[Future[Result], Witness | None]] = deque()
+        self.seconds, self.finished = 0.0, 0
+        self.is_broken = False
+
+    @property
+    def load(self) -> tuple[float, int]:
+        """The time that it has had, counting what is under way, against its share."""
+        under_way = len(self.running) * (self.seconds / self.finished if self.finished else 1.0)
+        return (self.seconds + under_way) / self.source.weight, len(self.running)
+
+
+def scan(
+    session: Session, sources: Sequence[Source], max_time: float | None = None
+) -> Iterator[events.Event]:
+    """Scan the sources. Ctrl-C ends it early, with every event so far and a last one that says so."""
+    settings, started = session.settings, time.monotonic()
+    max_time = max_time or settings.max_time
+    counts = [source.examples or settings.examples for source in sources if source.draws]
+    yield events.ScanStarted(
+        session.environment,
+        settings.effective_seed,
+        {source.name: source.targets for source in sources},
+        None if max_time or not counts else sum(filter(None, counts)),
+        max_time,
+    )
+    yield from map(events.Notice, session.notices())
+    yield from (events.TesterExcused(source.name, source.excuse) for source in sources if not source.targets)
+    streams = [_Stream(session, source) for source in sources if source.targets]
+    interrupted = False
+    try:
+        with _prompt_threads():
+            yield from _loop(session, streams, started + (max_time or math.inf))
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        _cancel_waiting(streams)
+    yield events.ScanFinished(time.monotonic() - started, interrupted)
+
+
+def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator[events.Event]:
+    is_timed = deadline < math.inf
+    room = session.settings.workers * (_AHEAD_WHEN_TIMED if is_timed else _AHEAD)
+    unfinished: set[Future[Result]] = set()
+    while streams:
+        if time.monotonic() > deadline:
+            _cancel_waiting(streams)
+        while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
+            stream = min(drawing, key=lambda s: s.load) if is_timed else drawing[0]
+            with _blaming(stream) as blame:
+                unfinished.update(_submit_next(session, stream))
+            yield from blame
+        unfinished = wait(unfinished, timeout=0.5, return_when=FIRST_COMPLETED).not_done
+        unfinished = {future for future in unfinished if not future.cancelled()}
+        for stream in streams:
+            while stream.running and stream.running[0][0].done():
+                with _blaming(stream) as blame:
+                    yield from _collect(session, stream, deadline)
+                yield from blame
+        streams[:] = [stream for stream in streams if stream.work is not None or stream.running]
+
+
+def _work(session: Session, source: Source) -> Iterator[Trial | Witness]:
+    settings = session.settings
+    yield from source.witnesses()
+    if source.draws and settings.replays_earlier_failures:
+        yield from earlier_failures(session, source)
+    yield from source.listed()
+    if source.draws:
+        yield from drawn_trials(source, settings.effective_seed, source.examples or settings.examples)
+
+
+def _submit_next(session: Session, stream: _Stream) -> list[Future[Result]]:
+    assert stream.work is not None
+    if (item := next(stream.work, None)) is None:
+        stream.work = None
+        return []
+    witness, trial = (item, item.trial) if isinstance(item, Witness) else (None, item)
+    future = session.submit(examine, session, stream.source.name, trial, witness is None)
+    stream.running.append((future, witness))
+    return [future]
+
+
+def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[events.Event]:
+    future, witness = stream.running.popleft()
+    if future.cancelled():
+        return
+    result, started = future.result(), time.monotonic()
+    yield from map(events.Notice, result.notices)
+    if witness is not None:
+        yield from _judge_witness(stream.source, witness, result)
+        return
+    yield events.ProgramChecked(stream.source.name, result)
+    yield from report_failures(session, stream.source, result, deadline)
+    stream.source.observe(result)
+    stream.seconds += result.seconds + time.monotonic() - started
+    stream.finished += 1
+
+
+def _judge_witness(source: Source, witness: Witness, result: Result) -> Iterator[events.Event]:
+    fault, verdicts = witness.fault, result.verdicts
+    if any(verdict.known and verdict.known.name == fault.name for verdict in verdicts):
+        return
+    if verdicts and all(verdict.status in ("undecided", "skipped") for verdict in verdicts):
+        return
+    where = f" on {verdicts[0].check.target}" if verdicts else ""
+    text = f"the known fault {fault.name} no longer shows{where} in its case, {fault.case}."
+    if witness.is_binding:
+        yield events.TesterFailed(
+            source.name, f"{text} If it is fixed, remove the rule or narrow its versions."
+        )
+    else:
+        yield events.Notice(f"{text[0].upper()}{text[1:]} It may be fixed, or not show on this processor.")
+
+
+@contextmanager
+def _blaming(stream: _Stream) -> Iterator[list[events.Event]]:
+    """A tester that raises ends its own scan, and no other."""
+    blame: list[events.Event] = []
+    try:
+        yield blame
+    except Exception as error:
+        if not stream.is_broken:
+            blame.append(events.TesterFailed(stream.source.name, describe_error(error), is_usage=True))
+        stream.is_broken = True
+        _cancel_waiting([stream])
+
+
+def describe_error(error: Exception) -> str:
+    """What a tester raised, and the last line of its own that was running."""
+    if isinstance(error, UsageError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = Path(__file__).parent.parent
+    theirs = [
+        f for f in frames if not Path(f.filename).is_relative_to(ours) and "-packages" not in f.filename
+    ]
+    theirs = [f for f in theirs if not Path(f.filename).is_relative_to(sys.base_prefix + "/lib")]
+    frame = (theirs or frames)[-1]
+    return f"{frame.name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+
+
+def _cancel_waiting(streams: list[_Stream]) -> None:
+    for stream in streams:
+        stream.work = None
+        for future, _ in stream.running:
+            future.cancel()
+
+
+@contextmanager
+def _prompt_threads() -> Iterator[None]:
+    """While a batch is drawn, a lane would otherwise wait 5 ms for the interpreter at each reply."""
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(0.0005)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)

@@ -1,0 +1,172 @@
+"""An OpTester as a source: its hooks become checks."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autoscan import catalogue
+from autoscan.engine.case_source import case_trial
+from autoscan.engine.session import Session
+from autoscan.engine.source import Source, Task, Trial, Witness
+from autoscan.errors import UsageError, did_you_mean
+from autoscan.program.case_reader import load_case
+from autoscan.program.check import Check, ExpectedNodes, Tolerance
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import Arrays, Ranges, ShapeRange
+from autoscan.program.variant import Options, Variant
+from autoscan.targets.base import Target
+from autoscan.targets.registry import target_names
+from autoscan.tester.known_faults import REFERENCE, KnownFault, Scene
+from autoscan.tester.op_tester import Example, OpTester, overrides
+from autoscan.tester.tellers import SkipRule, as_names, rules_of
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import DrawFn
+
+    from autoscan.engine.results import Result
+
+
+class TesterSource(Source):
+    __test__ = False
+
+    def __init__(self, session: Session, name: str, tester: OpTester) -> None:
+        self.name, self._session, self._tester = name, session, tester
+        tester.versions, tester.profile = session.versions, session.settings.profile
+        self._targets = session.targets_for(None if tester.targets is None else as_names(tester.targets))
+        if not session.versions.match(paddle=tester.paddle):
+            self._targets, self.excuse = [], f"it is for Paddle {tester.paddle}"
+        self.targets = [target.name for target in self._targets]
+        self.draws = overrides(type(tester), "sample_program_config")
+        self.weight = getattr(tester, "weight", 1.0)
+        self._faults = tuple(
+            replace(fault, condition=partial(_holds, getattr(tester, method)))
+            for fault, method in rules_of(type(tester), KnownFault)
+        )
+
+    def witnesses(self) -> Iterator[Witness]:
+        _require_known_targets(self._tester)
+        shipped = [fault for fault in catalogue.known_faults() if fault.op_types[:1] == (self.name,)]
+        for fault in (*self._faults, *shipped):
+            is_own = fault in self._faults
+            targets = [t for t in self._targets if t.name in fault.targets]
+            targets = self._targets[:1] if REFERENCE in fault.targets else targets
+            for target in targets if fault.case and fault.versions.hold_for(self._session.versions) else ():
+                # The project's own tests replay the catalogue's faults on a GPU, where each can cost a minute.
+                if fault.case and (is_own or not target.uses_gpu(self._session.machine)):
+                    yield Witness(fault, case_trial(load_case(fault.case), [target], (fault,)), is_own)
+
+    def listed(self) -> Iterator[Trial]:
+        if not self.draws and not overrides(type(self._tester), "examples"):
+            raise UsageError("it has no programs: define sample_program_config(self, draw) or examples(self)")
+        for example in self._tester.examples():
+            example = example if isinstance(example, Example) else Example(example)
+            outputs = example.outputs and {
+                name: np.asarray(values) for name, values in example.outputs.items()
+            }
+            yield self._trial(example.program, "examples", outputs or None)
+
+    def draw(self, draw: DrawFn) -> Trial:
+        return self._trial(self._tester.sample_program_config(draw), "sample_program_config")
+
+    def observe(self, result: Result) -> None:
+        if observe := getattr(self._tester, "observe", None):
+            observe(result)
+
+    def _trial(self, program: Any, hook: str, outputs: Arrays | None = None) -> Trial:
+        tester = self._tester
+        if not isinstance(program, ProgramConfig):
+            raise UsageError(f"{hook} gave {type(program).__name__}, but must give a ProgramConfig")
+        if not tester.is_program_valid(program):
+            return Trial(program, filtered=True)
+        ranges = _ranges(program, tester.shape_ranges(program))
+        tasks = [
+            self._task(program, target, variant, ranges, outputs)
+            for target in self._targets
+            for variant in dict.fromkeys(tester.variants(program, target.variants))
+            if variant.precision in target.precisions
+        ]
+        return Trial(program, self._session.settings.applied_to(tasks))
+
+    def _task(
+        self,
+        program: ProgramConfig,
+        target: Target,
+        variant: Variant,
+        ranges: Ranges | None,
+        outputs: Arrays | None,
+    ) -> Task:
+        tester = self._tester
+        if rule := tester.skipped_by(program, variant, target.name):
+            return Task(Check(target.name, variant), withheld=("skipped", str(rule)))
+        ops, tolerance = (
+            tester.expected_ops(program, variant, target.name),
+            tester.tolerance(program, variant),
+        )
+        options = {"passes": tester.passes, "ops_after": tester.ops_after, **tester.options(program, variant)}
+        check = Check(
+            target.name,
+            variant,
+            Options(**options),  # type: ignore[arg-type]
+            expected_nodes=_nodes(tester.expected_trt_nodes(program, variant))
+            if target.is_paddle_trt
+            else None,
+            expected_ops=None if ops is None else as_names(ops),
+            expected_outputs=outputs,
+            tolerance=None if tolerance is None else Tolerance(*map(float, tolerance)),
+            comparator=partial(tester.compare, program, variant)
+            if overrides(type(tester), "compare")
+            else None,
+            repeats=max(1, tester.repeats),
+            ranges=ranges,
+        )
+        return Task(check, known_faults=self._faults)
+
+
+def _holds(method: Callable[[ProgramConfig, Variant], Any], scene: Scene) -> Any:
+    return method(scene.program, scene.variant)
+
+
+def _require_known_targets(tester: OpTester) -> None:
+    """A rule for a misspelt target would silently never apply."""
+    names = [*target_names(), REFERENCE]
+    for rule, method in (*rules_of(type(tester), SkipRule), *rules_of(type(tester), KnownFault)):
+        for name in rule.targets or ():  # type: ignore[attr-defined]
+            if name not in names:
+                raise UsageError(
+                    f"its rule {method} names the unknown target {name!r}.{did_you_mean(name, names)}"
+                )
+
+
+def _nodes(expected: Any) -> ExpectedNodes | None:
+    if expected is None or (isinstance(expected, str) and expected == "any"):
+        return expected  # type: ignore[return-value]
+    try:
+        engines, others = map(operator.index, expected)
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"expected_trt_nodes gave {expected!r}, but must give two counts such as (1, 2)"
+        ) from None
+    return engines, others
+
+
+def _ranges(program: ProgramConfig, declared: Mapping[str, Sequence[Sequence[int]]] | None) -> Ranges | None:
+    if declared is None:
+        return None
+    ranges = {}
+    for name, shapes in declared.items():
+        if name not in program.inputs:
+            raise UsageError(f"shape_ranges names {name!r}, but the feeds are {list(program.inputs)}")
+        own = program.inputs[name].shape
+        if len(shapes) not in (2, 3) or any(len(shape) != len(own) for shape in shapes):
+            raise UsageError(
+                f"shape_ranges must give {name} (min, max) or (min, opt, max) shapes of rank {len(own)}"
+            )
+        low, opt, high = (shapes[0], own, shapes[1]) if len(shapes) == 2 else shapes
+        ranges[name] = ShapeRange(*(tuple(map(int, shape)) for shape in (low, opt, high)))
+    return ranges

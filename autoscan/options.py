@@ -1,0 +1,77 @@
+"""The options of a scan, declared once for the command line and for pytest. Nothing heavy is imported."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+PROFILES = ("dev", "ci", "nightly")
+DEFAULT_OUT = "autoscan-findings"
+
+
+def _number(kind: Callable[[str], float], may_be_zero: bool = False) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            number = kind(text)
+        except ValueError:
+            number = math.nan
+        if not (0 <= number < math.inf) or (number == 0 and not may_be_zero):
+            wanted = "a whole number" if kind is int else "a number"
+            raise argparse.ArgumentTypeError(
+                f"expected {wanted} {'from' if may_be_zero else 'above'} 0, not {text!r}"
+            )
+        return number
+
+    return parse
+
+
+def _names(text: str) -> tuple[str, ...]:
+    if names := tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip())):
+        return names
+    raise argparse.ArgumentTypeError("expected names separated by commas")
+
+
+def _option(kind: Callable[[str], Any], metavar: str, help: str) -> dict[str, Any]:
+    return {"type": kind, "metavar": metavar, "help": help}
+
+
+def _flag(help: str) -> dict[str, Any]:
+    return {"action": "store_true", "default": None, "help": help}
+
+
+#: By flag. Each becomes the field of `Settings` with the same name; one that is not given is None.
+OPTIONS = {
+    "target": _option(
+        _names, "A,B", "the targets to check (default: tensorrt, or else tensorrt-plan and onednn)"
+    ),
+    "max-examples": _option(_number(int), "N", "valid programs to draw for each tester"),
+    "seed": _option(int, "N", "draw the same programs as another scan"),
+    "max-time": _option(_number(float), "SECONDS", "the budget of the whole scan, shared by its testers"),
+    "timeout": _option(_number(float), "SECONDS", "the limit for one case (default: 30)"),
+    "build-timeout": _option(
+        _number(float), "SECONDS", "more time for a case on a GPU, to build (default: 120)"
+    ),
+    "shrink-time": _option(
+        _number(float, True), "SECONDS", "the limit for making one finding small (default: 20)"
+    ),
+    "memory-limit": _option(
+        _number(int), "MIB", "resident memory for one worker (default: 8192, twice on a GPU)"
+    ),
+    "out": _option(Path, "DIR", f"where findings are saved (default: {DEFAULT_OUT})"),
+    "report": _option(Path, "FILE.json", "write the JSON report"),
+    "show-known": _flag("report known faults as findings"),
+    "variant": _option(_names, "A,B", "check only such variants: dynamic, fp16, static-fp32 and so on"),
+    "workspace": _option(_number(int), "BYTES", "TensorRT's workspace (default: 256 MiB)"),
+    "disable-ops": _option(_names, "A,B", "op types to keep out of TensorRT; counts are then not compared"),
+    "no-plugin-fp16": _flag("keep Paddle's TensorRT plugins in FP32"),
+}
+WORKERS = _option(_number(int), "N", "checks to run at once (default: one a core, up to 4)")
+
+
+def given_options(namespace: Any, prefix: str = "") -> dict[str, Any]:
+    """The options that the user gave, by their names in `Settings`."""
+    names = [flag.replace("-", "_") for flag in (*OPTIONS, "workers", "profile")]
+    return {name: value for name in names if (value := getattr(namespace, prefix + name, None)) is not None}

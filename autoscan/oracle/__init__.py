@@ -1,0 +1,1 @@
+"""Pure functions that say whether a target agreed with the reference."""

@@ -1,0 +1,1 @@
+"""Programs as plain data. Nothing here imports Paddle."""

@@ -1,0 +1,66 @@
+"""How a back end is asked to run a program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+PRECISIONS = ("fp32", "fp16", "int8")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way to run a program. A program under one variant is a check."""
+
+    dynamic_shape: bool = False
+    precision: str = "fp32"
+    #: Under dynamic shapes the model declares a moving dimension as -1, unless this is set.
+    concrete_dims: bool = False
+    #: The ONNX opset, on the targets that export.
+    opset: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.precision not in PRECISIONS:
+            raise ValueError(f"unknown precision {self.precision!r}: use one of {', '.join(PRECISIONS)}")
+
+    @property
+    def words(self) -> list[str]:
+        words = ["dynamic" if self.dynamic_shape else "static", self.precision]
+        return words + ["concrete"] * self.concrete_dims + [f"opset{self.opset}"] * (self.opset is not None)
+
+    def __str__(self) -> str:
+        return "-".join(self.words)
+
+
+@dataclass(frozen=True)
+class Options:
+    """A predictor's configuration as data. A target ignores what does not concern it."""
+
+    #: Run exactly these passes, instead of the target's own list.
+    passes: tuple[str, ...] | None = None
+    deleted_passes: tuple[str, ...] = ()
+    #: Take the op list right after this pass, instead of at the end.
+    ops_after: str | None = None
+    workspace_size: int = 256 << 20
+    #: Derived from the feeds when not given.
+    max_batch_size: int | None = None
+    min_subgraph_size: int = 0
+    disabled_ops: tuple[str, ...] = ()
+    plugin_fp16: bool = True
+    #: For INT8: calibrate on the feeds, or keep the program's quantise and dequantise ops for TensorRT.
+    calibrate: bool = False
+    explicit_quantization: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("passes", "deleted_passes", "disabled_ops"):
+            names = getattr(self, name)
+            if isinstance(names, str):
+                raise TypeError(f"{name} is a list of names: write [{names!r}]")
+            object.__setattr__(self, name, None if names is None else tuple(names))
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+
+    def overridden_by(self, other: Options) -> Options:
+        return replace(self, **other.changed())

@@ -1,0 +1,103 @@
+"""The pytest door. Until a tester is collected it imports nothing heavy and changes nothing."""
+
+from __future__ import annotations
+
+import random
+import sys
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from autoscan.options import OPTIONS
+
+if TYPE_CHECKING:
+    from autoscan.pytest_run import PytestRun
+
+_RUN = pytest.StashKey["PytestRun"]()
+_SEED = pytest.StashKey[int]()
+#: The attribute of a test report that carries its scan to the controller under xdist.
+_CARRIER = "autoscan"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("autoscan", "scanning Paddle's inference back ends")
+    for flag, definition in OPTIONS.items():
+        group.addoption(f"--autoscan-{flag}", **definition)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    worker = getattr(config, "workerinput", {})
+    config.stash[_SEED] = worker.get("autoscan_seed", random.SystemRandom().randrange(1_000_000))
+    config.pluginmanager.register(_Collector(config), "autoscan-collector")
+    if (profile := config.getoption("hypothesis_profile", None)) in ("dev", "nightly"):
+        _offer_profile(profile)
+
+
+def _offer_profile(name: str) -> None:
+    """Let Hypothesis accept the name. It changes no setting, and a user's profile of that name stays."""
+    from hypothesis import settings
+    from hypothesis.errors import InvalidArgument
+
+    try:
+        settings.get_profile(name)
+    except InvalidArgument:
+        settings.register_profile(name, settings.default)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["autoscan_seed"] = node.config.stash[_SEED]
+
+
+def current_run(config: pytest.Config) -> PytestRun:
+    if _RUN not in config.stash:
+        from autoscan.pytest_run import PytestRun
+
+        config.stash[_RUN] = PytestRun(config, config.stash[_SEED])
+        config.add_cleanup(config.stash[_RUN].close)
+    return config.stash[_RUN]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(
+    collector: pytest.Collector, name: str, obj: object
+) -> list[pytest.Item] | None:
+    testers = sys.modules.get("autoscan.tester.op_tester")
+    if testers is None or not isinstance(obj, type) or not issubclass(obj, testers.OpTester):
+        return None
+    module = collector.getparent(pytest.Module)
+    if module is None or obj.__module__ != module.obj.__name__ or not testers.is_runnable(obj):
+        return []
+    from autoscan.pytest_run import TesterItem
+
+    return [TesterItem.from_parent(collector, name=name, tester=obj, run=current_run(collector.config))]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if _RUN in item.config.stash and (parcel := item.config.stash[_RUN].take_parcel()):
+        setattr(report, _CARRIER, parcel)
+    return report
+
+
+class _Collector:
+    """Merges the scans of all tests, wherever they ran, into one report."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, _CARRIER) and not hasattr(self._config, "workerinput"):
+            current_run(self._config).receive(getattr(report, _CARRIER))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        is_wanted = _RUN in self._config.stash or self._config.getoption("autoscan_report")
+        if is_wanted and not hasattr(self._config, "workerinput") and not self._config.option.collectonly:
+            current_run(self._config).finish(session)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if _RUN in self._config.stash:
+            self._config.stash[_RUN].summarise(terminalreporter)

@@ -1,0 +1,181 @@
+"""The scans of one pytest process: one session for all its testers, and one merged report."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from autoscan.engine.scan import describe_error, scan
+from autoscan.engine.session import Session
+from autoscan.engine.settings import Settings
+from autoscan.engine.source import Source
+from autoscan.engine.tester_source import TesterSource
+from autoscan.errors import UsageError
+from autoscan.files import write_whole
+from autoscan.options import PROFILES, given_options
+from autoscan.report.console import describe_finding, make_console, print_summary
+from autoscan.report.report import Report
+from autoscan.report.standing import BAD_USAGE, standing_of
+from autoscan.tester.op_tester import OpTester
+
+
+class PytestRun:
+    def __init__(self, config: pytest.Config, fallback_seed: int) -> None:
+        self._config, self._fallback_seed = config, fallback_seed
+        self._worker = getattr(config, "workerinput", {})
+        self._start = config.invocation_params.dir
+        self._session: Session | None = None
+        #: The scans of the test that is running, and of all tests so far.
+        self.current, self.merged = Report(), Report()
+        self._refusal: str | None = None
+
+    @property
+    def settings(self) -> Settings:
+        options = given_options(self._config.option, "autoscan_")
+        if (profile := self._config.getoption("hypothesis_profile", None)) in PROFILES:
+            options["profile"] = profile
+        with suppress(TypeError, ValueError):
+            options.setdefault("seed", int(self._config.getoption("hypothesis_seed", None)))
+        for name in ("out", "report"):
+            if path := options.get(name, getattr(Settings, name)):
+                options[name] = self._start / path
+        return Settings(**options, fallback_seed=self._fallback_seed)
+
+    @property
+    def session(self) -> Session:
+        """Opened by the first test that needs it. A missing wheel or target ends the whole run, with status 2."""
+        try:
+            if self._refusal is None and self._session is None:
+                self._session = Session(self.settings, _worker_number(self._worker))
+                if self._session.settings.target:
+                    self._session.targets_for()
+        except UsageError as error:
+            self._refusal = str(error)
+        if self._refusal is not None or self._session is None:
+            if not self._worker:
+                pytest.exit(f"autoscan: {self._refusal}", BAD_USAGE)
+            pytest.fail(f"autoscan: {self._refusal}", pytrace=False)
+        return self._session
+
+    def scan(self, sources: Sequence[Source], shares: int = 1) -> None:
+        """Scan into the current test's report. It gets one of `shares` parts of the time budget."""
+        budget = self.session.settings.max_time
+        budget = budget and budget * min(1, self._worker.get("workercount", 1) / shares)
+        with _term_as_interrupt():
+            for event in scan(self.session, sources, budget):
+                self.current(event)
+        if self.current.interrupted:
+            raise KeyboardInterrupt
+
+    def conclude(self, tester: str) -> None:
+        """Fail or skip the current test, as its tester's standing demands."""
+        outcome, reason = standing_of(self.current, tester)
+        findings = [describe_finding(f) for f in self.current.findings.values() if f["tester"] == tester]
+        if outcome == "skipped":
+            pytest.skip(reason)
+        if outcome != "passed":
+            pytest.fail(
+                "\n\n".join(filter(None, [reason and f"{tester}: {reason}", *findings])), pytrace=False
+            )
+
+    def take_parcel(self) -> dict[str, Any] | None:
+        """The current test's results as plain data. From a worker its files travel too, as no disk may be shared."""
+        report, self.current = self.current, Report()
+        if not report.testers and not (self._worker and self._refusal):
+            return None
+        out, document = self.settings.out, report.to_dict()
+        folders = {Path(entry["case"]).parent for entry in (*document["findings"], *document["not_repeated"])}
+        paths = [path for folder in folders for path in sorted(folder.iterdir())] if self._worker else []
+        files = {str(path.relative_to(out)): path.read_bytes() for path in paths if path.is_file()}
+        return {"report": document, "out": str(out), "files": files, "refusal": self._refusal}
+
+    def receive(self, parcel: dict[str, Any]) -> None:
+        self._refusal = self._refusal or parcel["refusal"]
+        document = parcel["report"]
+        if parcel["files"]:
+            out = self.settings.out
+            # The case last, so that one which exists is whole.
+            for name in sorted(parcel["files"], key=lambda name: name.endswith("case.json")):
+                write_whole(out / name, parcel["files"].pop(name))
+            for entry in (*document["findings"], *document["not_repeated"]):
+                entry["case"] = str(out / Path(entry["case"]).relative_to(parcel["out"]))
+        self.merged.merge(document)
+
+    def finish(self, session: pytest.Session) -> None:
+        self.merged.merge(self.current.to_dict())
+        self.merged.interrupted |= session.exitstatus == pytest.ExitCode.INTERRUPTED and self._refusal is None
+        self.merged.testers = dict(sorted(self.merged.testers.items()))
+        try:
+            if path := self.settings.report:
+                self.merged.write(path)
+        except UsageError as error:
+            self._refusal = str(error)
+        if self._refusal is not None:
+            session.exitstatus = BAD_USAGE
+
+    def summarise(self, terminal: Any) -> None:
+        if self.merged.testers:
+            text = io.StringIO()
+            # Each finding is already shown with its failed test.
+            print_summary(make_console(text), self.merged, with_findings=False)
+            terminal.section("autoscan")
+            terminal.write(text.getvalue())
+        if self._refusal is not None:
+            terminal.line(f"autoscan: {self._refusal}", red=True)
+
+    def close(self) -> None:
+        if self._session is not None:
+            self._session.close()
+
+
+class TesterItem(pytest.Item):
+    __test__ = False
+
+    def __init__(self, *, tester: type[OpTester], run: PytestRun, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._tester, self._run = tester, run
+        for mark in getattr(tester, "pytestmark", ()):
+            self.add_marker(getattr(pytest.mark, mark.name).with_args(*mark.args, **mark.kwargs))
+
+    def runtest(self) -> None:
+        session = self._run.session
+        try:
+            source = TesterSource(session, self.nodeid, self._tester())
+        except Exception as error:
+            pytest.fail(f"{self.nodeid}: {describe_error(error)}", pytrace=False)
+        self._run.scan([source], shares=sum(isinstance(item, TesterItem) for item in self.session.items))
+        self._run.conclude(self.nodeid)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        line = 0
+        with suppress(OSError, TypeError):
+            line = inspect.getsourcelines(self._tester)[1] - 1
+        return self.path, line, self.name
+
+
+def _worker_number(worker: dict[str, Any]) -> int:
+    return int("0" + "".join(filter(str.isdigit, worker.get("workerid", ""))))
+
+
+@contextmanager
+def _term_as_interrupt() -> Iterator[None]:
+    """So that SIGTERM, like Ctrl-C, still gives a partial report."""
+    is_ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    )
+    if is_ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

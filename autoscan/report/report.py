@@ -1,0 +1,220 @@
+"""A scan's results as counts, which the JSON file, the console and pytest all read."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from autoscan.engine import events
+from autoscan.engine.results import Finding, Result, Verdict
+from autoscan.files import write_whole
+from autoscan.oracle.failure import error_signature
+from autoscan.report.listing import list_program
+
+FORMAT = 1
+#: A long scan must not grow without bound, so further distinct notes are counted together.
+_MOST_NOTES = 200
+
+
+@dataclass
+class Scan:
+    """One tester on one target. `generated` to `invalid` count programs, and the rest count checks."""
+
+    tester: str
+    target: str
+    op_types: set[str] = field(default_factory=set)
+    generated: int = 0
+    filtered: int = 0
+    invalid: int = 0
+    checks: int = 0
+    passed: int = 0
+    failed: int = 0
+    known: int = 0
+    skipped: int = 0
+    unsupported: int = 0
+    undecided: int = 0
+    not_applicable: int = 0
+    set_aside: int = 0
+    reached: int = 0
+    values_compared: int = 0
+    nodes_compared: int = 0
+    built: int = 0
+    seconds: float = 0.0
+    #: How often each (status, reason) came up.
+    notes: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def count_program(self, result: Result) -> None:
+        self.generated += 1
+        self.filtered += result.trial.filtered
+        if result.invalid is not None:
+            self.invalid += 1
+            kind = error_signature(result.invalid)
+            alike = (
+                note for status, note in self.notes if status == "invalid" and error_signature(note) == kind
+            )
+            self.note("invalid", next(alike, result.invalid))
+
+    def count_check(self, verdict: Verdict, op_types: list[str]) -> None:
+        self.checks += 1
+        setattr(self, verdict.status, getattr(self, verdict.status) + 1)
+        self.reached += verdict.reached
+        self.values_compared += verdict.values_compared
+        self.nodes_compared += verdict.nodes_compared
+        self.built += verdict.built
+        self.seconds += verdict.seconds
+        if verdict.values_compared or verdict.nodes_compared or verdict.built or verdict.failure:
+            self.op_types.update(op_types)
+        if verdict.note and verdict.status != "failed":
+            self.note(verdict.status, verdict.note)
+        for remark in verdict.remarks:
+            self.note("remark", remark)
+
+    def note(self, status: str, text: str) -> None:
+        has_room = (status, text) in self.notes or len(self.notes) < _MOST_NOTES
+        self.notes[status, text if has_room else "other reasons"] += 1
+
+    def to_dict(self) -> dict[str, Any]:
+        notes = [
+            {"status": status, "note": note, "count": n} for (status, note), n in sorted(self.notes.items())
+        ]
+        return vars(self) | {
+            "op_types": sorted(self.op_types),
+            "seconds": round(self.seconds, 3),
+            "notes": notes,
+        }
+
+    def add(self, other: dict[str, Any]) -> None:
+        for name in (f.name for f in fields(self) if f.type in ("int", "float")):
+            setattr(self, name, getattr(self, name) + other.get(name, 0))
+        self.op_types.update(other["op_types"])
+        self.notes.update(
+            {(entry["status"], entry["note"]): entry["count"] for entry in other.get("notes", ())}
+        )
+
+
+class Report:
+    """Call it with each event."""
+
+    def __init__(self) -> None:
+        self.environment: dict[str, Any] = {}
+        self.seed: int | None = None
+        self.seconds, self.interrupted = 0.0, False
+        self.testers: dict[str, list[Scan]] = {}
+        self.notices: list[str] = []
+        self.findings: dict[str, dict[str, Any]] = {}
+        self.not_repeated: list[dict[str, Any]] = []
+        self.tester_errors: list[dict[str, Any]] = []
+        self.excused: dict[str, str] = {}
+
+    @property
+    def scans(self) -> list[Scan]:
+        return [scan for scans in self.testers.values() for scan in scans]
+
+    def scan_of(self, tester: str, target: str) -> Scan:
+        scans = self.testers.setdefault(tester, [])
+        if not any(scan.target == target for scan in scans):
+            scans.append(Scan(tester, target))
+        return next(scan for scan in scans if scan.target == target)
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.ScanStarted():
+                self.environment, self.seed = event.environment, event.seed
+                for tester, targets in event.testers.items():
+                    self.testers.setdefault(tester, [])
+                    for target in targets:
+                        self.scan_of(tester, target)
+            case events.Notice(text) if text not in self.notices:
+                self.notices.append(text)
+            case events.ProgramChecked(tester, result):
+                op_types = result.trial.program.op_types if result.trial.program else []
+                for verdict in result.verdicts:
+                    self.scan_of(tester, verdict.check.target).count_check(verdict, op_types)
+                for scan in self.testers[tester]:
+                    scan.count_program(result)
+            case events.FaultFound(finding) | events.FaultMetAgain(finding):
+                if finding.identity not in self.findings:
+                    self.findings[finding.identity] = _finding_entry(finding)
+                self.findings[finding.identity]["count"] += 1
+            case events.FailureNotRepeated(tester, target, failure, case, earlier):
+                entry = {
+                    "kind": failure.kind,
+                    "tester": tester,
+                    "target": target,
+                    "message": failure.headline,
+                }
+                self.not_repeated.append(
+                    entry | {"case": str(case), "earlier_cases": list(map(str, earlier))}
+                )
+            case events.TesterFailed(tester, message, is_usage):
+                self.tester_errors.append({"tester": tester, "message": message, "is_usage": is_usage})
+            case events.TesterExcused(tester, reason):
+                self.excused[tester] = reason
+            case events.ScanFinished(seconds, interrupted):
+                self.seconds += seconds
+                self.interrupted |= interrupted
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "environment": self.environment,
+            "seed": self.seed,
+            "seconds": round(self.seconds, 3),
+            "interrupted": self.interrupted,
+            "notices": self.notices,
+            "testers": list(self.testers),
+            "scans": [scan.to_dict() for scan in self.scans],
+            "findings": list(self.findings.values()),
+            "not_repeated": self.not_repeated,
+            "tester_errors": self.tester_errors,
+            "excused": self.excused,
+        }
+
+    def merge(self, other: dict[str, Any]) -> None:
+        """Add another report, as `to_dict` gave it."""
+        self.environment = self.environment or other["environment"]
+        self.seed = other["seed"] if self.seed is None else self.seed
+        self.seconds += other["seconds"]
+        self.interrupted |= other["interrupted"]
+        self.notices += [text for text in other["notices"] if text not in self.notices]
+        for tester in other["testers"]:
+            self.testers.setdefault(tester, [])
+        for scan in other["scans"]:
+            self.scan_of(scan["tester"], scan["target"]).add(scan)
+        for finding in other["findings"]:
+            self.findings.setdefault(finding["id"], finding | {"count": 0})["count"] += finding["count"]
+        self.not_repeated += other["not_repeated"]
+        self.tester_errors += other["tester_errors"]
+        self.excused |= other["excused"]
+
+    def write(self, path: Path) -> None:
+        """Cases that lie under the report's folder are named relative to it, so that the two can move together."""
+
+        def placed(entry: dict[str, Any]) -> dict[str, Any]:
+            case = Path(entry["case"])
+            return entry | {
+                "case": str(case.relative_to(path.parent) if case.is_relative_to(path.parent) else case)
+            }
+
+        document = self.to_dict()
+        document |= {key: list(map(placed, document[key])) for key in ("findings", "not_repeated")}
+        write_whole(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+
+
+def _finding_entry(finding: Finding) -> dict[str, Any]:
+    return {
+        "id": finding.identity,
+        "kind": finding.failure.kind,
+        "tester": finding.tester,
+        "target": finding.target,
+        "case": str(finding.case),
+        "variant": str(finding.evidence.check.variant),
+        "message": finding.failure.headline,
+        "program": list_program(finding.evidence.program),
+        "op_types": finding.evidence.program.op_types,
+        "known_fault": finding.known and finding.known.name,
+        "count": 0,
+    }

@@ -1,0 +1,6 @@
+"""The back ends under test, one module each."""
+
+from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
+from autoscan.targets.machine import Machine
+
+__all__ = ["Answer", "Declined", "Job", "Machine", "Missing", "Outcome", "Target"]

@@ -1,0 +1,110 @@
+"""What a back end has to provide to be scanned."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from autoscan.oracle.nodes import Partition
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import Arrays, Ranges, Run
+from autoscan.program.variant import Options, Variant
+from autoscan.targets.machine import Machine
+from autoscan.targets.paddle.builder import Model
+
+
+class Missing(NamedTuple):
+    """Why a target cannot run here, and what would fix it."""
+
+    why: str
+    fix: str
+
+
+class Declined(Exception):
+    """Raised by a target for a check that is neither a pass nor a finding."""
+
+    #: unsupported: the back end cleanly says no. undecided: this machine cannot tell.
+    #: not_applicable: the variant makes no sense for the program.
+    STATUSES = ("unsupported", "undecided", "not_applicable")
+
+    def __init__(self, status: str, reason: str) -> None:
+        if status not in self.STATUSES:
+            raise ValueError(f"a target can decline as {', '.join(self.STATUSES)}, not as {status!r}")
+        super().__init__(status, reason)
+        self.status, self.reason = status, reason
+
+
+@dataclass(frozen=True)
+class Job:
+    """One check, as a target sees it."""
+
+    program: ProgramConfig
+    model: Model
+    variant: Variant
+    options: Options
+    #: The feeds to run on one predictor, in this order. A run can come more than once.
+    runs: list[Run]
+    #: Under dynamic shapes: the range of every feed and, for a target with `needs_ranges`, of every
+    #: intermediate; and the range of the values of those that could be shape tensors.
+    ranges: Ranges = field(default_factory=dict)
+    value_ranges: Ranges = field(default_factory=dict)
+    #: Whether the check will look at `Outcome.ops`.
+    lists_ops: bool = False
+
+
+class Answer(NamedTuple):
+    """The outputs of one run, by name."""
+
+    run: str
+    outputs: Arrays
+    #: What gave them, if not the predictor itself: "the reloaded engine", say.
+    by: str = ""
+
+
+@dataclass
+class Outcome:
+    answers: list[Answer] = field(default_factory=list)
+    #: False where the answers only stand for their names, shapes and dtypes, as after a build with no run.
+    has_values: bool = True
+    #: Whether the back end really took part: a kernel of its own ran, or an engine was made.
+    reached: bool = False
+    partition: Partition | None = None
+    #: The op types after the passes, without feed and fetch.
+    ops: list[str] | None = None
+    #: Set when the partition stands but no values could be had.
+    declined: Declined | None = None
+    #: The reference outputs by run, where the target has a better reference than the CPU.
+    reference: dict[str, Arrays] | None = None
+    #: Facts to count in the report.
+    notes: list[str] = field(default_factory=list)
+    #: Files to keep beside a finding, by name.
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+class Target(ABC):
+    """A back end. An instance is pickled to a worker, where `warm_up` and `run` are called."""
+
+    name: str
+    summary: str = ""
+    variants: tuple[Variant, ...] = (Variant(), Variant(dynamic_shape=True))
+    precisions: tuple[str, ...] = ("fp32",)
+    computes_values: bool = True
+    #: Whether a tester's `expected_trt_nodes` applies to it.
+    is_paddle_trt: bool = False
+    needs_ranges: bool = False
+
+    def missing(self, machine: Machine) -> Missing | None:
+        """What keeps it from running here. Called in the scan's own process, so it imports nothing heavy."""
+        return None
+
+    def uses_gpu(self, machine: Machine) -> bool:
+        return False
+
+    def warm_up(self) -> list[str]:
+        """Do the slow first-time work, outside any check's time-out. Returns what the user should be told."""
+        return []
+
+    @abstractmethod
+    def run(self, job: Job) -> Outcome:
+        """Any exception but `Declined` is a finding."""

@@ -1,0 +1,24 @@
+"""oneDNN's kernels and fusions."""
+
+from __future__ import annotations
+
+import re
+
+from autoscan.targets.base import Job, Outcome, Target
+from autoscan.targets.paddle.cpu_passes import run_with_passes
+from autoscan.workers.inside import printed
+
+
+def ran_onednn() -> bool:
+    """Whether a primitive was executed. An op can be marked for oneDNN and still get a plain kernel."""
+    return re.search(r"^(onednn|dnnl)_verbose,(v\d+,)?(primitive,)?exec", printed(), re.M) is not None
+
+
+class OneDNN(Target):
+    name = "onednn"
+    summary = "oneDNN's kernels and fusions: values and the op list"
+
+    def run(self, job: Job) -> Outcome:
+        outcome = run_with_passes(job, onednn=True)
+        outcome.reached = ran_onednn()
+        return outcome

@@ -1,0 +1,226 @@
+"""Paddle's own TensorRT passes, teller and fuser, run with no GPU and no TensorRT.
+
+A predictor cannot be created without a GPU, so the passes are applied one by one. The subgraph pass
+runs in calibration mode, where it returns just before it would create an engine.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import takewhile
+from typing import Any
+
+from autoscan.oracle.nodes import Partition
+from autoscan.targets.base import Job
+from autoscan.targets.paddle import wheel
+from autoscan.targets.paddle.pass_attrs import Long, set_attrs, verbose_log
+from autoscan.targets.paddle.predictor import block_ops, pass_list, require_passes
+from autoscan.targets.paddle.trt_setup import ENGINE_OP, engine_inputs, partition_of, shape_maps, trt_setup
+from autoscan.workers.inside import printed
+
+SUBGRAPH_PASS = "tensorrt_subgraph_pass"
+_PHI_FLOAT32 = 10
+_NEVER = 1 << 30
+_TAG = "autoscan_probe"
+_TELLER_LINE = re.compile(r"op_teller\.cc:\d+\] (.*)|subgraph_pass\.cc:\d+\] (\S+) op is not in TensorRT")
+_TELLER_NOISE = re.compile(r"meta info|DynamicMetaFn|KernelSignature|CompatiblePhiKernel")
+
+
+@dataclass
+class Plan:
+    partition: Partition
+    #: The op types after the pass that the options name, or else at the end.
+    ops: list[str] | None
+    engine_inputs: list[str]
+
+
+def plan(job: Job) -> Plan:
+    with _loaded(job) as (desc, graph):
+        passes = _pass_list(job)
+        ops = _apply_early_passes(passes, graph, job)
+        given, logged = [node.op().type() for node in _op_nodes(graph)], {}
+        if SUBGRAPH_PASS in passes:
+            with _teller_reasons() as logged:
+                if job.variant.precision == "int8" and not job.options.calibrate:
+                    _mark_refused_for_int8(graph, desc, job)
+                _subgraph_pass(job, desc, job.options.min_subgraph_size, as_calibration=True).apply(graph)
+        left = [node for node in _op_nodes(graph) if node.op().type() not in ("feed", "fetch", ENGINE_OP)]
+        refusals = [(node.op().type(), _why_left(node, logged, job)) for node in left]
+        final = [node.op() for node in _op_nodes(graph)]
+        inputs = [name for op in final if op.type() == ENGINE_OP for name in engine_inputs(op)]
+        partition = replace(partition_of(final, desc), refusals=refusals, given=given)
+        return Plan(partition, _op_types(graph) if ops is None and job.lists_ops else ops, inputs)
+
+
+def ops_after_early_pass(job: Job) -> list[str] | None:
+    """The op list after `options.ops_after`, when that pass comes before the subgraph pass."""
+    with _loaded(job) as (_, graph):
+        return _apply_early_passes(_pass_list(job), graph, job)
+
+
+@contextmanager
+def _loaded(job: Job) -> Iterator[tuple[Any, Any]]:
+    """The model as a graph, with the scope of its weights kept alive beside it."""
+    core = wheel.core()
+    desc, scope = core.ProgramDesc(job.model.program), core.Scope()
+    try:
+        for name, weight in job.program.weights.items():
+            scope.var(name).get_tensor().set(weight.data, core.CPUPlace())
+        graph = core.Graph(desc)
+        graph.set_not_owned("__param_scope__", scope)
+        yield desc, graph
+    finally:
+        scope._remove_from_pool()
+
+
+def _pass_list(job: Job) -> list[str]:
+    passes = pass_list(trt_setup(job))
+    require_passes(job.options, lambda: passes)
+    return passes
+
+
+def _apply_early_passes(passes: list[str], graph: Any, job: Job) -> list[str] | None:
+    """Those after the subgraph pass need a GPU, and touch only the ops that were left to Paddle."""
+    ops = None
+    for name in takewhile(lambda name: name != SUBGRAPH_PASS, passes):
+        _apply_early_pass(name, graph, job)
+        if name == job.options.ops_after:
+            ops = _op_types(graph)
+    return ops
+
+
+def _op_nodes(graph: Any) -> list[Any]:
+    return sorted((node for node in graph.nodes() if node.is_op() and node.op()), key=lambda node: node.id())
+
+
+def _op_types(graph: Any) -> list[str]:
+    """In the order in which a predictor would run them."""
+    desc, to_program = wheel.core().ProgramDesc(), wheel.core().get_pass("graph_to_program_pass")
+    to_program.set_not_owned("program", desc)
+    to_program.apply(graph.clone())
+    return [op.type() for op in block_ops(desc.block(0)) if op.type() not in ("feed", "fetch")]
+
+
+def _common_attrs(dynamic: bool, int8: bool) -> dict[str, Any]:
+    switches = [
+        "use_varseqlen",
+        "with_interleaved",
+        "enable_gpu_mixed",
+        "use_cutlass",
+        "enable_low_precision_io",
+    ]
+    return dict.fromkeys(switches, False) | {
+        "with_dynamic_shape": dynamic,
+        "enable_int8": int8,
+        "disable_logs": True,
+        "tensorrt_transformer_posid": "",
+        "tensorrt_transformer_maskid": "",
+        "model_precision": _PHI_FLOAT32,
+        "gpu_device_id": 0,
+    }
+
+
+@cache
+def _early_pass(name: str, dynamic: bool, int8: bool) -> Any:
+    ir_pass = wheel.core().get_pass(name)
+    set_attrs(ir_pass, _common_attrs(dynamic, int8))
+    return ir_pass
+
+
+def _apply_early_pass(name: str, graph: Any, job: Job) -> None:
+    settings = (name, job.variant.dynamic_shape, job.variant.precision == "int8")
+    if name == "split_layernorm_to_math_ops_pass":  # The one pass that reads the ranges.
+        ir_pass, ends = _early_pass.__wrapped__(*settings), shape_maps(job.ranges)
+        set_attrs(ir_pass, {f"{key}_input_shape": ends[key[:3]] for key in ("min", "max", "optim")})
+    else:
+        ir_pass = _early_pass(*settings)
+    ir_pass.apply(graph)
+
+
+def _subgraph_pass(job: Job, desc: Any, min_subgraph_size: int, as_calibration: bool = False) -> Any:
+    options, int8 = job.options, job.variant.precision == "int8"
+    off = [
+        "use_cuda_graph",
+        "mark_output",
+        "trt_allow_build_at_runtime",
+        "trt_tuned_dynamic_shape",
+        "trt_use_dla",
+        "use_inspector",
+        "inspector_serialize",
+        "disable_trt_plugin_fp16",
+        "context_memory_sharing",
+        "use_static_engine",
+    ]
+    maps = [f"{end}_{kind}" for end in ("min", "max", "optim") for kind in ("input_shape", "shape_tensor")]
+    attrs = _common_attrs(job.variant.dynamic_shape, int8 or as_calibration) | {
+        **dict.fromkeys(off, False),
+        **{name: {} for name in maps},
+        **{name: {"none"} for name in ("mixed_black_list", "mixed_white_list", "trt_ops_run_float")},
+        "program": desc,
+        "use_calib_mode": as_calibration or options.calibrate,
+        "use_explicit_quantization": options.explicit_quantization,
+        "min_subgraph_size": min_subgraph_size,
+        "trt_disabled_ops": ["feed", "fetch", *options.disabled_ops],
+        "max_batch_size": 1,
+        "workspace_size": Long(options.workspace_size),
+        "trt_precision_mode": _PHI_FLOAT32,
+        "output_tensor_names": [],
+        "trt_shape_range_info_path": "",
+        "model_opt_cache_dir": ".",
+        "predictor_id": 0,
+        "trt_dla_core": 0,
+        "optimization_level": 3,
+    }
+    ir_pass = wheel.core().get_pass(SUBGRAPH_PASS)
+    set_attrs(ir_pass, attrs)
+    return ir_pass
+
+
+def _mark_refused_for_int8(graph: Any, desc: Any, job: Job) -> None:
+    """INT8 without calibration has a list of its own, which the real run's calibration mode would not use.
+
+    So the teller is asked first, on a copy and with no subgraph large enough to be made.
+    """
+    ops = [node.op() for node in _op_nodes(graph)]
+    for index, op in enumerate(ops):
+        op._set_int32_attr(_TAG, index)
+    clone = graph.clone()
+    _subgraph_pass(job, desc, _NEVER).apply(clone)
+    accepted = {node.op().attr(_TAG) for node in _op_nodes(clone) if node.op().has_attr("converter_type")}
+    for index, op in enumerate(ops):
+        op.remove_attr(_TAG)
+        if index not in accepted:
+            op._set_bool_attr("skip_quant", True)
+
+
+@contextmanager
+def _teller_reasons() -> Iterator[dict[str, list[str]]]:
+    """Fills a dict with what the teller logs as it refuses each op type."""
+    reasons: dict[str, list[str]] = {}
+    start, said = len(printed()), ""
+    with verbose_log():
+        yield reasons
+    for line, refused in _TELLER_LINE.findall(printed(start)):
+        if refused:
+            reasons.setdefault(refused, []).append(said)
+            said = ""
+        elif not _TELLER_NOISE.search(line):
+            said = line.strip()
+
+
+def _why_left(node: Any, logged: dict[str, list[str]], job: Job) -> str:
+    """The teller's reason, or words for a refusal that it has made in silence."""
+    op = node.op()
+    if op.type() in job.options.disabled_ops:
+        return "disabled by the configuration"
+    if op.has_attr("converter_type"):
+        return "its engine would have too few ops"
+    fed = [source.var() for source in node.inputs if source.var() and not source.var().persistable()]
+    tensor = wheel.var_type("tensor")
+    if not job.variant.dynamic_shape and any(var.type() == tensor and len(var.shape()) < 2 for var in fed):
+        return "static shapes need inputs of rank 2 or more"
+    return " / ".join(sorted(set(filter(None, logged.get(op.type(), ()))))) or "the teller gives no reason"

@@ -1,0 +1,169 @@
+"""The Paddle-TensorRT subgraph engine, on a GPU."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.runs import OWN, Arrays, Run
+from autoscan.program.tensor import TensorConfig
+from autoscan.program.variant import Options, Variant
+from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
+from autoscan.targets.machine import Machine
+from autoscan.targets.paddle import gpu, planner, trt_setup, wheel
+from autoscan.targets.paddle.builder import build_model, infer_layouts
+from autoscan.targets.paddle.predictor import (
+    Predictor,
+    block_ops,
+    computing_ops,
+    make_config,
+    pass_list,
+    require_passes,
+)
+from autoscan.targets.tensorrt_plan import NEEDS_GPU_WHEEL
+from autoscan.workers.inside import printed, scratch_folder
+
+INSTALL_TENSORRT = (
+    'pip install ".[gpu,tensorrt]" && pip install --python-version 3.10 --only-binary=:all: --no-deps '
+    '--target "$VIRTUAL_ENV/tensorrt" tensorrt==8.5.3.1'
+)
+#: Paddle passes TensorRT's errors on through this file's logger, and carries on.
+_TRT_ERROR = re.compile(r"^E\d+ .* helper\.h:\d+\] (.+)", re.M)
+#: Paddle's plugins leave their type names in a serialised engine.
+_PLUGIN = re.compile(rb"_plugin|Plugin(Dynamic)?\0")
+_NO_KERNELS = (
+    "This Paddle has no kernels for this GPU. The reference runs on the CPU, and a check that needs "
+    "one of Paddle's own kernels is undecided."
+)
+
+
+class TensorRT(Target):
+    name = "tensorrt"
+    summary = "the Paddle-TensorRT engine: node counts, values and the reloaded engine"
+    variants = trt_setup.VARIANTS
+    precisions = ("fp32", "fp16", "int8")
+    is_paddle_trt = needs_ranges = True
+
+    def missing(self, machine: Machine) -> Missing | None:
+        if machine.trt_compiled is None:
+            return Missing(f"Paddle {machine.paddle} was built without TensorRT", NEEDS_GPU_WHEEL)
+        if not machine.gpus:
+            return Missing(
+                "no NVIDIA GPU is visible", "use a machine with one, or count nodes with tensorrt-plan"
+            )
+        if machine.trt_loaded is None:
+            return Missing("TensorRT's libraries were not found", INSTALL_TENSORRT)
+        return None
+
+    def uses_gpu(self, machine: Machine) -> bool:
+        return True
+
+    def warm_up(self) -> list[str]:
+        """A process's first engine takes many times as long as the later ones."""
+        op = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
+        program = ProgramConfig([op], {}, {"x": TensorConfig([1, 4])}, ["out"])
+        self.run(Job(program, build_model(program), Variant(), Options(), [Run(OWN, program.inputs)]))
+        return [] if gpu.has_kernels() else [_NO_KERNELS]
+
+    def run(self, job: Job) -> Outcome:
+        require_passes(job.options, lambda: pass_list(trt_setup.trt_setup(job)))
+        # Paddle's cache key leaves out ops, weights and ranges, so no two checks may share a folder.
+        with scratch_folder() as folder:
+            try:
+                outcome = _build_and_run(job, folder)
+            except ValueError as error:
+                if "min/max/opt shape" in str(error):
+                    raise Declined("undecided", trt_setup.NO_RANGE) from None
+                raise
+        if outcome.declined is None and gpu.has_kernels():
+            outcome.reference = gpu_reference(job)
+        return outcome
+
+
+def gpu_reference(job: Job) -> dict[str, Arrays] | None:
+    """Plain Paddle's outputs on the GPU, or None where it cannot run the program there."""
+    try:
+        predictor = Predictor(make_config(trt_setup.PLAIN_GPU, job.model))
+        outputs = dict(predictor.run_all({run.label: run for run in job.runs}.values()))
+    except Exception:  # The CPU has shown the program valid, and its outputs stand in.
+        return None
+    return None if gpu.take_last_error() else outputs
+
+
+def _build_and_run(job: Job, folder: Path) -> Outcome:
+    batches = {name: shape[0] for name, (shape, _) in infer_layouts(job.program).items() if shape}
+    setup = trt_setup.trt_setup(job, max([1, *batches.values()]), folder)
+    gpu.has_kernels()
+    gpu.take_last_error()
+    if job.options.calibrate and job.variant.precision == "int8":
+        # This run is plain Paddle and checks nothing. The table is written when its predictor goes.
+        Predictor(make_config(setup, job.model, folder)).run(job.program.inputs)
+        _raise_on_failure("calibrating")
+    predictor = Predictor(make_config(setup, job.model, folder))
+    desc = predictor.program()
+    partition = trt_setup.partition_of(block_ops(desc.block(0)), desc)
+    engines = {path: path.stat().st_mtime_ns for path in folder.rglob("trt_serialized_*")}
+    outcome = Outcome(reached=bool(partition.engines), partition=partition, ops=_listed_ops(job, desc))
+    outcome.files = {f"engine-{index}.trt": path.read_bytes() for index, path in enumerate(sorted(engines))}
+    try:
+        _require_runnable(job, desc, batches, outcome)
+        built = len(printed())
+        outcome.answers = [Answer(*answer) for answer in predictor.run_all(job.runs)]
+        _raise_on_failure("running", built)
+        if engines:
+            del predictor
+            reloaded = Predictor(make_config(setup, job.model, folder))
+            if any(path.stat().st_mtime_ns != stamp for path, stamp in engines.items()):
+                raise RuntimeError("the serialised engine did not load, and Paddle built another in silence")
+            outcome.answers.append(Answer(OWN, reloaded.run(job.program.inputs), "the reloaded engine"))
+            _raise_on_failure("running the reloaded engine", built)
+    except Declined as declined:
+        return replace(outcome, answers=[], declined=declined)
+    return outcome
+
+
+def _listed_ops(job: Job, desc: Any) -> list[str] | None:
+    if job.lists_ops and job.options.ops_after not in (None, planner.SUBGRAPH_PASS):
+        return planner.ops_after_early_pass(job)
+    return computing_ops(desc)
+
+
+def _require_runnable(job: Job, desc: Any, batches: dict[str, int], outcome: Outcome) -> None:
+    engines, block = trt_setup.engines_of(desc), desc.block(0)
+    for engine in () if job.variant.dynamic_shape else engines:
+        if len({batches[name] for name in trt_setup.engine_inputs(engine) if name in batches}) > 1:
+            raise Declined(
+                "not_applicable", "an engine's inputs do not share a batch size, as static shapes demand"
+            )
+    if gpu.has_kernels():
+        return
+    assert outcome.partition is not None
+    edges = [name for engine in engines for name in (*trt_setup.engine_inputs(engine), *engine.output("Ys"))]
+    if outcome.partition.left_to_paddle:
+        raise _needs_kernel("an op that is left to Paddle")
+    if any(
+        wheel.DTYPE_NAMES.get(int(block.find_var(n.encode()).dtype())) in ("int64", "float64") for n in edges
+    ):
+        raise _needs_kernel("the cast of a 64-bit tensor at an engine's edge")
+    if any(_PLUGIN.search(engine) for engine in outcome.files.values()):
+        raise _needs_kernel("a plugin")
+
+
+def _raise_on_failure(stage: str, start: int = 0) -> None:
+    """Neither a failed launch nor a failed enqueue raises by itself: the outputs are just stale memory."""
+    cuda_error, logged = gpu.take_last_error(), _TRT_ERROR.findall(printed(start))
+    if not gpu.has_kernels() and (
+        cuda_error == gpu.NO_KERNEL_IMAGE or any("pluginV2" in line for line in logged)
+    ):
+        raise _needs_kernel(stage)
+    if logged:
+        raise RuntimeError(f"TensorRT reported an error while {stage}: {logged[0]}")
+    if cuda_error:
+        raise RuntimeError(f"CUDA error {cuda_error} while {stage}")
+
+
+def _needs_kernel(what: str) -> Declined:
+    return Declined("undecided", f"{what} needs a Paddle kernel, and the wheel has none for this GPU")

@@ -1,0 +1,1 @@
+"""What a developer subclasses, and the rules that hang on it."""

@@ -1,0 +1,1 @@
+"""Crash-proof processes that host Paddle and the back ends."""

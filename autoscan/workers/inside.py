@@ -1,0 +1,29 @@
+"""What code that runs inside a worker may ask of it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def printed(start: int = 0) -> str:
+    """All that this call has printed so far, native code included, from character `start` on."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    return Path("log").read_text(errors="replace")[start:]
+
+
+def links_folder() -> Path:
+    """The first folder on the library search path, which belongs to this process's fork server."""
+    return Path(os.environ["LD_LIBRARY_PATH"].partition(os.pathsep)[0])
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """An empty folder that goes away afterwards, even when the worker dies."""
+    with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
+        yield Path(folder)

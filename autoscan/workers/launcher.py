@@ -1,0 +1,121 @@
+"""The scan's handle on a fork server."""
+
+from __future__ import annotations
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import autoscan
+from autoscan.errors import UsageError
+from autoscan.workers import libraries, wire
+
+_BOOT = "import sys; sys.path[:] = sys.argv[3:]; from autoscan.workers.server import serve; serve(int(sys.argv[1]), sys.argv[2])"
+#: Workers are many, so each keeps to one thread.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+class Closed(Exception):
+    """The scan is ending, and its workers with it."""
+
+
+class Launcher:
+    """Forks workers from a server that has run `preload`. A server that touched CUDA cannot fork usefully."""
+
+    def __init__(self, environment: Mapping[str, str], preload: Callable[[], Any] | None = None) -> None:
+        self._environment, self._preload = environment, preload
+        self._lock = threading.Lock()
+        self._server: subprocess.Popen | None = None
+        self._ready = self.closed = False
+
+    def start(self) -> None:
+        """Let the server load while the caller does something else."""
+        try:
+            self._scratch = Path(tempfile.mkdtemp(prefix="autoscan-"))
+            search_path = libraries.search_path(self._scratch / "links")
+        except OSError as error:
+            raise UsageError(
+                f"cannot make a temporary folder: {error}. Free some space or set TMPDIR."
+            ) from None
+        environment = {
+            **os.environ,
+            **_ONE_THREAD,
+            **self._environment,
+            **search_path,
+            "TMPDIR": str(self._scratch),
+        }
+        self._control, theirs = socket.socketpair()
+        with theirs, (self._scratch / "log").open("wb") as log:
+            self._server = subprocess.Popen(
+                [sys.executable, "-c", _BOOT, str(theirs.fileno()), str(self._scratch), *_import_path()],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self._scratch,
+                env=environment,
+                pass_fds=[theirs.fileno()],
+                # Ctrl-C is for the scan, which then ends its workers in order.
+                start_new_session=True,
+            )
+        wire.send(self._control, self._preload)
+
+    def fork(self, environment: Mapping[str, str]) -> tuple[int, socket.socket, Path]:
+        """A new worker: its process id, the socket to it, and its own folder."""
+        with self._lock:
+            if self.closed:
+                raise Closed
+            if self._server is None:
+                self.start()
+            try:
+                if not self._ready and (error := wire.receive(self._control)):
+                    raise UsageError(f"Paddle does not load: {error}. Reinstall it in a clean environment.")
+                self._ready = True
+                folder = Path(tempfile.mkdtemp(dir=self._scratch))
+                ours, theirs = socket.socketpair()
+                with theirs:
+                    wire.send(self._control, ("fork", folder, dict(environment)))
+                    socket.send_fds(self._control, [b"."], [theirs.fileno()])
+                return wire.receive(self._control), ours, folder
+            except (EOFError, OSError) as cause:
+                raise self._lost(cause) from None
+
+    def reap(self, pid: int) -> int:
+        """End a worker and return its exit code."""
+        with self._lock:
+            try:
+                wire.send(self._control, ("reap", pid))
+                return wire.receive(self._control)
+            except (EOFError, OSError) as cause:
+                raise self._lost(cause) from None
+
+    def close(self) -> None:
+        self.closed = True
+        if self._server is not None:
+            with suppress(OSError):
+                self._control.shutdown(socket.SHUT_RDWR)
+            with suppress(subprocess.TimeoutExpired):
+                self._server.wait(10)
+            self._control.close()
+
+    def _lost(self, cause: Exception) -> Exception:
+        if self.closed:
+            return Closed()
+        log = self._scratch / "log"
+        said = log.read_text(errors="replace").strip()[-500:] if log.exists() else ""
+        return UsageError(
+            f"cannot start a worker ({cause or 'the process that makes them is gone'}). {said}".strip()
+        )
+
+
+def _import_path() -> list[str]:
+    """Ours without the current folder, where a checkout of Paddle or of autoscan would hide the real one."""
+    home = Path(autoscan.__file__).parent.parent
+    entries = [Path(entry).absolute() for entry in sys.path if entry]
+    return [str(entry) for entry in entries if entry != Path.cwd() or entry == home] + [str(home)]

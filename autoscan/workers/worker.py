@@ -1,0 +1,150 @@
+"""One worker process, replaced whenever it dies, hangs or grows too large."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import signal
+import socket
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from autoscan.workers import wire
+from autoscan.workers.launcher import Closed, Launcher
+
+T = TypeVar("T")
+_POLL_SECONDS = 0.05
+_LOG_TAIL = 32_000
+#: A process that has printed one of these is past saving, but its signal handler can deadlock.
+_LAST_WORDS = re.compile(r"^(FatalError: |malloc\(\): |free\(\): |double free|corrupted (size|double))", re.M)
+_DYING_SECONDS = 2.0
+#: A worker that has grown by this share of its limit is replaced between two calls.
+_RECYCLE_SHARE = 0.25
+
+
+class WorkerLost(Exception):
+    """A call that the worker did not survive. `kind` is "crash" or "timeout"."""
+
+    def __init__(self, kind: str, cause: str, message: str, from_outside: bool = False) -> None:
+        super().__init__(message)
+        self.kind, self.cause, self.log = kind, cause, ""
+        #: Someone else killed or stopped it, so the program is not to blame.
+        self.from_outside = from_outside
+
+
+class CallFailed(Exception):
+    """The function raised inside the worker. The message is its traceback."""
+
+
+class Worker:
+    def __init__(
+        self, launcher: Launcher, memory_limit: int, environment: Mapping[str, str] | None = None
+    ) -> None:
+        self._launcher, self._memory_limit, self._environment = launcher, memory_limit, environment or {}
+        self.pid: int | None = None
+        #: What has been warmed up in this process, for the caller to keep. A new process starts cold.
+        self.warmed: set[str] = set()
+        self._channel: socket.socket
+        self._folder: Path
+        self._settled_size: int | None = None
+
+    def call(self, function: Callable[..., T], *arguments: Any, timeout: float) -> T:
+        """Run a module-level function in the worker, starting one if need be."""
+        if self.pid is None:
+            self.pid, self._channel, self._folder = self._launcher.fork(self._environment)
+            self._channel.settimeout(_POLL_SECONDS)
+        watch = self._watcher(timeout)
+        try:
+            wire.send(self._channel, (function, arguments), watch)
+            returned, value = wire.receive(self._channel, watch)
+        except (EOFError, ConnectionError):
+            log = self.log()
+            lost = _death(self.stop())
+            lost.log = log
+            raise lost from None
+        except WorkerLost as lost:
+            lost.log = self.log()
+            self.stop()
+            raise
+        if not returned:
+            raise CallFailed(value)
+        return value
+
+    def log(self) -> str:
+        """The end of what the last call printed."""
+        try:
+            with (self._folder / "log").open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_TAIL))
+                return file.read().decode(errors="replace")
+        except FileNotFoundError:
+            return ""
+
+    def recycle_if_grown(self) -> None:
+        if self.pid is not None:
+            size = self._resident_size()
+            self._settled_size = self._settled_size or size
+            if size > min(self._settled_size + self._memory_limit * _RECYCLE_SHARE, self._memory_limit):
+                self.stop()
+
+    def stop(self) -> int:
+        """End the process, if there is one, and return its exit code."""
+        try:
+            return 0 if self.pid is None else self._launcher.reap(self.pid)
+        finally:
+            self.release()
+
+    def release(self) -> None:
+        """Let go of a process that has ended."""
+        if self.pid is not None:
+            self._channel.close()
+            shutil.rmtree(self._folder, ignore_errors=True)
+        self.pid, self._settled_size = None, None
+        self.warmed.clear()
+
+    def _watcher(self, timeout: float) -> Callable[[], None]:
+        deadline, dying_since = time.monotonic() + timeout, None
+
+        def watch() -> None:
+            nonlocal dying_since
+            now = time.monotonic()
+            if self._launcher.closed:
+                raise Closed
+            if self._resident_size() > self._memory_limit:
+                raise WorkerLost(
+                    "crash", "memory", f"the process passed its limit of {self._memory_limit >> 20} MiB"
+                )
+            if now > deadline:
+                was_stopped = self._proc("stat").rpartition(")")[2].split()[:1] == ["T"]
+                raise WorkerLost("timeout", "timeout", f"no answer within {timeout:g} s", was_stopped)
+            if dying_since is None and _LAST_WORDS.search(self.log()):
+                dying_since = now
+            if dying_since is not None and now - dying_since > _DYING_SECONDS:
+                raise WorkerLost(
+                    "crash", "SIGABRT", "the process reported a fatal error, then hung while dying"
+                )
+
+        return watch
+
+    def _resident_size(self) -> int:
+        pages = self._proc("statm").split()
+        return int(pages[1]) * os.sysconf("SC_PAGE_SIZE") if pages else 0
+
+    def _proc(self, name: str) -> str:
+        try:
+            with open(f"/proc/{self.pid}/{name}") as file:
+                return file.read()
+        except OSError:
+            return ""
+
+
+def _death(code: int) -> WorkerLost:
+    if code >= 0:
+        return WorkerLost("crash", f"exit {code}", f"the process exited with status {code}")
+    name = signal.Signals(-code).name
+    from_outside = -code in (signal.SIGKILL, signal.SIGTERM)
+    return WorkerLost(
+        "crash", name, f"the process was killed by {name} ({signal.strsignal(-code)})", from_outside
+    )

@@ -1,0 +1,54 @@
+"""The faults of released wheels. Each names its targets, versions, kind and a narrow condition, and has a case."""
+
+from __future__ import annotations
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from autoscan.tester.known_faults import KnownFault, Scene
+from autoscan.tester.sites import Site, sites
+from autoscan.tester.versions import VersionRanges
+
+Condition = Callable[[Site, Scene], Any]
+PADDLE_2, PADDLE_3, BOTH = "==2.6.*", "==3.3.*", ">=2.6,<3.4"
+_FAULTS: dict[str, KnownFault] = {}
+
+
+def fault(
+    ops: str, targets: str, kinds: str, *, paddle: str, trt: str | None = None, side: str = "target"
+) -> Callable[[Condition], Condition]:
+    """Register a condition on one op of a failed program. Its docstring is the note, and its name the case's.
+
+    `ops`, `targets` and `kinds` are names separated by spaces.
+    """
+
+    def register(condition: Condition) -> Condition:
+        name, op_types = condition.__name__, tuple(ops.split())
+        if name in _FAULTS:
+            raise ValueError(f"two known faults are named {name}")
+        _FAULTS[name] = KnownFault(
+            name,
+            " ".join((inspect.getdoc(condition) or "").split()),
+            tuple(targets.split()),
+            tuple(kinds.split()),
+            VersionRanges(paddle, trt),
+            Path(__file__).with_name("cases") / f"{name}.json",
+            side,
+            op_types,
+            lambda scene: any(
+                condition(op, scene) for op in sites(scene.program, *op_types, layouts=scene.layouts)
+            ),
+        )
+        return condition
+
+    return register
+
+
+def all_faults() -> list[KnownFault]:
+    for module in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    return list(_FAULTS.values())

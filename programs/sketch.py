@@ -1,0 +1,165 @@
+"""A program under construction, with the draws that recipes make."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from hypothesis import strategies as st
+
+from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.dims import Dim
+from autoscan.program.tensor import TensorConfig
+from autoscan.strategies.tensors import draw_tensor
+
+T = TypeVar("T")
+Shape = Sequence[int]
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor of the program so far: a feed, a weight, or what an op gives."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+Slots = Mapping[str, Value | Sequence[Value] | None]
+
+
+@cache
+def _integers(low: int, high: int) -> st.SearchStrategy[int]:
+    return st.integers(low, high)
+
+
+class Sketch:
+    """Every draw shrinks toward its first option, so the simplest goes first."""
+
+    def __init__(self, draw: st.DrawFn) -> None:
+        self.draw = draw
+        self.ops: list[OpConfig] = []
+        self.inputs: dict[str, TensorConfig] = {}
+        self.weights: dict[str, TensorConfig] = {}
+        self._pinned: set[str | None] = set()
+        self._count = 0
+
+    def integer(self, low: int, high: int) -> int:
+        return low if low == high else self.draw(_integers(int(low), int(high)))
+
+    def choice(self, options: Sequence[T]) -> T:
+        """Repeat an option to make it likelier."""
+        return options[self.integer(0, len(options) - 1)]
+
+    def flag(self) -> bool:
+        return bool(self.integer(0, 1))
+
+    def rarely(self) -> bool:
+        return self.integer(0, 4) == 4
+
+    def axis(self, rank: int) -> int:
+        """An axis, counted from either end."""
+        return self.signed(self.integer(0, max(rank - 1, 0)), max(rank, 1))
+
+    def signed(self, index: int, size: int) -> int:
+        """The same index, sometimes counted from the end."""
+        return index - size if self.integer(0, 2) == 2 else index
+
+    def some(self, options: Iterable[T], at_least: int = 1, at_most: int | None = None) -> list[T]:
+        """Distinct options, in any order."""
+        left = list(options)
+        count = self.integer(at_least, min(len(left), len(left) if at_most is None else at_most))
+        return [left.pop(self.integer(0, len(left) - 1)) for _ in range(count)]
+
+    def dim(self, low: int = 1, high: int = 6) -> Dim:
+        """A new dimension, free to move under dynamic shapes until a weight or `pin` binds it."""
+        return Dim(self._name("d"), self.integer(low, high))
+
+    def shape(self, rank: int, high: int = 6) -> list[int]:
+        return [self.dim(1, high) for _ in range(rank)]
+
+    def fixed(self, sizes: Shape) -> list[int]:
+        """A shape that stays as it is, even on a feed."""
+        return [Dim.fixed(size) for size in sizes]
+
+    def pin(self, *sizes: int) -> None:
+        """Keep dimensions from moving, because an attribute or an index depends on them."""
+        self._pinned.update(size.name for size in sizes if isinstance(size, Dim))
+
+    def feed(self, shape: Shape, dtype: str = "float32", **values: Any) -> Value:
+        """`values` are `fill`, `low`, `high` and `points`, as for TensorConfig."""
+        return self.add(draw_tensor(self.draw, shape, dtype, salt=self._count, **values), fed=True)
+
+    def weight(self, shape: Shape, dtype: str = "float32", **values: Any) -> Value:
+        return self.add(draw_tensor(self.draw, shape, dtype, salt=self._count, **values), fed=False)
+
+    def operand(self, shape: Shape, dtype: str = "float32", **values: Any) -> Value:
+        """A weight or a feed, equally often."""
+        return (self.feed if self.flag() else self.weight)(shape, dtype, **values)
+
+    def parameter(self, shape: Shape, dtype: str = "float32", **values: Any) -> Value:
+        """What is nearly always a weight, such as a filter, and sometimes a feed."""
+        return (self.feed if self.rarely() else self.weight)(shape, dtype, **values)
+
+    def constant(self, values: Sequence[int] | int, dtype: str = "int32") -> Value:
+        """An attribute given as a tensor: a weight, or a feed whose values follow any `Dim` among them."""
+        tensor = TensorConfig.of_dims(values, dtype)
+        tensor.shape = tuple(map(Dim.fixed, tensor.shape))
+        return self.add(tensor, fed=self.flag())
+
+    def add(self, tensor: TensorConfig, fed: bool) -> Value:
+        name = self._name("x" if fed else "w")
+        (self.inputs if fed else self.weights)[name] = tensor
+        return Value(name, tensor.shape, tensor.dtype.name)
+
+    def result(self, shape: Shape, dtype: str) -> Value:
+        """A name for something that an op will give."""
+        return Value(self._name("t"), tuple(shape), dtype)
+
+    def op(
+        self, op_type: str, inputs: Slots, attrs: Mapping[str, Any], shape: Shape, dtype: str | None = None
+    ) -> Value:
+        """Add an op with one output that matters. Its dtype is the first input's unless given."""
+        out = self.result(
+            shape, dtype or next(value for slot in _listed(inputs).values() for value in slot).dtype
+        )
+        self.op_with(op_type, inputs, attrs, {"Out": out})
+        return out
+
+    def op_with(self, op_type: str, inputs: Slots, attrs: Mapping[str, Any], outputs: Slots) -> None:
+        """Add an op whose outputs were made by `result`. A slot or an attribute that is None is left out."""
+        names = [
+            {slot: [v.name for v in values] for slot, values in _listed(s).items()} for s in (inputs, outputs)
+        ]
+        given = {name: value for name, value in attrs.items() if value is not None}
+        self.ops.append(OpConfig(op_type, names[0], names[1], given))
+
+    def program(self, outputs: Iterable[Value]) -> ProgramConfig:
+        def settled(sizes: Iterable[int]) -> tuple[int, ...]:
+            return tuple(Dim.fixed(s) if isinstance(s, Dim) and s.name in self._pinned else s for s in sizes)
+
+        for tensor in self.inputs.values():
+            tensor.shape = settled(tensor.shape)
+            tensor.follows = tensor.follows and settled(tensor.follows)
+        return ProgramConfig(self.ops, self.weights, self.inputs, [value.name for value in outputs])
+
+    def _name(self, prefix: str) -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+
+def _listed(slots: Slots) -> dict[str, Sequence[Value]]:
+    return {
+        slot: [held] if isinstance(held, Value) else held for slot, held in slots.items() if held is not None
+    }
