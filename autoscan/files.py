@@ -19,9 +19,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(
-            f"cannot write {path}: {error.strerror}. Free some space or choose another place."
-        ) from None
+        raise UsageError(f"cannot write {path}: {error.strerror}. Free some space or choose another place.") from None
 
 
 def require_writable(folder: Path, purpose: str) -> None:
@@ -30,6 +28,4 @@ def require_writable(folder: Path, purpose: str) -> None:
     if not existing.is_dir():
         raise UsageError(f"cannot write {purpose} to {folder}: {existing} is not a folder.")
     if not os.access(existing, os.W_OK | os.X_OK):
-        raise UsageError(
-            f"cannot write {purpose} to {folder}: {existing} is not writable. Choose another place."
-        )
+        raise UsageError(f"cannot write {purpose} to {folder}: {existing} is not writable. Choose another place.")

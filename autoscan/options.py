@@ -20,9 +20,7 @@ def _number(kind: Callable[[str], float], may_be_zero: bool = False) -> Callable
             number = math.nan
         if not (0 <= number < math.inf) or (number == 0 and not may_be_zero):
             wanted = "a whole number" if kind is int else "a number"
-            raise argparse.ArgumentTypeError(
-                f"expected {wanted} {'from' if may_be_zero else 'above'} 0, not {text!r}"
-            )
+            raise argparse.ArgumentTypeError(f"expected {wanted} {'from' if may_be_zero else 'above'} 0, not {text!r}")
         return number
 
     return parse
@@ -44,22 +42,14 @@ def _flag(help: str) -> dict[str, Any]:
 
 #: By flag. Each becomes the field of `Settings` with the same name; one that is not given is None.
 OPTIONS = {
-    "target": _option(
-        _names, "A,B", "the targets to check (default: tensorrt, or else tensorrt-plan and onednn)"
-    ),
+    "target": _option(_names, "A,B", "the targets to check (default: tensorrt, or else tensorrt-plan and onednn)"),
     "max-examples": _option(_number(int), "N", "valid programs to draw for each tester"),
     "seed": _option(int, "N", "draw the same programs as another scan"),
     "max-time": _option(_number(float), "SECONDS", "the budget of the whole scan, shared by its testers"),
     "timeout": _option(_number(float), "SECONDS", "the limit for one case (default: 30)"),
-    "build-timeout": _option(
-        _number(float), "SECONDS", "more time for a case on a GPU, to build (default: 120)"
-    ),
-    "shrink-time": _option(
-        _number(float, True), "SECONDS", "the limit for making one finding small (default: 20)"
-    ),
-    "memory-limit": _option(
-        _number(int), "MIB", "resident memory for one worker (default: 8192, twice on a GPU)"
-    ),
+    "build-timeout": _option(_number(float), "SECONDS", "more time for a case on a GPU, to build (default: 120)"),
+    "shrink-time": _option(_number(float, True), "SECONDS", "the limit for making one finding small (default: 20)"),
+    "memory-limit": _option(_number(int), "MIB", "resident memory for one worker (default: 8192, twice on a GPU)"),
     "out": _option(Path, "DIR", f"where findings are saved (default: {DEFAULT_OUT})"),
     "report": _option(Path, "FILE.json", "write the JSON report"),
     "show-known": _flag("report known faults as findings"),

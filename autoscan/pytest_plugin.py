@@ -61,9 +61,7 @@ def current_run(config: pytest.Config) -> PytestRun:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(
-    collector: pytest.Collector, name: str, obj: object
-) -> list[pytest.Item] | None:
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> list[pytest.Item] | None:
     testers = sys.modules.get("autoscan.tester.op_tester")
     if testers is None or not isinstance(obj, type) or not issubclass(obj, testers.OpTester):
         return None

@@ -82,9 +82,7 @@ class PytestRun:
         if outcome == "skipped":
             pytest.skip(reason)
         if outcome != "passed":
-            pytest.fail(
-                "\n\n".join(filter(None, [reason and f"{tester}: {reason}", *findings])), pytrace=False
-            )
+            pytest.fail("\n\n".join(filter(None, [reason and f"{tester}: {reason}", *findings])), pytrace=False)
 
     def take_parcel(self) -> dict[str, Any] | None:
         """The current test's results as plain data. From a worker its files travel too, as no disk may be shared."""
@@ -169,8 +167,7 @@ def _worker_number(worker: dict[str, Any]) -> int:
 def _term_as_interrupt() -> Iterator[None]:
     """So that SIGTERM, like Ctrl-C, still gives a partial report."""
     is_ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+        threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     )
     if is_ours:
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -22,9 +22,7 @@ class Conv2d(Recipe):
         g.pin(layout.channels)
         window, groups = Window.draw(g, layout.space, dilated=True), self.groups(g, layout.channels)
         filters = groups * g.integer(1, 3)
-        weight = g.parameter(
-            g.fixed([filters, layout.channels // groups, *window.kernel]), x.dtype, low=-1, high=1
-        )
+        weight = g.parameter(g.fixed([filters, layout.channels // groups, *window.kernel]), x.dtype, low=-1, high=1)
         attrs = window.attrs | {"dilations": window.dilations, "groups": groups, "data_format": layout.name}
         return g.op(self.op_type, {"Input": x, "Filter": weight}, attrs, layout.shape(filters, window.out))
 

@@ -84,9 +84,7 @@ class Gather(Recipe):
     def converts(self, op: Site, dynamic: bool) -> bool:
         return dynamic and not op.has("Axis") and (self.trt(">=7.0") or op.rank() != 1)
 
-    @skip_when(
-        SkipReasons.OTHER, "no reference: the CPU kernel reads out of bounds on a negative axis", paddle="<3"
-    )
+    @skip_when(SkipReasons.OTHER, "no reference: the CPU kernel reads out of bounds on a negative axis", paddle="<3")
     def negative_axis(self, program: ProgramConfig, variant: Variant) -> bool:
         op = Site(program, program.ops[-1])
         return (program.tensors[op.name("Axis")].data[0] if op.has("Axis") else op.attr("axis")) < 0
@@ -113,9 +111,7 @@ class GatherNd(Recipe):
             ([[[1]]], [[[[0, 1, 2], [3, 4, 5]]]]),
             ([1, 1], [3, 4, 5]),
         ):
-            yield Example(
-                single_op("gather_nd", {"X": cube, "Index": TensorConfig.of(index, "int32")}), {"Out": out}
-            )
+            yield Example(single_op("gather_nd", {"X": cube, "Index": TensorConfig.of(index, "int32")}), {"Out": out})
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         if self.trt("<8.2") and (op.rank() <= 2 or op.rank() != op.rank("Index")):

@@ -35,9 +35,7 @@ class Pool2d(Recipe):
         if op.attr("pooling_type") != "avg" or op.attr("global_pooling"):
             return True
         paddings, kernel = op.attr("paddings"), op.attr("ksize")
-        return all(
-            kernel[index * len(kernel) // len(paddings)] > padding for index, padding in enumerate(paddings)
-        )
+        return all(kernel[index * len(kernel) // len(paddings)] > padding for index, padding in enumerate(paddings))
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         if self.trt("<7.0") and op.attr("pooling_type") == "avg":

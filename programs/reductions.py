@@ -28,9 +28,7 @@ class Reduce(Recipe):
             dtype = g.choice([x.dtype, "float32", "int32", "int64", "float64"])
             attrs |= {"in_dtype": DTYPE_CODES[x.dtype], "out_dtype": DTYPE_CODES[dtype]}
         reduced = range(x.rank) if everything or not axes else axes
-        shape = [
-            1 if axis in reduced else size for axis, size in enumerate(x.shape) if keep or axis not in reduced
-        ]
+        shape = [1 if axis in reduced else size for axis, size in enumerate(x.shape) if keep or axis not in reduced]
         return g.op(self.op_type, {"X": x}, attrs, shape, dtype)
 
     def is_program_valid(self, program: ProgramConfig) -> bool:
@@ -38,8 +36,6 @@ class Reduce(Recipe):
         return all(-max(op.rank(), 1) <= axis < max(op.rank(), 1) for axis in op.attr("dim", []))
 
     def converts(self, op: Site, dynamic: bool) -> bool:
-        if self.trt("<7.0") and (
-            op.dtype().startswith("int") or op.attr("out_dtype") == DTYPE_CODES["int32"]
-        ):
+        if self.trt("<7.0") and (op.dtype().startswith("int") or op.attr("out_dtype") == DTYPE_CODES["int32"]):
             return False
         return dynamic or not (op.attr("reduce_all") or {0, -op.rank()} & set(op.attr("dim")))

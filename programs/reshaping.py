@@ -19,9 +19,7 @@ class Flatten(Recipe):
 
     def apply(self, g: Sketch, x: Value) -> Value:
         axis = g.choice([1, *range(x.rank + 1)])
-        return g.op(
-            "flatten2", {"X": x}, {"axis": axis}, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])]
-        )
+        return g.op("flatten2", {"X": x}, {"axis": axis}, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         return op.attr("axis") == 1 and (not dynamic or self.trt(">=7.1.3"))

@@ -131,17 +131,13 @@ class Sketch:
         self, op_type: str, inputs: Slots, attrs: Mapping[str, Any], shape: Shape, dtype: str | None = None
     ) -> Value:
         """Add an op with one output that matters. Its dtype is the first input's unless given."""
-        out = self.result(
-            shape, dtype or next(value for slot in _listed(inputs).values() for value in slot).dtype
-        )
+        out = self.result(shape, dtype or next(value for slot in _listed(inputs).values() for value in slot).dtype)
         self.op_with(op_type, inputs, attrs, {"Out": out})
         return out
 
     def op_with(self, op_type: str, inputs: Slots, attrs: Mapping[str, Any], outputs: Slots) -> None:
         """Add an op whose outputs were made by `result`. A slot or an attribute that is None is left out."""
-        names = [
-            {slot: [v.name for v in values] for slot, values in _listed(s).items()} for s in (inputs, outputs)
-        ]
+        names = [{slot: [v.name for v in values] for slot, values in _listed(s).items()} for s in (inputs, outputs)]
         given = {name: value for name, value in attrs.items() if value is not None}
         self.ops.append(OpConfig(op_type, names[0], names[1], given))
 
@@ -160,6 +156,4 @@ class Sketch:
 
 
 def _listed(slots: Slots) -> dict[str, Sequence[Value]]:
-    return {
-        slot: [held] if isinstance(held, Value) else held for slot, held in slots.items() if held is not None
-    }
+    return {slot: [held] if isinstance(held, Value) else held for slot, held in slots.items() if held is not None}

@@ -25,7 +25,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="autoscan",
         description="Find the programs on which an inference back end disagrees with Paddle.",
-        epilog="Exit status: 0 nothing found, 1 findings or nothing checked, 2 bad usage, bad input or a missing target.",
+        epilog="Exit status: 0 nothing found, 1 findings or nothing checked, 2 bad usage or a missing target.",
     )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
@@ -40,9 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
     scan.add_argument(
         "names", nargs="*", metavar="NAME", help="op types, graphs, or tester files (default: everything)"
     )
-    scan.add_argument(
-        "--profile", choices=PROFILES, help="dev: quick (the default); ci: repeatable; nightly: long"
-    )
+    scan.add_argument("--profile", choices=PROFILES, help="dev: quick (the default); ci: repeatable; nightly: long")
     replay = command("replay", "run saved cases again", [flag for flag in every if flag not in _FOR_DRAWING])
     replay.add_argument("cases", nargs="+", metavar="CASE", help="case files, or folders that hold them")
     command("list", "show the catalogue, the tellers, the known faults and the targets")

@@ -29,8 +29,7 @@ def run(arguments: Namespace) -> int:
             "Python": environment["python"],
             "Paddle": machine.paddle,
             "TensorRT compiled against": machine.trt_compiled,
-            "TensorRT loaded": machine.trt_loaded
-            and f"{machine.trt_loaded} ({find_libraries().get('libnvinfer')})",
+            "TensorRT loaded": machine.trt_loaded and f"{machine.trt_loaded} ({find_libraries().get('libnvinfer')})",
             "GPUs": ", ".join(machine.gpus),
         }
         for label, value in facts.items():
@@ -49,9 +48,7 @@ def run(arguments: Namespace) -> int:
 def _try(session: Session, name: str) -> tuple[str, str]:
     """Check one small program, which every back end takes."""
     ops = [
-        OpConfig(
-            "matmul_v2", {"X": ["x"], "Y": ["w"]}, {"Out": ["product"]}, {"trans_x": False, "trans_y": False}
-        ),
+        OpConfig("matmul_v2", {"X": ["x"], "Y": ["w"]}, {"Out": ["product"]}, {"trans_x": False, "trans_y": False}),
         OpConfig("relu", {"X": ["product"]}, {"Out": ["out"]}),
     ]
     program = ProgramConfig(ops, {"w": TensorConfig([4, 3])}, {"x": TensorConfig([2, 4])}, ["out"])

@@ -13,7 +13,7 @@ from autoscan.tester.tellers import SkipRule, rules_of
 
 def run(arguments: Namespace) -> int:
     console, testers = make_console(), catalogue.testers()
-    tellers = [f"{name}: {rule}" for name, t in testers.items() for rule, _ in rules_of(type(t), SkipRule)]
+    tellers = [f"{name}: {rule}" for name, t in testers.items() for rule, _ in rules_of(t, SkipRule)]
     faults = [
         f"{fault.name} ({'/'.join(fault.kinds)} on {', '.join(fault.targets)}; {fault.versions}): {fault.note}"
         for fault in catalogue.known_faults()

@@ -19,9 +19,7 @@ from autoscan.tester.op_tester import OpTester, is_runnable
 def run(arguments: Namespace) -> int:
     with open_session(arguments) as session:
         testers = find_testers(arguments.names)
-        return scan_and_report(
-            session, [TesterSource(session, name, tester) for name, tester in testers.items()]
-        )
+        return scan_and_report(session, [TesterSource(session, name, tester) for name, tester in testers.items()])
 
 
 def find_testers(names: Sequence[str]) -> dict[str, OpTester]:
@@ -37,13 +35,9 @@ def find_testers(names: Sequence[str]) -> dict[str, OpTester]:
             found |= _required(inside, f"{name} holds no test_*.py file with a subclass of OpTester.")
         elif Path(file).is_file():
             inside = {
-                k: tester
-                for k, tester in _testers_in(Path(file)).items()
-                if wanted in ("", k.rpartition("::")[2])
+                k: tester for k, tester in _testers_in(Path(file)).items() if wanted in ("", k.rpartition("::")[2])
             }
-            found |= _required(
-                inside, f"{file} defines no subclass of OpTester{wanted and f' named {wanted}'}."
-            )
+            found |= _required(inside, f"{file} defines no subclass of OpTester{wanted and f' named {wanted}'}.")
         elif file.endswith(".py") or "/" in file:
             raise UsageError(f"there is no file {file}.")
         else:
@@ -71,9 +65,7 @@ def _testers_in(path: Path) -> dict[str, OpTester]:
     sys.path.append(str(path.absolute().parent))
     try:
         spec.loader.exec_module(module)
-        classes = [
-            value for value in vars(module).values() if is_runnable(value) and value.__module__ == name
-        ]
+        classes = [value for value in vars(module).values() if is_runnable(value) and value.__module__ == name]
         return {f"{path}::{tester.__name__}": tester() for tester in classes}
     except SyntaxError as error:
         raise UsageError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None

@@ -47,9 +47,7 @@ def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[KnownF
             check = replace(check, expected_nodes="any")
         if case.check is not None and case.has_variant:
             variant = saved.variant
-            variants = [
-                variant if variant.precision in target.precisions else replace(variant, precision="fp32")
-            ]
+            variants = [variant if variant.precision in target.precisions else replace(variant, precision="fp32")]
         else:
             variants = [variant for variant in target.variants if variant.precision == "fp32"]
         tasks += [Task(replace(check, variant=variant), known_faults=known_faults) for variant in variants]

@@ -58,9 +58,7 @@ def is_ill_conditioned(
     return True
 
 
-def _nudged(
-    program: ProgramConfig, size: float, spare_exact: bool, random: np.random.Generator
-) -> ProgramConfig:
+def _nudged(program: ProgramConfig, size: float, spare_exact: bool, random: np.random.Generator) -> ProgramConfig:
     def nudge(tensors: Mapping[str, TensorConfig]) -> dict[str, TensorConfig]:
         nudged = dict(tensors)
         for name, tensor in tensors.items():
@@ -91,6 +89,4 @@ def _distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     same = (one == other) | ((one != one) & (other != other))
     if one.dtype.kind != "f":
         return np.where(same, 0.0, 1.0)
-    return np.where(
-        same, 0.0, np.nan_to_num(np.abs(one.astype(np.float64) - other), nan=np.inf, posinf=np.inf)
-    )
+    return np.where(same, 0.0, np.nan_to_num(np.abs(one.astype(np.float64) - other), nan=np.inf, posinf=np.inf))

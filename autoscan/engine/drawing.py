@@ -105,7 +105,7 @@ def _without_local_constants() -> AbstractContextManager[Any]:
 
 
 def _no_constants() -> Any:
-    return providers.Constants()
+    return providers.Constants()  # type: ignore[attr-defined]
 
 
 _OWN_CACHE: dict[Any, Any] = {}

@@ -75,9 +75,7 @@ class _Examiner:
                 break
         return verdict
 
-    def _known_fault(
-        self, runner: Runner, task: Task, failure: Failure, evidence: Evidence
-    ) -> KnownFault | None:
+    def _known_fault(self, runner: Runner, task: Task, failure: Failure, evidence: Evidence) -> KnownFault | None:
         program, present = program_of_run(evidence, failure), set(self._program.op_types)
         candidates = [
             fault

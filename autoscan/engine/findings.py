@@ -26,9 +26,7 @@ from autoscan.program.case import Case, save_case
 _MOST_REPLAYED = 20
 
 
-def report_failures(
-    session: Session, source: Source, result: Result, deadline: float
-) -> Iterator[events.Event]:
+def report_failures(session: Session, source: Source, result: Result, deadline: float) -> Iterator[events.Event]:
     failed = [verdict for verdict in result.verdicts if verdict.status == "failed"]
     if not failed and result.trial.origin is not None and result.trial.is_replayed:
         _origin_file(session, source, result.trial.origin).unlink(missing_ok=True)
@@ -43,9 +41,7 @@ def earlier_failures(session: Session, source: Source) -> Iterator[Trial]:
     """The draws that failed in earlier scans. They are drawn again, so they follow the tester as it is now."""
     for path in sorted(_origins_folder(session, source).glob("*.json"))[:_MOST_REPLAYED]:
         origin = None
-        with suppress(
-            OSError, ValueError, TypeError
-        ):  # Only a hint, which another scan may just have removed.
+        with suppress(OSError, ValueError, TypeError):  # Only a hint, which another scan may just have removed.
             origin = Origin(*map(int, json.loads(path.read_bytes())))
         if origin is not None:
             for trial in draw_batch(source, origin.seed, origin.size)[origin.place :][:1]:
@@ -127,10 +123,7 @@ def _origin_file(session: Session, source: Source, origin: Origin) -> Path:
 
 
 def _slug(name: str) -> str:
-    return (
-        re.sub(r"[^A-Za-z0-9_-]+", "_", re.split(r"::|/", name)[-1].removesuffix(".json")).strip("_-")[:60]
-        or "case"
-    )
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", re.split(r"::|/", name)[-1].removesuffix(".json")).strip("_-")[:60] or "case"
 
 
 def _digest(text: str) -> str:

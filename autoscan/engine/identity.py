@@ -15,9 +15,7 @@ def symptom(target: str, failure: Failure, known: KnownFault | None) -> tuple[st
     return (side, failure.kind, known.name) if known else (side, failure.kind, "", failure.signature)
 
 
-def identity(
-    tester: str, target: str, failure: Failure, program: ProgramConfig, known: KnownFault | None
-) -> str:
+def identity(tester: str, target: str, failure: Failure, program: ProgramConfig, known: KnownFault | None) -> str:
     """An error says where it was raised, and a known fault has a name. The rest is told apart by its ops."""
     ops = [] if known or failure.kind == "error" else sorted(set(program.op_types))
     return hashlib.sha256(repr((tester, symptom(target, failure, known), ops)).encode()).hexdigest()[:12]

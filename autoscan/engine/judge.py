@@ -60,9 +60,7 @@ def against_written(check: Check, outputs: Arrays) -> Disagreement | None:
     return None
 
 
-def _judge_answers(
-    check: Check, reference: dict[str, Arrays], outcome: Outcome, judgement: Judgement
-) -> None:
+def _judge_answers(check: Check, reference: dict[str, Arrays], outcome: Outcome, judgement: Judgement) -> None:
     firsts: dict[str, Arrays] = {}
     settled: set[str] = set()
     # The program's own shapes come first, so that a fault which needs no other run is shown without one.
@@ -86,9 +84,7 @@ def _repeat_differs(first: Arrays, again: Arrays, label: str) -> Disagreement | 
     if first is again or (failure := compare_outputs(first, again, EXACT)) is None:
         return None
     message = f"two runs on the same feeds gave different answers: {failure.message}"
-    return Disagreement(
-        replace(failure, message=message, signature="unstable", run=label, unstable=True), first, again
-    )
+    return Disagreement(replace(failure, message=message, signature="unstable", run=label, unstable=True), first, again)
 
 
 def _answer_differs(
@@ -105,6 +101,4 @@ def _answer_differs(
         signature=f"{failure.signature} {which}".strip(),
         run=label,
     )
-    return Disagreement(
-        failure, expected, actual, failure.kind == "value" and check.comparator is None and not which
-    )
+    return Disagreement(failure, expected, actual, failure.kind == "value" and check.comparator is None and not which)

@@ -60,13 +60,10 @@ class Runner:
         if OWN in reference.outputs and (wrong := against_written(check, reference.outputs[OWN])):
             verdict.values_compared = True
             failure = replace(wrong.failure, in_reference=True)
-            return Attempt(
-                verdict, [(failure, replace(evidence, expected=wrong.expected, actual=wrong.actual))]
-            )
+            return Attempt(verdict, [(failure, replace(evidence, expected=wrong.expected, actual=wrong.actual))])
+        verdict.remarks += reference.remarks
         if reference.without_kernel:
-            verdict.remarks.append(
-                f"{reference.without_kernel} has no CPU kernel, so the CPU did not run the program"
-            )
+            verdict.remarks.append(f"{reference.without_kernel} has no CPU kernel, so the CPU did not run the program")
             if target.computes_values and not target.is_paddle_trt:
                 return Attempt(replace(verdict, status="unsupported", note=verdict.remarks.pop()), [])
         outcome = self._run(target, self._job(program, check, reference, runs))
@@ -77,9 +74,7 @@ class Runner:
     def call_cpu(self, function: Callable[..., T], *arguments: Any) -> T:
         return call_patiently(self._lane.cpu, function, *arguments, timeout=self._session.settings.timeout)
 
-    def _judged(
-        self, verdict: Verdict, evidence: Evidence, reference: Reference, outcome: Outcome
-    ) -> Attempt:
+    def _judged(self, verdict: Verdict, evidence: Evidence, reference: Reference, outcome: Outcome) -> Attempt:
         judgement = judge(evidence.check, reference.outputs, outcome)
         verdict.values_compared, verdict.nodes_compared = judgement.values_compared, judgement.nodes_compared
         verdict.reached, verdict.partition = outcome.reached, outcome.partition
@@ -113,9 +108,7 @@ class Runner:
         assert found.expected is not None and found.actual is not None
         check, program = evidence.check, program_of_run(evidence, found.failure)
         tolerance = tolerance_of(check, found.expected)
-        return is_ill_conditioned(
-            program, check.variant.precision, tolerance, found.expected, found.actual, run
-        )
+        return is_ill_conditioned(program, check.variant.precision, tolerance, found.expected, found.actual, run)
 
     def _reference(self, check: Check) -> tuple[ProgramConfig, Reference | Failure]:
         key = _reference_key(check)
@@ -141,14 +134,15 @@ class Runner:
         except WorkerLost as lost:
             if request.moves and request.runs is None:
                 # Nobody claimed that the other shapes are valid, so dying on them is no finding.
-                return self._ask_reference(replace(request, moves=False))
+                still = self._ask_reference(replace(request, moves=False))
+                if isinstance(still, Reference):
+                    still.remarks.append("the reference died at other shapes, so only the program's own were run")
+                return still
             return _failure(lost, in_reference=True)
 
     def _job(self, program: ProgramConfig, check: Check, reference: Reference, runs: list[Run]) -> Job:
         variant = check.variant
-        model = (
-            reference.moving_model if variant.dynamic_shape and not variant.concrete_dims else reference.model
-        )
+        model = reference.moving_model if variant.dynamic_shape and not variant.concrete_dims else reference.model
         assert model is not None
         schedule = [*runs, runs[0]] if variant.dynamic_shape else runs
         ranges = (reference.ranges, reference.value_ranges) if variant.dynamic_shape else ({}, {})
@@ -186,9 +180,7 @@ class Runner:
         try:
             said = call_patiently(worker, hosted.warm_up, target, timeout=START_TIMEOUT)
         except WorkerLost as lost:
-            raise UsageError(
-                f"target {target.name} does not start: {lost}. {lost.log.strip()[-400:]}"
-            ) from None
+            raise UsageError(f"target {target.name} does not start: {lost}. {lost.log.strip()[-400:]}") from None
         if isinstance(said, UsageError):
             raise said
         self.notices += said

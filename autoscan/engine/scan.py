@@ -43,9 +43,7 @@ class _Stream:
         return (self.seconds + under_way) / self.source.weight, len(self.running)
 
 
-def scan(
-    session: Session, sources: Sequence[Source], max_time: float | None = None
-) -> Iterator[events.Event]:
+def scan(session: Session, sources: Sequence[Source], max_time: float | None = None) -> Iterator[events.Event]:
     """Scan the sources. Ctrl-C ends it early, with every event so far and a last one that says so."""
     settings, started = session.settings, time.monotonic()
     max_time = max_time or settings.max_time
@@ -139,9 +137,7 @@ def _judge_witness(source: Source, witness: Witness, result: Result) -> Iterator
     where = f" on {verdicts[0].check.target}" if verdicts else ""
     text = f"the known fault {fault.name} no longer shows{where} in its case, {fault.case}."
     if witness.is_binding:
-        yield events.TesterFailed(
-            source.name, f"{text} If it is fixed, remove the rule or narrow its versions."
-        )
+        yield events.TesterFailed(source.name, f"{text} If it is fixed, remove the rule or narrow its versions.")
     else:
         yield events.Notice(f"{text[0].upper()}{text[1:]} It may be fixed, or not show on this processor.")
 
@@ -165,9 +161,7 @@ def describe_error(error: Exception) -> str:
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     ours = Path(__file__).parent.parent
-    theirs = [
-        f for f in frames if not Path(f.filename).is_relative_to(ours) and "-packages" not in f.filename
-    ]
+    theirs = [f for f in frames if not Path(f.filename).is_relative_to(ours) and "-packages" not in f.filename]
     theirs = [f for f in theirs if not Path(f.filename).is_relative_to(sys.base_prefix + "/lib")]
     frame = (theirs or frames)[-1]
     return f"{frame.name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"

@@ -76,15 +76,8 @@ class Session:
         if settings.report is not None:
             require_writable(settings.report.parent, "the report")
             if settings.report.is_dir():
-                raise UsageError(
-                    f"cannot write the report to {settings.report}: it is a folder. Name a file."
-                )
-        self.settings = settings
-        self.findings: dict[str, Finding] = {}
-        #: The identities of the failures that a fresh worker has repeated.
-        self.confirmed: set[str] = set()
-        #: (tester, known fault) for each that has cost a worker.
-        self.known_crashes: set[tuple[str, str]] = set()
+                raise UsageError(f"cannot write the report to {settings.report}: it is a folder. Name a file.")
+        self.reset(settings)
         self._cpu = Launcher(_CPU_ENVIRONMENT, reference.preload)
         self._gpu = Launcher(_GPU_ENVIRONMENT)
         self._cpu.start()
@@ -94,6 +87,16 @@ class Session:
         self._idle: queue.LifoQueue[Lane] = queue.LifoQueue()
         for lane in reversed(self.lanes):
             self._idle.put(lane)
+
+    def reset(self, settings: Settings) -> None:
+        """Start over under other settings, keeping the workers that there are."""
+        self.settings = settings
+        self.findings: dict[str, Finding] = {}
+        #: The identities of the failures that a fresh worker has repeated.
+        self.confirmed: set[str] = set()
+        #: (tester, known fault) for each that has cost a worker.
+        self.known_crashes: set[tuple[str, str]] = set()
+        vars(self).pop("_chosen", None)
 
     @cached_property
     def machine(self) -> Machine:
@@ -118,9 +121,7 @@ class Session:
             return self._chosen[0]
         own = [load_target(name) for name in wanted]
         chosen = [target for target in self._chosen[0] if target in own]
-        return (
-            chosen if chosen or self.settings.target else [t for t in own if t.missing(self.machine) is None]
-        )
+        return chosen if chosen or self.settings.target else [t for t in own if t.missing(self.machine) is None]
 
     def notices(self) -> list[str]:
         """The fallback from TensorRT is mentioned only if some source has asked for the default targets."""
@@ -150,7 +151,7 @@ class Session:
         self._pool.shutdown()
         for lane in self.lanes:
             for worker in lane.workers():
-                worker.release()
+                worker.close()
 
     def __enter__(self) -> Session:
         return self
@@ -178,6 +179,7 @@ class Session:
             return loaded, call_patiently(worker, probe_gpus, timeout=START_TIMEOUT)
         finally:
             worker.stop()
+            worker.close()
 
 
 def call_patiently(worker: Worker, function: Callable[..., T], *arguments: Any, timeout: float) -> T:

@@ -55,9 +55,7 @@ class Settings:
     def effective_seed(self) -> int:
         if self.seed is not None or self.profile == "ci":
             return self.seed or 0
-        return (
-            random.SystemRandom().randrange(1_000_000) if self.fallback_seed is None else self.fallback_seed
-        )
+        return random.SystemRandom().randrange(1_000_000) if self.fallback_seed is None else self.fallback_seed
 
     @property
     def examples(self) -> int | None:
@@ -72,14 +70,10 @@ class Settings:
     def options(self) -> Options:
         """What the command line sets of the back end's configuration, over each tester's own."""
         workspace = self.workspace or Options.workspace_size
-        return Options(
-            workspace_size=workspace, disabled_ops=self.disable_ops, plugin_fp16=not self.no_plugin_fp16
-        )
+        return Options(workspace_size=workspace, disabled_ops=self.disable_ops, plugin_fp16=not self.no_plugin_fp16)
 
     def wants(self, variant: Variant) -> bool:
-        return not self.variant or any(
-            set(pattern.split("-")) <= set(variant.words) for pattern in self.variant
-        )
+        return not self.variant or any(set(pattern.split("-")) <= set(variant.words) for pattern in self.variant)
 
     def applied_to(self, tasks: Iterable[Task]) -> list[Task]:
         """The tasks that the user asked for, with the user's options."""

@@ -27,9 +27,7 @@ def shrink(session: Session, source: Source, trial: Trial, verdict: Verdict, dea
 
     def fails(candidate: Trial) -> bool:
         nonlocal best
-        tasks = [
-            t for t in candidate.tasks if (t.check.target, t.check.variant) == (check.target, check.variant)
-        ]
+        tasks = [t for t in candidate.tasks if (t.check.target, t.check.variant) == (check.target, check.variant)]
         for found in examine(session, source.name, replace(candidate, tasks=tasks), confirms=False).verdicts:
             if found.failure and symptom(check.target, found.failure, found.known) == wanted:
                 best = min(found, best, key=_size)

@@ -46,7 +46,7 @@ class TesterSource(Source):
         self.weight = getattr(tester, "weight", 1.0)
         self._faults = tuple(
             replace(fault, condition=partial(_holds, getattr(tester, method)))
-            for fault, method in rules_of(type(tester), KnownFault)
+            for fault, method in rules_of(tester, KnownFault)
         )
 
     def witnesses(self) -> Iterator[Witness]:
@@ -66,9 +66,7 @@ class TesterSource(Source):
             raise UsageError("it has no programs: define sample_program_config(self, draw) or examples(self)")
         for example in self._tester.examples():
             example = example if isinstance(example, Example) else Example(example)
-            outputs = example.outputs and {
-                name: np.asarray(values) for name, values in example.outputs.items()
-            }
+            outputs = example.outputs and {name: np.asarray(values) for name, values in example.outputs.items()}
             yield self._trial(example.program, "examples", outputs or None)
 
     def draw(self, draw: DrawFn) -> Trial:
@@ -113,15 +111,11 @@ class TesterSource(Source):
             target.name,
             variant,
             Options(**options),  # type: ignore[arg-type]
-            expected_nodes=_nodes(tester.expected_trt_nodes(program, variant))
-            if target.is_paddle_trt
-            else None,
+            expected_nodes=_nodes(tester.expected_trt_nodes(program, variant)) if target.is_paddle_trt else None,
             expected_ops=None if ops is None else as_names(ops),
             expected_outputs=outputs,
             tolerance=None if tolerance is None else Tolerance(*map(float, tolerance)),
-            comparator=partial(tester.compare, program, variant)
-            if overrides(type(tester), "compare")
-            else None,
+            comparator=partial(tester.compare, program, variant) if overrides(type(tester), "compare") else None,
             repeats=max(1, tester.repeats),
             ranges=ranges,
         )
@@ -135,12 +129,10 @@ def _holds(method: Callable[[ProgramConfig, Variant], Any], scene: Scene) -> Any
 def _require_known_targets(tester: OpTester) -> None:
     """A rule for a misspelt target would silently never apply."""
     names = [*target_names(), REFERENCE]
-    for rule, method in (*rules_of(type(tester), SkipRule), *rules_of(type(tester), KnownFault)):
+    for rule, method in (*rules_of(tester, SkipRule), *rules_of(tester, KnownFault)):
         for name in rule.targets or ():  # type: ignore[attr-defined]
             if name not in names:
-                raise UsageError(
-                    f"its rule {method} names the unknown target {name!r}.{did_you_mean(name, names)}"
-                )
+                raise UsageError(f"its rule {method} names the unknown target {name!r}.{did_you_mean(name, names)}")
 
 
 def _nodes(expected: Any) -> ExpectedNodes | None:
@@ -149,9 +141,7 @@ def _nodes(expected: Any) -> ExpectedNodes | None:
     try:
         engines, others = map(operator.index, expected)
     except (TypeError, ValueError):
-        raise UsageError(
-            f"expected_trt_nodes gave {expected!r}, but must give two counts such as (1, 2)"
-        ) from None
+        raise UsageError(f"expected_trt_nodes gave {expected!r}, but must give two counts such as (1, 2)") from None
     return engines, others
 
 
@@ -164,9 +154,7 @@ def _ranges(program: ProgramConfig, declared: Mapping[str, Sequence[Sequence[int
             raise UsageError(f"shape_ranges names {name!r}, but the feeds are {list(program.inputs)}")
         own = program.inputs[name].shape
         if len(shapes) not in (2, 3) or any(len(shape) != len(own) for shape in shapes):
-            raise UsageError(
-                f"shape_ranges must give {name} (min, max) or (min, opt, max) shapes of rank {len(own)}"
-            )
+            raise UsageError(f"shape_ranges must give {name} (min, max) or (min, opt, max) shapes of rank {len(own)}")
         low, opt, high = (shapes[0], own, shapes[1]) if len(shapes) == 2 else shapes
         ranges[name] = ShapeRange(*(tuple(map(int, shape)) for shape in (low, opt, high)))
     return ranges

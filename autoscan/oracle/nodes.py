@@ -41,17 +41,10 @@ def compare_nodes(expected: ExpectedNodes, partition: Partition) -> Failure | No
     lines += [f"  in an engine: {', '.join(ops)}" for ops in partition.engines]
     reasons = dict(partition.refusals)
     lines += [
-        f"  left to Paddle: {op}" + (f" ({reasons[op]})" if op in reasons else "")
-        for op in partition.left_to_paddle
+        f"  left to Paddle: {op}" + (f" ({reasons[op]})" if op in reasons else "") for op in partition.left_to_paddle
     ]
     engines = len(partition.engines)
-    signature = (
-        "other ops"
-        if engines == expected[0]
-        else "more engines"
-        if engines > expected[0]
-        else "fewer engines"
-    )
+    signature = "other ops" if engines == expected[0] else "more engines" if engines > expected[0] else "fewer engines"
     return Failure("nodes", "\n".join(lines), signature)
 
 
@@ -69,6 +62,4 @@ def _lost_ops(partition: Partition) -> Failure | None:
 def compare_ops(expected: Sequence[str], actual: Sequence[str]) -> Failure | None:
     if list(expected) == list(actual):
         return None
-    return Failure(
-        "nodes", f"the ops after the passes are {list(actual)}, expected {list(expected)}", "op list"
-    )
+    return Failure("nodes", f"the ops after the passes are {list(actual)}, expected {list(expected)}", "op list")

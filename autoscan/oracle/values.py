@@ -24,9 +24,7 @@ def default_tolerance(precision: str, outputs: Arrays) -> Tolerance:
 
 def has_values(outputs: Arrays) -> bool:
     """Whether agreeing with these outputs shows anything: NaN against NaN does not."""
-    return any(
-        array.size and (array.dtype.kind != "f" or np.isfinite(array).any()) for array in outputs.values()
-    )
+    return any(array.size and (array.dtype.kind != "f" or np.isfinite(array).any()) for array in outputs.values())
 
 
 def mismatches(expected: np.ndarray, actual: np.ndarray, tolerance: Tolerance) -> np.ndarray:
@@ -73,9 +71,7 @@ def _ask(comparator: Comparator, expected: Arrays, actual: Arrays) -> Failure | 
     try:
         answer = comparator(expected, actual)
     except AssertionError as error:
-        return Failure(
-            "value", f"the tester's comparator objects: {str(error).strip() or 'an assertion failed'}"
-        )
+        return Failure("value", f"the tester's comparator objects: {str(error).strip() or 'an assertion failed'}")
     return None if answer is None or answer else Failure("value", "the tester's comparator returned False")
 
 

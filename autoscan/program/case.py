@@ -64,9 +64,7 @@ class _Writer:
     def check(self, check: Check, has_variant: bool) -> dict[str, Any]:
         outputs = check.expected_outputs
         return {
-            "variant": {k: v for k, v in asdict(check.variant).items() if v is not None}
-            if has_variant
-            else None,
+            "variant": {k: v for k, v in asdict(check.variant).items() if v is not None} if has_variant else None,
             "options": check.options.changed() or None,
             "expected_nodes": check.expected_nodes,
             "expected_ops": check.expected_ops,
@@ -139,10 +137,7 @@ def _layout(value: Any, depth: int = 0) -> str:
     if is_leaf or (len(flat) < 80 and depth) or not isinstance(value, (dict, list)):
         return flat
     if isinstance(value, dict):
-        items = [
-            f"{json.dumps(key, ensure_ascii=False)}: {_layout(item, depth + 1)}"
-            for key, item in value.items()
-        ]
+        items = [f"{json.dumps(key, ensure_ascii=False)}: {_layout(item, depth + 1)}" for key, item in value.items()]
     elif all(isinstance(item, dict) for item in value):
         items = [_layout(item, depth + 1) for item in value]
     else:

@@ -112,9 +112,7 @@ class _Node:
         return value
 
     def shown(self) -> str:
-        return (
-            _KINDS[type(self.value)] if isinstance(self.value, (dict, list)) else json.dumps(self.value)[:40]
-        )
+        return _KINDS[type(self.value)] if isinstance(self.value, (dict, list)) else json.dumps(self.value)[:40]
 
     def number(self) -> float:
         if type(self.value) not in (int, float):

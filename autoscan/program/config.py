@@ -32,9 +32,7 @@ class OpConfig:
     def __post_init__(self) -> None:
         self.inputs, self.outputs = _slots(self.type, self.inputs), _slots(self.type, self.outputs)
         self.attrs = {name: _plain(self.type, name, value) for name, value in (self.attrs or {}).items()}
-        self.outputs_dtype = {
-            name: np.dtype(dtype).name for name, dtype in (self.outputs_dtype or {}).items()
-        }
+        self.outputs_dtype = {name: np.dtype(dtype).name for name, dtype in (self.outputs_dtype or {}).items()}
 
     @property
     def input_names(self) -> list[str]:
@@ -101,9 +99,7 @@ class ProgramConfig:
 
     def fingerprint(self) -> str:
         """A digest that is the same for the same program in any process."""
-        tensors = [
-            [(name, t.key()) for name, t in sorted(part.items())] for part in (self.inputs, self.weights)
-        ]
+        tensors = [[(name, t.key()) for name, t in sorted(part.items())] for part in (self.inputs, self.weights)]
         return hashlib.sha256(repr((self.ops, tensors, self.outputs)).encode()).hexdigest()
 
     def __hash__(self) -> int:
@@ -136,6 +132,4 @@ def _plain(op_type: str, name: str, value: Any) -> Any:
         return value
     if isinstance(value, int):
         return int(value)
-    raise TypeError(
-        f"attribute {name} of {op_type} is {value!r}: use a number, a string, a bool or a list of them"
-    )
+    raise TypeError(f"attribute {name} of {op_type} is {value!r}: use a number, a string, a bool or a list of them")

@@ -59,9 +59,7 @@ def declared_runs(program: ProgramConfig, ranges: Ranges) -> list[Run]:
     runs = []
     for label, salt in _SALTS.items():
         shapes = {name: getattr(ranges[name], label) for name in program.inputs if name in ranges}
-        if all(
-            0 < math.prod(shape) <= LARGEST_MOVED and min(shape, default=1) > 0 for shape in shapes.values()
-        ):
+        if all(0 < math.prod(shape) <= LARGEST_MOVED and min(shape, default=1) > 0 for shape in shapes.values()):
             feeds = {
                 name: tensor.varied(shapes[name], salt)
                 if name in shapes and len(shapes[name]) == len(tensor.shape) and not tensor.lod

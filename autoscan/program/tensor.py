@@ -49,9 +49,7 @@ class TensorConfig:
             self.shape: tuple[int, ...] = self._data.shape if shape is None else _checked_shape(shape)
             self.dtype: np.dtype = self._data.dtype
             if self.shape != self._data.shape:
-                raise ValueError(
-                    f"data_gen gave shape {list(self._data.shape)}, but shape= says {list(self.shape)}"
-                )
+                raise ValueError(f"data_gen gave shape {list(self._data.shape)}, but shape= says {list(self.shape)}")
         elif shape is not None:
             self.shape, self.dtype = _checked_shape(shape), np.dtype(dtype or "float32")
             self.fill = Fill(fill, seed or 0, low, high, tuple(points))
@@ -138,7 +136,5 @@ def _checked_shape(shape: Sequence[int]) -> tuple[int, ...]:
     except TypeError:
         raise TypeError(f"a shape is a list of whole numbers, not {shape!r}") from None
     if any(size < 0 for size in sizes):
-        raise ValueError(
-            f"shape {list(sizes)} has a negative size: give real sizes, and name those that move"
-        )
+        raise ValueError(f"shape {list(sizes)} has a negative size: give real sizes, and name those that move")
     return sizes

@@ -66,9 +66,7 @@ class LiveProgress:
                     self._bar.update(self._task, completed=time.monotonic() - self._started)
             case events.FaultFound(finding):
                 self._found += 1
-                self._console.print(
-                    f"found: {finding.tester} on {finding.target}, {finding.failure.kind}", style="red"
-                )
+                self._console.print(f"found: {finding.tester} on {finding.target}, {finding.failure.kind}", style="red")
 
     def close(self) -> None:
         if not self._bar.disable:
@@ -94,9 +92,7 @@ def describe_finding(finding: dict[str, Any]) -> str:
         "",
         f"autoscan replay {'--show-known ' * bool(known)}{shlex.quote(short_path(finding['case']))}",
     ]
-    title = (
-        f"{finding['kind']}: {finding['tester']} on {finding['target']} ({finding['variant']}{known}{times})"
-    )
+    title = f"{finding['kind']}: {finding['tester']} on {finding['target']} ({finding['variant']}{known}{times})"
     return title + "\n" + textwrap.indent("\n".join(lines), "  ")
 
 
@@ -128,9 +124,7 @@ def print_summary(console: Console, report: Report, with_findings: bool = True) 
         console.print("Interrupted: these results are partial.", style="yellow")
     elif not checked_anything(report):
         console.print("Nothing was checked.", style="red")
-    console.print(
-        _last_line(report, Counter(standing.outcome for standing in standings.values())), style="bold"
-    )
+    console.print(_last_line(report, Counter(standing.outcome for standing in standings.values())), style="bold")
 
 
 def _table(report: Report) -> Table:
@@ -159,9 +153,7 @@ def _print_notes(console: Console, report: Report) -> None:
     for (status, target, note), count in sorted(notes.most_common(_MOST_NOTES)):
         console.print(f"{status.replace('_', ' ')} on {target}, {count:,}x: {note[:300]}", style="dim")
     if len(notes) > _MOST_NOTES:
-        console.print(
-            f"... and {len(notes) - _MOST_NOTES} rarer notes, which the JSON report lists", style="dim"
-        )
+        console.print(f"... and {len(notes) - _MOST_NOTES} rarer notes, which the JSON report lists", style="dim")
 
 
 def _last_line(report: Report, outcomes: Counter[str]) -> str:

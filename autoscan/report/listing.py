@@ -21,9 +21,7 @@ def list_program(program: ProgramConfig) -> list[str]:
 def _tensor(role: str, name: str, tensor: TensorConfig) -> str:
     if tensor.size > _MOST_VALUES:
         return f"{role} {name}: {tensor!r}"
-    values = ", ".join(
-        f"{value:.6g}" if tensor.dtype.kind == "f" else str(value) for value in tensor.data.ravel()
-    )
+    values = ", ".join(f"{value:.6g}" if tensor.dtype.kind == "f" else str(value) for value in tensor.data.ravel())
     return f"{role} {name}: {tensor!r} = {values}"
 
 

@@ -52,9 +52,7 @@ class Scan:
         if result.invalid is not None:
             self.invalid += 1
             kind = error_signature(result.invalid)
-            alike = (
-                note for status, note in self.notes if status == "invalid" and error_signature(note) == kind
-            )
+            alike = (note for status, note in self.notes if status == "invalid" and error_signature(note) == kind)
             self.note("invalid", next(alike, result.invalid))
 
     def count_check(self, verdict: Verdict, op_types: list[str]) -> None:
@@ -77,9 +75,7 @@ class Scan:
         self.notes[status, text if has_room else "other reasons"] += 1
 
     def to_dict(self) -> dict[str, Any]:
-        notes = [
-            {"status": status, "note": note, "count": n} for (status, note), n in sorted(self.notes.items())
-        ]
+        notes = [{"status": status, "note": note, "count": n} for (status, note), n in sorted(self.notes.items())]
         return vars(self) | {
             "op_types": sorted(self.op_types),
             "seconds": round(self.seconds, 3),
@@ -90,9 +86,7 @@ class Scan:
         for name in (f.name for f in fields(self) if f.type in ("int", "float")):
             setattr(self, name, getattr(self, name) + other.get(name, 0))
         self.op_types.update(other["op_types"])
-        self.notes.update(
-            {(entry["status"], entry["note"]): entry["count"] for entry in other.get("notes", ())}
-        )
+        self.notes.update({(entry["status"], entry["note"]): entry["count"] for entry in other.get("notes", ())})
 
 
 class Report:
@@ -146,9 +140,7 @@ class Report:
                     "target": target,
                     "message": failure.headline,
                 }
-                self.not_repeated.append(
-                    entry | {"case": str(case), "earlier_cases": list(map(str, earlier))}
-                )
+                self.not_repeated.append(entry | {"case": str(case), "earlier_cases": list(map(str, earlier))})
             case events.TesterFailed(tester, message, is_usage):
                 self.tester_errors.append({"tester": tester, "message": message, "is_usage": is_usage})
             case events.TesterExcused(tester, reason):
@@ -195,9 +187,7 @@ class Report:
 
         def placed(entry: dict[str, Any]) -> dict[str, Any]:
             case = Path(entry["case"])
-            return entry | {
-                "case": str(case.relative_to(path.parent) if case.is_relative_to(path.parent) else case)
-            }
+            return entry | {"case": str(case.relative_to(path.parent) if case.is_relative_to(path.parent) else case)}
 
         document = self.to_dict()
         document |= {key: list(map(placed, document[key])) for key in ("findings", "not_repeated")}

@@ -35,10 +35,7 @@ def standing_of(report: Report, tester: str) -> Standing:
             "failed",
             f"Paddle refuses {most.invalid} of its {unfiltered} programs. The commonest reason: {why}",
         )
-    total = {
-        name: sum(getattr(scan, name) for scan in scans)
-        for name in ("checks", "passed", "skipped", "set_aside")
-    }
+    total = {name: sum(getattr(scan, name) for scan in scans) for name in ("checks", "passed", "skipped", "set_aside")}
     if any(scan.passed and (scan.values_compared or scan.nodes_compared or scan.built) for scan in scans):
         return Standing("passed")
     if total["checks"] > total["passed"] + total["skipped"] + total["set_aside"]:

@@ -30,9 +30,7 @@ def single_op(
     slots: dict[str, list[str]] = {}
     fed, stored = _named(inputs, slots), _named(weights or {}, slots)
     counts = (
-        outputs
-        if isinstance(outputs, Mapping)
-        else dict.fromkeys([outputs] if isinstance(outputs, str) else outputs)
+        outputs if isinstance(outputs, Mapping) else dict.fromkeys([outputs] if isinstance(outputs, str) else outputs)
     )
     made = {}
     for slot, count in counts.items():
@@ -51,9 +49,7 @@ def _named(given: Slots, slots: dict[str, list[str]]) -> dict[str, TensorConfig]
         if slot in slots:
             raise ValueError(f"slot {slot} is given both as an input and as a weight")
         named = (
-            {f"{slot}{i}": t for i, t in enumerate(content)}
-            if isinstance(content, (list, tuple))
-            else {slot: content}
+            {f"{slot}{i}": t for i, t in enumerate(content)} if isinstance(content, (list, tuple)) else {slot: content}
         )
         slots[slot] = list(named)
         tensors |= named  # type: ignore[arg-type]

@@ -23,9 +23,7 @@ def shapes(
 ) -> st.SearchStrategy[tuple[int, ...]]:
     """Shapes of every rank in the range, each rank about as often."""
     if not 0 <= min_rank <= max_rank or not 0 <= min_size <= max_size:
-        raise InvalidArgument(
-            f"no shape has rank {min_rank} to {max_rank} and sizes {min_size} to {max_size}"
-        )
+        raise InvalidArgument(f"no shape has rank {min_rank} to {max_rank} and sizes {min_size} to {max_size}")
     size = st.integers(min_size, max_size)
     return st.one_of([st.tuples(*[size] * rank) for rank in range(min_rank, max_rank + 1)])
 
@@ -85,9 +83,7 @@ def draw_tensor(
     """One draw gives both the kind of fill and its seed."""
     seed = draw(_seeds)
     fill = fill or _FILLS[seed % len(_FILLS)]
-    return TensorConfig(
-        shape, dtype=dtype, fill=fill, seed=seed + _SEEDS * salt, low=low, high=high, points=points
-    )
+    return TensorConfig(shape, dtype=dtype, fill=fill, seed=seed + _SEEDS * salt, low=low, high=high, points=points)
 
 
 _seeds = st.integers(0, _SEEDS - 1)

@@ -76,9 +76,7 @@ def probe_tensorrt() -> str | None:
         number = ctypes.CDLL("libnvinfer.so").getInferLibVersion()
     except OSError:
         return None
-    major, rest = divmod(
-        number, 10_000 if number >= 100_000 else 1000
-    )  # The encoding changed with TensorRT 10.
+    major, rest = divmod(number, 10_000 if number >= 100_000 else 1000)  # The encoding changed with TensorRT 10.
     return ".".join(map(str, (major, *divmod(rest, 100))))
 
 

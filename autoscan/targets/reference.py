@@ -56,6 +56,7 @@ class Reference:
     outputs: dict[str, Arrays] = field(default_factory=dict)
     ranges: Ranges = field(default_factory=dict)
     value_ranges: Ranges = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
 
 
 def preload() -> None:
@@ -100,9 +101,7 @@ def _accepted_runs(request: Request, predictor: Predictor, outputs: dict[str, Ar
         except Exception:  # A refusal is the answer to the question, not a fault.
             return False
         # An output that loses its rank or all its elements belongs to another program.
-        if any(
-            result[n].ndim != own.ndim or (own.size and not result[n].size) for n, own in outputs[OWN].items()
-        ):
+        if any(result[n].ndim != own.ndim or (own.size and not result[n].size) for n, own in outputs[OWN].items()):
             return False
         outputs[run.label] = result
         return True
@@ -154,9 +153,7 @@ def _observe(program: ProgramConfig, reference: Reference) -> dict[str, Arrays]:
     if inner and reference.outputs:
         fetching = replace(program, outputs=list(dict.fromkeys(inner)))
         try:
-            for label, tensors in Predictor(make_config(PLAIN_CPU, build_model(fetching))).run_all(
-                reference.runs
-            ):
+            for label, tensors in Predictor(make_config(PLAIN_CPU, build_model(fetching))).run_all(reference.runs):
                 seen[label] |= tensors
         except Exception:  # One of them cannot be fetched. An engine that needs its range will say so.
             pass
@@ -165,9 +162,7 @@ def _observe(program: ProgramConfig, reference: Reference) -> dict[str, Arrays]:
 
 def _op_without_kernel(program: ProgramConfig, message: str) -> str | None:
     """The op that failed only because it is for GPUs, and not because its dtype is wrong everywhere."""
-    lacks = re.search(
-        r"no kernels which are registered|is not registered|Selected wrong|not have kernel", message
-    )
+    lacks = re.search(r"no kernels which are registered|is not registered|Selected wrong|not have kernel", message)
     failed = re.search(r"\[operator < (\S+) > error\]", message)
     if not (lacks and failed):
         return None

@@ -16,6 +16,11 @@ _BUILT_IN = {
     "tensorrt-plan": "autoscan.targets.tensorrt_plan:TensorRTPlan",
     "onednn": "autoscan.targets.onednn:OneDNN",
     "passes": "autoscan.targets.passes:Passes",
+    "pir": "autoscan.targets.pir:Pir",
+    "pir-onednn": "autoscan.targets.pir_onednn:PirOneDNN",
+    "openvino": "autoscan.targets.openvino:OpenVINO",
+    "onnxruntime": "autoscan.targets.onnxruntime:OnnxRuntime",
+    "tensorrt-onnx": "autoscan.targets.tensorrt_onnx:TensorRTOnnx",
 }
 
 
@@ -39,9 +44,7 @@ def load_target(name: str) -> Target:
     try:
         target = entry.load()()
     except Exception as error:
-        raise UsageError(
-            f"target {name} ({entry.value}) does not load: {type(error).__name__}: {error}"
-        ) from None
+        raise UsageError(f"target {name} ({entry.value}) does not load: {type(error).__name__}: {error}") from None
     if not isinstance(target, Target):
         raise UsageError(f"target {name} ({entry.value}) is not a subclass of autoscan.targets.Target.")
     target.name = name

@@ -51,9 +51,7 @@ class TensorRT(Target):
         if machine.trt_compiled is None:
             return Missing(f"Paddle {machine.paddle} was built without TensorRT", NEEDS_GPU_WHEEL)
         if not machine.gpus:
-            return Missing(
-                "no NVIDIA GPU is visible", "use a machine with one, or count nodes with tensorrt-plan"
-            )
+            return Missing("no NVIDIA GPU is visible", "use a machine with one, or count nodes with tensorrt-plan")
         if machine.trt_loaded is None:
             return Missing("TensorRT's libraries were not found", INSTALL_TENSORRT)
         return None
@@ -135,18 +133,14 @@ def _require_runnable(job: Job, desc: Any, batches: dict[str, int], outcome: Out
     engines, block = trt_setup.engines_of(desc), desc.block(0)
     for engine in () if job.variant.dynamic_shape else engines:
         if len({batches[name] for name in trt_setup.engine_inputs(engine) if name in batches}) > 1:
-            raise Declined(
-                "not_applicable", "an engine's inputs do not share a batch size, as static shapes demand"
-            )
+            raise Declined("not_applicable", "an engine's inputs do not share a batch size, as static shapes demand")
     if gpu.has_kernels():
         return
     assert outcome.partition is not None
     edges = [name for engine in engines for name in (*trt_setup.engine_inputs(engine), *engine.output("Ys"))]
     if outcome.partition.left_to_paddle:
         raise _needs_kernel("an op that is left to Paddle")
-    if any(
-        wheel.DTYPE_NAMES.get(int(block.find_var(n.encode()).dtype())) in ("int64", "float64") for n in edges
-    ):
+    if any(wheel.DTYPE_NAMES.get(int(block.find_var(n.encode()).dtype())) in ("int64", "float64") for n in edges):
         raise _needs_kernel("the cast of a 64-bit tensor at an engine's edge")
     if any(_PLUGIN.search(engine) for engine in outcome.files.values()):
         raise _needs_kernel("a plugin")
@@ -155,9 +149,7 @@ def _require_runnable(job: Job, desc: Any, batches: dict[str, int], outcome: Out
 def _raise_on_failure(stage: str, start: int = 0) -> None:
     """Neither a failed launch nor a failed enqueue raises by itself: the outputs are just stale memory."""
     cuda_error, logged = gpu.take_last_error(), _TRT_ERROR.findall(printed(start))
-    if not gpu.has_kernels() and (
-        cuda_error == gpu.NO_KERNEL_IMAGE or any("pluginV2" in line for line in logged)
-    ):
+    if not gpu.has_kernels() and (cuda_error == gpu.NO_KERNEL_IMAGE or any("pluginV2" in line for line in logged)):
         raise _needs_kernel(stage)
     if logged:
         raise RuntimeError(f"TensorRT reported an error while {stage}: {logged[0]}")

@@ -27,9 +27,7 @@ class TensorRTPlan(Target):
         if machine.paddle3 or (
             machine.paddle not in SpecifierSet("==2.6.*", prereleases=True) and machine.paddle != "0.0.0"
         ):
-            return Missing(
-                f"it knows the passes of Paddle 2.6, and this is {machine.paddle}", NEEDS_GPU_WHEEL
-            )
+            return Missing(f"it knows the passes of Paddle 2.6, and this is {machine.paddle}", NEEDS_GPU_WHEEL)
         return None
 
     def warm_up(self) -> list[str]:

@@ -72,8 +72,6 @@ def known_fault(
     def attach(method: Method) -> Method:
         path = Path(method.__code__.co_filename).absolute().parent / case
         versions = VersionRanges(paddle, trt, trt_loaded)
-        return attaching(
-            KnownFault(method.__name__, note, as_names(targets), as_names(kind), versions, path)
-        )(method)
+        return attaching(KnownFault(method.__name__, note, as_names(targets), as_names(kind), versions, path))(method)
 
     return attach

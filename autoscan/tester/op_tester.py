@@ -94,11 +94,9 @@ class OpTester:
         other.versions = versions
         return other
 
-    def skipped_by(
-        self, program: ProgramConfig, variant: Variant, target: str = "tensorrt"
-    ) -> SkipRule | None:
+    def skipped_by(self, program: ProgramConfig, variant: Variant, target: str = "tensorrt") -> SkipRule | None:
         """The first of the tester's `skip_when` rules that holds."""
-        for rule, name in rules_of(type(self), SkipRule):
+        for rule, name in rules_of(self, SkipRule):
             if rule.is_in_force(target, self.versions) and getattr(self, name)(program, variant):
                 return rule
         return None
@@ -115,8 +113,5 @@ def is_runnable(candidate: object) -> bool:
         and issubclass(candidate, OpTester)
         and not candidate.__name__.startswith("_")
         and vars(candidate).get("__test__", True)
-        and (
-            candidate.__name__.startswith("Test")
-            or (candidate is not OpTester and not candidate.__subclasses__())
-        )
+        and (candidate.__name__.startswith("Test") or (candidate is not OpTester and not candidate.__subclasses__()))
     )

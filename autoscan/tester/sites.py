@@ -63,11 +63,7 @@ class Site:
 
     def consumers(self) -> list[Site]:
         made = set(self.op.output_names)
-        return [
-            Site(self.program, op, self.layouts)
-            for op in self.program.ops
-            if made.intersection(op.input_names)
-        ]
+        return [Site(self.program, op, self.layouts) for op in self.program.ops if made.intersection(op.input_names)]
 
 
 def sites(program: ProgramConfig, *op_types: str, layouts: Mapping[str, Any] | None = None) -> Iterator[Site]:

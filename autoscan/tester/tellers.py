@@ -80,10 +80,11 @@ def attaching(rule: Any) -> Callable[[Method], Method]:
     return attach
 
 
+def rules_of(tester: object, kind: type[T]) -> list[tuple[T, str]]:
+    """The rules of one kind on a tester, inherited ones too, each with its method's name."""
+    return [(rule, name) for rule, name in _attached(type(tester)) if isinstance(rule, kind)]  # type: ignore[arg-type]
+
+
 @cache
-def rules_of(tester: type, kind: type[T]) -> list[tuple[T, str]]:
-    """The rules of one kind on a tester class, inherited ones too, each with its method's name."""
-    attached = (
-        (rule, name) for name in dir(tester) for rule in getattr(getattr(tester, name, None), _RULES, ())
-    )
-    return [(rule, name) for rule, name in attached if isinstance(rule, kind)]
+def _attached(tester: type) -> list[tuple[Any, str]]:
+    return [(rule, name) for name in dir(tester) for rule in getattr(getattr(tester, name, None), _RULES, ())]

@@ -14,9 +14,7 @@ def parse_range(text: str) -> SpecifierSet:
     try:
         return SpecifierSet(text, prereleases=True)
     except InvalidSpecifier:
-        raise ValueError(
-            f"{text!r} is not a version range: write one such as '<7.0' or '>=8.2,<8.6'"
-        ) from None
+        raise ValueError(f"{text!r} is not a version range: write one such as '<7.0' or '>=8.2,<8.6'") from None
 
 
 @cache
@@ -34,9 +32,7 @@ class Versions:
     #: The TensorRT that is loaded. With none, the compiled version stands in.
     trt_loaded: str | None = None
 
-    def match(
-        self, *, paddle: str | None = None, trt: str | None = None, trt_loaded: str | None = None
-    ) -> bool:
+    def match(self, *, paddle: str | None = None, trt: str | None = None, trt_loaded: str | None = None) -> bool:
         """Whether every given range holds. A range on a version that is absent does not."""
         asked = ((self.paddle, paddle), (self.trt, trt), (self.trt_loaded or self.trt, trt_loaded))
         return all(_within(version, text) for version, text in asked if text is not None)

@@ -14,7 +14,7 @@ def printed(start: int = 0) -> str:
     """All that this call has printed so far, native code included, from character `start` on."""
     sys.stdout.flush()
     sys.stderr.flush()
-    return Path("log").read_text(errors="replace")[start:]
+    return os.pread(2, os.fstat(2).st_size, 0).decode(errors="replace")[start:]
 
 
 def links_folder() -> Path:

@@ -17,7 +17,10 @@ import autoscan
 from autoscan.errors import UsageError
 from autoscan.workers import libraries, wire
 
-_BOOT = "import sys; sys.path[:] = sys.argv[3:]; from autoscan.workers.server import serve; serve(int(sys.argv[1]), sys.argv[2])"
+_BOOT = """import sys
+sys.path[:] = sys.argv[3:]
+from autoscan.workers.server import serve
+serve(int(sys.argv[1]), sys.argv[2])"""
 #: Workers are many, so each keeps to one thread.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -41,9 +44,7 @@ class Launcher:
             self._scratch = Path(tempfile.mkdtemp(prefix="autoscan-"))
             search_path = libraries.search_path(self._scratch / "links")
         except OSError as error:
-            raise UsageError(
-                f"cannot make a temporary folder: {error}. Free some space or set TMPDIR."
-            ) from None
+            raise UsageError(f"cannot make a temporary folder: {error}. Free some space or set TMPDIR.") from None
         environment = {
             **os.environ,
             **_ONE_THREAD,
@@ -66,8 +67,8 @@ class Launcher:
             )
         wire.send(self._control, self._preload)
 
-    def fork(self, environment: Mapping[str, str]) -> tuple[int, socket.socket, Path]:
-        """A new worker: its process id, the socket to it, and its own folder."""
+    def fork(self, environment: Mapping[str, str], log: int) -> tuple[int, socket.socket, Path]:
+        """A new worker that prints to `log`: its process id, the socket to it, and its own folder."""
         with self._lock:
             if self.closed:
                 raise Closed
@@ -81,7 +82,7 @@ class Launcher:
                 ours, theirs = socket.socketpair()
                 with theirs:
                     wire.send(self._control, ("fork", folder, dict(environment)))
-                    socket.send_fds(self._control, [b"."], [theirs.fileno()])
+                    socket.send_fds(self._control, [b"."], [theirs.fileno(), log])
                 return wire.receive(self._control), ours, folder
             except (EOFError, OSError) as cause:
                 raise self._lost(cause) from None
@@ -109,9 +110,7 @@ class Launcher:
             return Closed()
         log = self._scratch / "log"
         said = log.read_text(errors="replace").strip()[-500:] if log.exists() else ""
-        return UsageError(
-            f"cannot start a worker ({cause or 'the process that makes them is gone'}). {said}".strip()
-        )
+        return UsageError(f"cannot start a worker ({cause or 'the process that makes them is gone'}). {said}".strip())
 
 
 def _import_path() -> list[str]:

@@ -47,9 +47,7 @@ def find_libraries(folders: Iterable[Path] | None = None) -> dict[str, Path]:
             (chosen + others, exact),
             (chosen + others, any_version),
         ):
-            if path := next(
-                (p for folder in places for p in sorted(folder.glob(pattern)) if p.is_file()), None
-            ):
+            if path := next((p for folder in places for p in sorted(folder.glob(pattern)) if p.is_file()), None):
                 found[name] = path
                 break
     return found
@@ -78,9 +76,7 @@ def _chosen_folders() -> list[Path]:
 def _usual_folders() -> Iterator[Path]:
     yield from _within(Path(sys.prefix, "tensorrt"))
     for entry in filter(None, sys.path):
-        yield from (
-            folder for pattern in _IN_SITE_PACKAGES for folder in Path(entry).absolute().glob(pattern)
-        )
+        yield from (folder for pattern in _IN_SITE_PACKAGES for folder in Path(entry).absolute().glob(pattern))
     yield Path(sys.prefix, "lib")
     for pattern in _ON_THE_SYSTEM:
         yield from sorted(Path("/").glob(pattern))

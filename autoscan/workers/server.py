@@ -30,11 +30,12 @@ def serve(control_fd: int, scratch: str) -> NoReturn:
         while True:
             command, *arguments = wire.receive(control)
             if command == "fork":
-                _, (channel_fd,), _, _ = socket.recv_fds(control, 1, 1)
+                _, (channel_fd, log_fd), _, _ = socket.recv_fds(control, 1, 2)
                 if (pid := os.fork()) == 0:
                     control.close()
-                    _work(socket.socket(fileno=channel_fd), *arguments)
+                    _work(socket.socket(fileno=channel_fd), log_fd, *arguments)
                 os.close(channel_fd)
+                os.close(log_fd)
                 children.add(pid)
                 wire.send(control, pid)
             else:
@@ -67,13 +68,12 @@ def _reap(pid: int) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def _work(channel: socket.socket, folder: Path, environment: dict[str, str]) -> NoReturn:
+def _work(channel: socket.socket, log: int, folder: Path, environment: dict[str, str]) -> NoReturn:
     code = 1
     try:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         os.environ.update(environment)
         os.chdir(folder)
-        log = os.open("log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         os.dup2(log, 1)
         os.dup2(log, 2)
         with suppress(EOFError, ConnectionError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import shutil
@@ -40,9 +41,7 @@ class CallFailed(Exception):
 
 
 class Worker:
-    def __init__(
-        self, launcher: Launcher, memory_limit: int, environment: Mapping[str, str] | None = None
-    ) -> None:
+    def __init__(self, launcher: Launcher, memory_limit: int, environment: Mapping[str, str] | None = None) -> None:
         self._launcher, self._memory_limit, self._environment = launcher, memory_limit, environment or {}
         self.pid: int | None = None
         #: What has been warmed up in this process, for the caller to keep. A new process starts cold.
@@ -50,11 +49,14 @@ class Worker:
         self._channel: socket.socket
         self._folder: Path
         self._settled_size: int | None = None
+        # In memory: emptying a file on disk before each call would cost more than many a check.
+        self._log = os.fdopen(os.memfd_create("autoscan-log"), "rb", buffering=0)
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
 
     def call(self, function: Callable[..., T], *arguments: Any, timeout: float) -> T:
         """Run a module-level function in the worker, starting one if need be."""
         if self.pid is None:
-            self.pid, self._channel, self._folder = self._launcher.fork(self._environment)
+            self.pid, self._channel, self._folder = self._launcher.fork(self._environment, self._log.fileno())
             self._channel.settimeout(_POLL_SECONDS)
         watch = self._watcher(timeout)
         try:
@@ -75,12 +77,8 @@ class Worker:
 
     def log(self) -> str:
         """The end of what the last call printed."""
-        try:
-            with (self._folder / "log").open("rb") as file:
-                file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_TAIL))
-                return file.read().decode(errors="replace")
-        except FileNotFoundError:
-            return ""
+        start = max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL)
+        return os.pread(self._log.fileno(), _LOG_TAIL, start).decode(errors="replace")
 
     def recycle_if_grown(self) -> None:
         if self.pid is not None:
@@ -94,10 +92,14 @@ class Worker:
         try:
             return 0 if self.pid is None else self._launcher.reap(self.pid)
         finally:
-            self.release()
+            self._release()
 
-    def release(self) -> None:
-        """Let go of a process that has ended."""
+    def close(self) -> None:
+        """Free what is left, once the process has ended."""
+        self._release()
+        self._log.close()
+
+    def _release(self) -> None:
         if self.pid is not None:
             self._channel.close()
             shutil.rmtree(self._folder, ignore_errors=True)
@@ -113,18 +115,14 @@ class Worker:
             if self._launcher.closed:
                 raise Closed
             if self._resident_size() > self._memory_limit:
-                raise WorkerLost(
-                    "crash", "memory", f"the process passed its limit of {self._memory_limit >> 20} MiB"
-                )
+                raise WorkerLost("crash", "memory", f"the process passed its limit of {self._memory_limit >> 20} MiB")
             if now > deadline:
                 was_stopped = self._proc("stat").rpartition(")")[2].split()[:1] == ["T"]
                 raise WorkerLost("timeout", "timeout", f"no answer within {timeout:g} s", was_stopped)
             if dying_since is None and _LAST_WORDS.search(self.log()):
                 dying_since = now
             if dying_since is not None and now - dying_since > _DYING_SECONDS:
-                raise WorkerLost(
-                    "crash", "SIGABRT", "the process reported a fatal error, then hung while dying"
-                )
+                raise WorkerLost("crash", "SIGABRT", "the process reported a fatal error, then hung while dying")
 
         return watch
 
@@ -145,6 +143,4 @@ def _death(code: int) -> WorkerLost:
         return WorkerLost("crash", f"exit {code}", f"the process exited with status {code}")
     name = signal.Signals(-code).name
     from_outside = -code in (signal.SIGKILL, signal.SIGTERM)
-    return WorkerLost(
-        "crash", name, f"the process was killed by {name} ({signal.strsignal(-code)})", from_outside
-    )
+    return WorkerLost("crash", name, f"the process was killed by {name} ({signal.strsignal(-code)})", from_outside)

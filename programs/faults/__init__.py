@@ -39,9 +39,7 @@ def fault(
             Path(__file__).with_name("cases") / f"{name}.json",
             side,
             op_types,
-            lambda scene: any(
-                condition(op, scene) for op in sites(scene.program, *op_types, layouts=scene.layouts)
-            ),
+            lambda scene: any(condition(op, scene) for op in sites(scene.program, *op_types, layouts=scene.layouts)),
         )
         return condition
 

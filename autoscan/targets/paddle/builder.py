@@ -48,10 +48,10 @@ def build_model(program: ProgramConfig) -> Model:
 
 
 def infer_layouts(program: ProgramConfig) -> Layouts:
-    tensor = wheel.var_type("tensor")
+    desc, tensor = build_desc(program), wheel.var_type("tensor")  # A block does not keep its program alive.
     return {
         var.name(): (tuple(var.shape()), wheel.DTYPE_NAMES.get(int(var.dtype()), "other"))
-        for var in build_desc(program).block(0).all_vars()
+        for var in desc.block(0).all_vars()
         if var.type() == tensor
     }
 
@@ -63,9 +63,7 @@ def build_desc(program: ProgramConfig, declared: Mapping[str, Sequence[int]] | N
     for holder in ("feed", "fetch"):
         _declare(block, holder, holder).set_persistable(True)
     for column, (name, tensor) in enumerate(program.inputs.items()):
-        _declare_tensor(block, name, tensor, (declared or {}).get(name, tensor.shape)).set_need_check_feed(
-            True
-        )
+        _declare_tensor(block, name, tensor, (declared or {}).get(name, tensor.shape)).set_need_check_feed(True)
         _append_io(block, "feed", "feed", name, column)
     for name, tensor in (program.weights or _SPARE).items():
         _declare_tensor(block, name, tensor, tensor.shape).set_persistable(True)
@@ -154,9 +152,7 @@ def _append_op(desc: Any, block: Any, config: OpConfig) -> None:
 def _append_block(desc: Any, parent: Any, config: BlockConfig) -> Any:
     block = desc.append_block(parent)
     for name in config.vars:
-        var = _declare(
-            block, name, config.vars_var_type.get(name, "tensor"), config.vars_dtype.get(name, "float32")
-        )
+        var = _declare(block, name, config.vars_var_type.get(name, "tensor"), config.vars_dtype.get(name, "float32"))
         if name in config.vars_lod_level:
             var.set_lod_level(config.vars_lod_level[name])
     for op in config.ops:

@@ -28,12 +28,8 @@ def run_with_passes(job: Job, onednn: bool) -> Outcome:
     require_passes(options, lambda: default_passes(True))
     if onednn and options.passes is not None:
         placement = default_passes(True)[0]
-        options = replace(
-            options, passes=(placement, *(name for name in options.passes if name != placement))
-        )
-    predictor = Predictor(
-        make_config(Setup(_CALLS[onednn or options.passes is not None], options), job.model)
-    )
+        options = replace(options, passes=(placement, *(name for name in options.passes if name != placement)))
+    predictor = Predictor(make_config(Setup(_CALLS[onednn or options.passes is not None], options), job.model))
     ops = computing_ops(predictor.program())
     if options.ops_after is not None:
         passes = list(options.passes or default_passes(onednn))

@@ -23,15 +23,11 @@ def _fits(op: OpConfig, layouts: Layouts) -> bool:
     shape = layouts[op.inputs["X" if is_pool else "Input"][0]][0]
     space = shape[1:-1] if attrs.get("data_format", "NCHW").endswith("C") else shape[2:]
     kernel = attrs["ksize"] if is_pool else layouts[op.inputs["Filter"][0]][0][2:]
-    paddings = (
-        attrs.get("paddings") if algorithm == "EXPLICIT" and attrs.get("paddings") else [0] * len(space)
-    )
+    paddings = attrs["paddings"] if algorithm == "EXPLICIT" and attrs.get("paddings") else [0] * len(space)
     if len(paddings) == len(space):
         paddings = [padding for padding in paddings for _ in range(2)]
     dilations = attrs.get("dilations") or [1] * len(space)
     return all(
         size < 0 or size + before + after > dilation * (extent - 1)
-        for size, before, after, extent, dilation in zip(
-            space, paddings[::2], paddings[1::2], kernel, dilations
-        )
+        for size, before, after, extent, dilation in zip(space, paddings[::2], paddings[1::2], kernel, dilations)
     )

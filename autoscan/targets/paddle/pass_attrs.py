@@ -51,9 +51,7 @@ def set_attrs(ir_pass: Any, attrs: Mapping[str, Any]) -> None:
             ir_pass.set(name, value)
             continue
         if isinstance(value, int):
-            kind, address = (
-                ("long", _new("<q", value)) if isinstance(value, Long) else ("int", _new("<i", value))
-            )
+            kind, address = ("long", _new("<q", value)) if isinstance(value, Long) else ("int", _new("<i", value))
         elif isinstance(value, list):
             kind, address = "names", _new_names(value)
         elif isinstance(value, dict):
@@ -128,9 +126,7 @@ def _new_shapes(shapes: Mapping[str, Sequence[int]]) -> int:
     (ctypes.c_size_t * 2).from_address(header + 16)[:] = [header, header]
     link = _function("link_node", None, ctypes.c_bool, _POINTER, _POINTER, _POINTER)
     for name in sorted(shapes, key=str.encode):
-        node = _new(
-            "<32x32s24s", _string(name), _vector(struct.pack(f"<{len(shapes[name])}i", *shapes[name]))
-        )
+        node = _new("<32x32s24s", _string(name), _vector(struct.pack(f"<{len(shapes[name])}i", *shapes[name])))
         link(last == header, node, last, header)
         last = node
     return tree

@@ -75,9 +75,7 @@ class Predictor:
             if tensor.lod:
                 handle.set_lod(tensor.lod)
         predictor.zero_copy_run()
-        return {
-            name: predictor.get_output_tensor(name).copy_to_cpu() for name in predictor.get_output_names()
-        }
+        return {name: predictor.get_output_tensor(name).copy_to_cpu() for name in predictor.get_output_names()}
 
     def run_all(self, runs: Iterable[Run]) -> list[tuple[str, Arrays]]:
         return [(run.label, self.run(run.feeds)) for run in runs]

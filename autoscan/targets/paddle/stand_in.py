@@ -19,7 +19,7 @@ from packaging.version import Version
 
 from autoscan.targets.paddle import wheel
 
-DESCRIPTION = "tensorrt-plan used a stand-in for the machine: TensorRT {version} as compiled, no plugins, compute capability 8.0."
+DESCRIPTION = "tensorrt-plan used a stand-in: TensorRT {version} as compiled, no plugins, compute capability 8.0."
 _GPU_ANSWERS = {
     "_ZN3phi8backends3gpu18GetCurrentDeviceIdEv": 0,
     "_ZN3phi8backends3gpu23GetGPUComputeCapabilityEi": 80,
@@ -62,9 +62,7 @@ def _library(answers: Mapping[str, int]) -> str:
     names_at = code_at + len(code)
     size = names_at + len(names)
     header = (
-        b"\x7fELF\x02\x01\x01"
-        + bytes(9)
-        + struct.pack("<HHIQQQIHHHHHH", 3, 62, 1, 0, 64, 0, 0, 64, 56, 3, 0, 0, 0)
+        b"\x7fELF\x02\x01\x01" + bytes(9) + struct.pack("<HHIQQQIHHHHHH", 3, 62, 1, 0, 64, 0, 0, 64, 56, 3, 0, 0, 0)
     )
     segments = b"".join(
         struct.pack("<IIQQQQQQ", kind, flags, at, at, at, length, length, alignment)

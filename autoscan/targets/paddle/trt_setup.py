@@ -43,9 +43,7 @@ def trt_setup(job: Job, max_batch_size: int = 1, folder: Path | None = None) -> 
         calls.append(("exp_disable_tensorrt_ops", list(options.disabled_ops)))
     if job.variant.dynamic_shape:
         ends = shape_maps(job.ranges)
-        calls.append(
-            ("set_trt_dynamic_shape_info", ends["min"], ends["max"], ends["opt"], not options.plugin_fp16)
-        )
+        calls.append(("set_trt_dynamic_shape_info", ends["min"], ends["max"], ends["opt"], not options.plugin_fp16))
         if job.value_ranges and folder is not None:
             path = folder / "shape_ranges.pbtxt"
             path.write_text(range_file(job.ranges, job.value_ranges), "utf-8")
@@ -56,9 +54,7 @@ def trt_setup(job: Job, max_batch_size: int = 1, folder: Path | None = None) -> 
 def shape_maps(ranges: Ranges) -> dict[str, dict[str, list[int]]]:
     """A map of shapes for each end. A 0-D tensor takes [1], and an empty map would mean static shapes."""
     ranges = ranges or {"autoscan_no_feed": ShapeRange((), (), ())}
-    return {
-        end: {name: list(getattr(r, end)) or [1] for name, r in ranges.items()} for end in ShapeRange._fields
-    }
+    return {end: {name: list(getattr(r, end)) or [1] for name, r in ranges.items()} for end in ShapeRange._fields}
 
 
 def range_file(ranges: Ranges, value_ranges: Ranges) -> str:
@@ -67,9 +63,7 @@ def range_file(ranges: Ranges, value_ranges: Ranges) -> str:
     for name, values in value_ranges.items():
         fields = [f"{end}_shape: {size}" for end in ShapeRange._fields for size in shapes[end][name]]
         fields += [f"{end}_value: {value}" for end in ShapeRange._fields for value in getattr(values, end)]
-        entries.append(
-            f"shape_range_info {{ name: {json.dumps(name, ensure_ascii=False)} {' '.join(fields)} }}\n"
-        )
+        entries.append(f"shape_range_info {{ name: {json.dumps(name, ensure_ascii=False)} {' '.join(fields)} }}\n")
     return "".join(entries)
 
 

@@ -35,9 +35,7 @@ def core() -> Any:
 @cache
 def is_paddle3() -> bool:
     """By what the wheel offers, since a build from source calls itself 0.0.0."""
-    return hasattr(core().AnalysisConfig, "enable_new_ir") and hasattr(
-        core().AnalysisConfig, "enable_custom_passes"
-    )
+    return hasattr(core().AnalysisConfig, "enable_new_ir") and hasattr(core().AnalysisConfig, "enable_custom_passes")
 
 
 @cache

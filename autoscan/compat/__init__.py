@@ -1,0 +1,1 @@
+"""Paddle's own tester classes, as thin adapters over the engine."""
