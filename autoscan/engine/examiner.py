@@ -20,6 +20,7 @@ from autoscan.workers.worker import CallFailed, WorkerLost
 
 #: A fault that depends on stale memory or on timing gets this many fresh workers to show itself in.
 _CONFIRMATIONS = 2
+PLAN_AGREES, PLAN_DIFFERS = "tensorrt-plan gave the same node counts", "tensorrt-plan gave other node counts"
 
 
 def examine(session: Session, tester: str, trial: Trial, confirms: bool = True) -> Result:
@@ -46,6 +47,7 @@ class _Examiner:
                 result.verdicts[-1].seconds = time.monotonic() - begun
         except Invalid as refusal:
             result.verdicts, result.invalid = [], str(refusal)
+        _compare_with_plan(result.verdicts)
         self._lane.recent.append(self._program)
         for worker in self._lane.workers():
             worker.recycle_if_grown()
@@ -119,3 +121,17 @@ class _Examiner:
                     self._session.confirmed.add(key)
                 return again
         return replace(again, unconfirmed=Unconfirmed(failure, evidence, earlier))
+
+
+def _compare_with_plan(verdicts: list[Verdict]) -> None:
+    """Where a scan has both TensorRT targets, count how often the plan foretold the real partition."""
+    partitions = {(v.check.target, v.check.variant): v.partition for v in verdicts if v.partition}
+    for verdict in verdicts:
+        planned = partitions.get(("tensorrt-plan", verdict.check.variant))
+        if verdict.check.target == "tensorrt" and verdict.partition and planned:
+            real = verdict.partition
+            verdict.remarks.append(
+                PLAN_AGREES
+                if real.counts == planned.counts
+                else f"{PLAN_DIFFERS}: it left {sorted(planned.left_to_paddle)}, the GPU {sorted(real.left_to_paddle)}"
+            )

@@ -66,7 +66,7 @@ class TesterSource(Source):
             raise UsageError("it has no programs: define sample_program_config(self, draw) or examples(self)")
         for example in self._tester.examples():
             example = example if isinstance(example, Example) else Example(example)
-            outputs = example.outputs and {name: np.asarray(values) for name, values in example.outputs.items()}
+            outputs = {name: np.asarray(values) for name, values in (example.outputs or {}).items()}
             yield self._trial(example.program, "examples", outputs or None)
 
     def draw(self, draw: DrawFn) -> Trial:
