@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from autoscan.oracle.nodes import Partition
+from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays, Ranges, Run
 from autoscan.program.variant import Options, Variant
@@ -83,7 +84,7 @@ class Outcome:
 
 
 class Target(ABC):
-    """A back end. An instance is pickled to a worker, where `warm_up` and `run` are called."""
+    """A back end. An instance is pickled to a worker, where `pass_names`, `warm_up` and `run` are called."""
 
     name: str
     summary: str = ""
@@ -100,6 +101,14 @@ class Target(ABC):
 
     def uses_gpu(self, machine: Machine) -> bool:
         return False
+
+    def expected_nodes(self, program: ProgramConfig) -> ExpectedNodes | None:
+        """What `Outcome.partition` must count for any program, where the back end has such a rule."""
+        return None
+
+    def pass_names(self, job: Job) -> list[str]:
+        """The passes that would run, in order, any of which `Options.deleted_passes` can take out."""
+        return []
 
     def warm_up(self) -> list[str]:
         """Do the slow first-time work, outside any check's time-out. Returns what the user should be told."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from autoscan.targets.base import Job, Outcome, Target
-from autoscan.targets.paddle.cpu_passes import run_with_passes
+from autoscan.targets.paddle.cpu_passes import default_passes, run_with_passes
+from autoscan.targets.paddle.predictor import passes_left
 from autoscan.workers.inside import printed
 
 
@@ -17,6 +18,9 @@ def ran_onednn() -> bool:
 class OneDNN(Target):
     name = "onednn"
     summary = "oneDNN's kernels and fusions: values and the op list"
+
+    def pass_names(self, job: Job) -> list[str]:
+        return passes_left(job.options, default_passes(onednn=True))
 
     def run(self, job: Job) -> Outcome:
         outcome = run_with_passes(job, onednn=True)

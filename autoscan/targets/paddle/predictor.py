@@ -23,6 +23,8 @@ class Setup:
 
     calls: list[tuple[Any, ...]]
     options: Options = field(default_factory=Options)
+    #: Let Paddle print the passes that it runs.
+    logs: bool = False
 
 
 PLAIN_CPU = Setup([("switch_ir_optim", False), ("disable_mkldnn",)])
@@ -36,7 +38,8 @@ def make_config(setup: Setup, model: Model | None = None, folder: Path | None = 
     elif model is not None:
         config.set_model_buffer(model.program, len(model.program), model.params, len(model.params))
     config.switch_use_feed_fetch_ops(False)
-    config.disable_glog_info()
+    if not setup.logs:
+        config.disable_glog_info()
     for method, *arguments in setup.calls:
         getattr(config, method)(*arguments)
     # Most setters reset the pass list, so it is edited last.
@@ -50,6 +53,12 @@ def make_config(setup: Setup, model: Model | None = None, folder: Path | None = 
 def pass_list(setup: Setup) -> list[str]:
     config = make_config(setup)  # The builder does not keep its Config alive.
     return config.pass_builder().all_passes()
+
+
+def passes_left(options: Options, defaults: Iterable[str]) -> list[str]:
+    """The passes that run under these options, on a target whose own list is `defaults`."""
+    named = defaults if options.passes is None else options.passes
+    return [name for name in named if name not in options.deleted_passes]
 
 
 def require_passes(options: Options, known: Callable[[], Iterable[str]]) -> None:

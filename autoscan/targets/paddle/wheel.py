@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import warnings
 from functools import cache
+from importlib import util
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,12 @@ def var_type(name: str) -> Any:
 def op_protos() -> dict[str, Any]:
     """The definition of every registered op, by type."""
     return {proto.type: proto for proto in paddle().base.framework.get_all_op_protos()}
+
+
+def ships_library(name: str) -> bool:
+    """Whether the wheel holds such a shared library. Paddle is not imported to find out."""
+    found = util.find_spec("paddle")
+    return bool(found and found.origin and any(Path(found.origin).with_name("libs").glob(f"{name}.*")))
 
 
 def trt_compiled() -> str | None:

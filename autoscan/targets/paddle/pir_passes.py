@@ -1,0 +1,110 @@
+"""Running a program through Paddle 3's new IR and its passes, on the CPU."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from autoscan.errors import UsageError, did_you_mean
+from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.tensor import TensorConfig
+from autoscan.program.variant import Options
+from autoscan.targets.base import Answer, Job, Outcome
+from autoscan.targets.paddle import wheel
+from autoscan.targets.paddle.builder import Model, build_model
+from autoscan.targets.paddle.predictor import Predictor, Setup, make_config, passes_left
+from autoscan.workers.inside import printed, scratch_folder
+
+_PLACEMENT = "onednn_placement_pass"
+#: A predictor cannot be fed or read without these.
+_PLUMBING = ("replace_fetch_with_shadow_output_pass", "remove_shadow_feed_pass")
+#: Ops that compute nothing. The new IR makes a constant op of many an attribute, such as an axis.
+_NOT_LISTED = {"feed", "data", "fetch", "full", "full_int_array"}
+
+
+def pir_pass_names(options: Options, onednn: bool) -> list[str]:
+    """The passes that run under these options, in order."""
+    if onednn and options.passes is not None and _PLACEMENT not in options.passes:
+        options = replace(options, passes=(*options.passes, _PLACEMENT))
+    return passes_left(options, _default_passes(onednn))
+
+
+def run_in_pir(job: Job, onednn: bool) -> Outcome:
+    """`reached` says that the new IR ran the program and, if passes are named, that they changed it."""
+    options = job.options
+    _require_passes(options)
+    named = None if options.passes is None else pir_pass_names(options, onednn)
+    start = len(printed())
+    predictor = Predictor(_config(job.model, onednn, named, options.deleted_passes))
+    outcome = Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], reached=bool(_passes_run(start)))
+    if job.lists_ops:
+        outcome.ops = _ops_after(job.model, onednn, _listed_passes(options, onednn), options.deleted_passes)
+    if named is not None and not onednn:
+        outcome.reached &= _ops_after(job.model, onednn, named) != _ops_after(job.model, onednn, [])
+    return outcome
+
+
+def computing_pir_ops(names: Sequence[str]) -> list[str]:
+    """Names such as pd_op.relu or onednn_op.relu without their dialect, less those that compute nothing."""
+    parts = [name.partition(".") for name in names]
+    return [op for dialect, _, op in parts if op and dialect not in ("builtin", "0") and op not in _NOT_LISTED]
+
+
+def _config(model: Model, onednn: bool, passes: Sequence[str] | None = None, deleted: Sequence[str] = ()) -> Any:
+    calls: list[tuple[Any, ...]] = [
+        ("enable_new_ir", True),
+        ("enable_new_executor", True),
+        ("enable_onednn" if onednn else "disable_onednn",),
+    ]
+    if passes is not None:
+        calls.append(("enable_custom_passes", list(passes), True))
+    return make_config(Setup(calls, Options(deleted_passes=tuple(deleted)), logs=True), model)
+
+
+def _listed_passes(options: Options, onednn: bool) -> list[str] | None:
+    """The passes after which the op list is taken. None stands for Paddle's own list."""
+    names = pir_pass_names(options, onednn)
+    if options.ops_after is None:
+        return None if options.passes is None else names
+    if options.ops_after not in names:
+        raise UsageError(f"ops_after names {options.ops_after!r}, which is not among the passes that run")
+    return names[: names.index(options.ops_after) + 1]
+
+
+def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, deleted: Sequence[str] = ()) -> list[str]:
+    """A predictor does not show its new-IR program, but it can save it, as it is before constants are folded."""
+    with scratch_folder() as folder:
+        config = _config(model, onednn, passes, deleted)
+        config.enable_save_optim_model(True)
+        config.set_optim_cache_dir(str(folder))
+        Predictor(config)
+        saved = json.loads((folder / "_optimized.json").read_bytes())
+    return computing_pir_ops([op["#"] for op in saved["program"]["regions"][0]["blocks"][0]["ops"]])
+
+
+@cache
+def _default_passes(onednn: bool) -> tuple[str, ...]:
+    """Paddle has no getter for its list, but logs each pass that it runs."""
+    relu = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
+    start = len(printed())
+    Predictor(_config(build_model(ProgramConfig([relu], {}, {"x": TensorConfig([1])}, ["out"])), onednn))
+    # Some passes still log the name that they had before they were renamed.
+    return tuple(name.replace("mkldnn", "onednn") for name in _passes_run(start) if name not in _PLUMBING)
+
+
+def _passes_run(start: int) -> list[str]:
+    return re.findall(r"Running PIR pass \[(\w+)\]", printed(start))
+
+
+def _require_passes(options: Options) -> None:
+    """A misspelt pass would otherwise be reported as the back end's fault."""
+    for name in options.passes or ():
+        try:
+            wheel.paddle().pir.PassManager().add_pass(name, {})
+        except ValueError:
+            hint = did_you_mean(name, _default_passes(True))
+            raise UsageError(f"this Paddle's new IR has no pass {name!r}.{hint}") from None

@@ -1,0 +1,21 @@
+"""oneDNN's kernels and fusions under Paddle 3's new IR."""
+
+from __future__ import annotations
+
+from autoscan.targets.base import Job, Outcome
+from autoscan.targets.onednn import ran_onednn
+from autoscan.targets.paddle.pir_passes import pir_pass_names, run_in_pir
+from autoscan.targets.pir import Pir
+
+
+class PirOneDNN(Pir):
+    name = "pir-onednn"
+    summary = "oneDNN's kernels and fusions under the new IR: values and the op list"
+
+    def pass_names(self, job: Job) -> list[str]:
+        return pir_pass_names(job.options, onednn=True)
+
+    def run(self, job: Job) -> Outcome:
+        outcome = run_in_pir(job, onednn=True)
+        outcome.reached = ran_onednn()
+        return outcome
