@@ -1,0 +1,65 @@
+"""A process of its own for a library that aborts to say no, since a worker costs far more to replace."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Callable
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, NoReturn, TypeVar
+
+T = TypeVar("T")
+_PR_SET_PDEATHSIG = 1
+
+
+class ChildDied(Exception):
+    def __init__(self, code: int) -> None:
+        super().__init__(f"the process exited with status {code}")
+        #: Negative for a signal.
+        self.code = code
+
+
+class Child:
+    """Forked on first use and after each death. It prints to its parent's log, and ends with its parent."""
+
+    def __init__(self) -> None:
+        self._pid: int | None = None
+        self._channel: Connection
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        if self._pid is None:
+            self._channel, theirs = Pipe()
+            self._pid = os.fork()
+            if self._pid == 0:
+                self._channel.close()
+                _serve(theirs)
+            theirs.close()
+        try:
+            self._channel.send((function, arguments))
+            result, error = self._channel.recv()
+        except (EOFError, ConnectionError):
+            pid, self._pid = self._pid, None
+            self._channel.close()
+            raise ChildDied(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])) from None
+        if error is not None:
+            raise error
+        return result
+
+
+def _serve(channel: Connection) -> NoReturn:
+    try:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        # Paddle's handler would bury the library's last words under a stack.
+        signal.signal(signal.SIGABRT, signal.SIG_DFL)
+        while True:
+            function, arguments = channel.recv()
+            try:
+                answer = function(*arguments), None
+            except (Exception, SystemExit) as error:
+                answer = None, error
+            sys.stdout.flush()
+            channel.send(answer)
+    finally:
+        os._exit(1)

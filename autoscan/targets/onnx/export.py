@@ -1,0 +1,108 @@
+"""Exporting a model with Paddle2ONNX, and telling its refusals from its faults."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
+
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import OWN, Run
+from autoscan.targets.base import Declined, Job, Missing
+from autoscan.targets.machine import Machine, installed_version
+from autoscan.targets.onnx.child import Child, ChildDied
+from autoscan.targets.paddle import wheel
+from autoscan.targets.paddle.builder import Model, serialise_params
+from autoscan.workers.inside import printed, scratch_folder
+
+DEFAULT_OPSET = 13
+_EXPORTER = Child()
+
+
+def missing_exporter(machine: Machine) -> Missing | None:
+    version = installed_version("paddle2onnx")
+    if version is None:
+        return Missing("Paddle2ONNX is not installed", install_command(machine))
+    if (Version(version).major >= 2) != machine.paddle3:
+        fix = f"pip uninstall -y paddle2onnx && {install_command(machine)}"
+        return Missing(f"Paddle2ONNX {version} is not for Paddle {machine.paddle}", fix)
+    return None
+
+
+def install_command(machine: Machine, *more_extras: str) -> str:
+    """The wheel's own extra is named too, since that is what picks the version of Paddle2ONNX."""
+    extras = ["cpu" if machine.paddle3 else "gpu", "onnx", *more_extras]
+    return f'pip install ".[{",".join(extras)}]"'
+
+
+def load_exporter() -> None:
+    import_module("paddle2onnx")
+
+
+def export(job: Job) -> bytes:
+    """The job's model as ONNX. Where the exporter dies without a refusal, so does this process."""
+    if any(tensor.lod for tensor in job.program.inputs.values()):
+        raise Declined("unsupported", "ONNX has no LoD tensors")
+    start = len(printed())
+    with scratch_folder() as folder:
+        try:
+            return _EXPORTER.call(_convert, job.model, job.program, job.variant.opset or DEFAULT_OPSET, folder)
+        except (Exception, SystemExit) as error:
+            if reason := _refusal(f"{printed(start)}\n{error}", job.program):
+                raise Declined("unsupported", f"Paddle2ONNX: {reason}") from None
+            if isinstance(error, ChildDied) and error.code < 0:
+                _die_of(-error.code)
+            raise
+
+
+def fitting_runs(job: Job, declared: Mapping[str, Sequence[Any]]) -> list[Run]:
+    """The runs that the model's input shapes admit: unlike Paddle, ONNX holds a feed to its declared sizes."""
+
+    def fits(name: str, shape: Sequence[int]) -> bool:
+        sizes = zip(declared.get(name, ()), shape, job.program.inputs[name].shape)
+        return all(size == own for fixed, size, own in sizes if fixed == own)
+
+    return [run for run in job.runs if run.label == OWN or all(fits(n, t.shape) for n, t in run.feeds.items())]
+
+
+def _convert(model: Model, program: ProgramConfig, opset: int, folder: Path) -> bytes:
+    import paddle2onnx
+
+    if wheel.is_paddle3():
+        # Its default optimiser installs packages.
+        paths, options = _save_in_new_ir(model, program, folder), {"optimize_tool": None}
+    else:
+        paths, options = model.save(folder), {}
+    exported = paddle2onnx.export(*map(str, paths), None, opset, auto_upgrade_opset=False, verbose=False, **options)
+    if not exported:
+        raise RuntimeError("Paddle2ONNX gave no model")
+    return exported
+
+
+def _save_in_new_ir(model: Model, program: ProgramConfig, folder: Path) -> tuple[Path, Path]:
+    """Paddle2ONNX 2 would translate the model itself, but through two executors, which cost more than the export."""
+    paths = folder / "model.json", folder / "model.pdiparams"
+    desc = wheel.core().ProgramDesc(model.program)
+    translated = wheel.paddle().pir.translate_to_pir(desc)
+    wheel.core().serialize_pir_program(translated, str(paths[0]))
+    read = {op.attrs()["parameter_name"] for op in translated.global_block().ops if op.name() == "builtin.parameter"}
+    weights = {name: tensor for name, tensor in program.weights.items() if name in read}
+    paths[1].write_bytes(serialise_params(weights) if weights else b"")
+    return paths
+
+
+def _refusal(said: str, program: ProgramConfig) -> str | None:
+    found = re.search(r"operators not supported yet, including .*|Due to opset version.*", said)
+    return found and found[0]
+
+
+def _die_of(number: int) -> None:
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)

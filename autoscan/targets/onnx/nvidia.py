@@ -1,0 +1,127 @@
+"""Parsing, building and running an ONNX model with TensorRT's or TensorRT-RTX's Python package."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module, util
+from typing import Any
+
+import numpy as np
+
+from autoscan.program.runs import OWN, Run, ShapeRange
+from autoscan.targets.base import Answer, Declined
+from autoscan.targets.machine import installed_version, probe_gpus
+from autoscan.workers.inside import printed
+
+_LOGGED_ERROR = re.compile(r"\[TRT\] \[[EF]\] (.+)")
+_WRONG_GPU = "The engine cannot run on this GPU"
+
+
+def has_rtx() -> bool:
+    return util.find_spec("tensorrt_rtx_bindings") is not None
+
+
+def has_tensorrt() -> bool:
+    return installed_version("tensorrt") is not None
+
+
+@cache
+def has_gpu() -> bool:
+    return bool(probe_gpus())
+
+
+@cache
+def _trt() -> Any:
+    """TensorRT where it can run, and otherwise TensorRT-RTX. Polygraphy is told the same."""
+    is_rtx = not (has_gpu() and has_tensorrt())
+    os.environ.update(POLYGRAPHY_USE_TENSORRT_RTX=str(int(is_rtx)), POLYGRAPHY_AUTOINSTALL_DEPS="0")
+    if not is_rtx:
+        return import_module("tensorrt")
+    if util.find_spec("tensorrt_rtx_libs"):
+        import_module("tensorrt_rtx_libs")
+    return sys.modules.setdefault("tensorrt_rtx", import_module("tensorrt_rtx_bindings"))
+
+
+@cache
+def _logger() -> Any:
+    return _trt().Logger(_trt().Logger.WARNING)
+
+
+@cache
+def builder() -> Any:
+    return _trt().Builder(_logger())
+
+
+class Network:
+    def __init__(self, model: bytes) -> None:
+        explicit_batch = getattr(_trt().NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
+        self._network = builder().create_network(0 if explicit_batch is None else 1 << int(explicit_batch))
+        # The parser owns the weights, so it has to live as long as the network.
+        self._parser = _trt().OnnxParser(self._network, _logger())
+        if not self._parser.parse(model):
+            raise self._parse_error()
+        self._inputs = [self._network.get_input(index) for index in range(self._network.num_inputs)]
+        self.input_shapes = {tensor.name: tuple(tensor.shape) for tensor in self._inputs}
+
+    def build(self, runs: Sequence[Run], workspace_size: int) -> Any:
+        """A serialised engine whose profile spans the runs."""
+        config, start = builder().create_builder_config(), len(printed())
+        config.set_memory_pool_limit(_trt().MemoryPoolType.WORKSPACE, workspace_size)
+        config.add_optimization_profile(self._profile(runs))
+        engine = builder().build_serialized_network(self._network, config)
+        if engine is None:
+            raise _logged_error("build the engine", start)
+        return engine
+
+    def output_layouts(self, run: Run) -> dict[str, tuple[tuple[int, ...], Any]]:
+        """The shape and dtype of each output at a run's input shapes. A size that depends on values is -1."""
+        for tensor in self._inputs:
+            tensor.shape = run.feeds[tensor.name].data.shape
+        outputs = [self._network.get_output(index) for index in range(self._network.num_outputs)]
+        return {tensor.name: (tuple(tensor.shape), _trt().nptype(tensor.dtype)) for tensor in outputs}
+
+    def _profile(self, runs: Sequence[Run]) -> Any:
+        profile, own = builder().create_optimization_profile(), next(run for run in runs if run.label == OWN)
+        for tensor in self._inputs:
+            arrays = [run.feeds[tensor.name].data for run in (own, *runs)]
+            if tensor.is_shape_tensor:
+                values = [array.ravel().tolist() for array in arrays]
+                profile.set_shape_input(tensor.name, *ShapeRange.around(values[0], values))
+            else:
+                profile.set_shape(tensor.name, *ShapeRange.around(arrays[0].shape, (a.shape for a in arrays)))
+        return profile
+
+    def _parse_error(self) -> Exception:
+        error = self._parser.get_error(0)
+        reason = " ".join(error.desc().split())
+        if error.code().name.startswith("UNSUPPORTED") or "Plugin not found" in reason:
+            return Declined("unsupported", f"TensorRT's parser: {reason}")
+        return RuntimeError(f"TensorRT could not parse the model: {reason}")
+
+
+def run_engine(serialised: Any, runs: Sequence[Run]) -> list[Answer]:
+    runtime, start = _trt().Runtime(_logger()), len(printed())
+    engine = runtime.deserialize_cuda_engine(serialised)
+    if engine is None and _WRONG_GPU in printed(start):
+        raise Declined("undecided", "TensorRT-RTX does not run on this GPU's compute capability")
+    if engine is None:
+        raise _logged_error("load the engine", start)
+    from polygraphy.backend.trt import TrtRunner
+
+    answers = []
+    with TrtRunner(engine) as runner:
+        names = list(runner.get_input_metadata(use_numpy_dtypes=False))
+        for run in runs:
+            outputs = runner.infer({name: run.feeds[name].data for name in names})
+            # The runner writes the next run's outputs over these.
+            answers.append(Answer(run.label, {name: np.array(array) for name, array in outputs.items()}))
+    return answers
+
+
+def _logged_error(step: str, start: int) -> RuntimeError:
+    logged = _LOGGED_ERROR.search(printed(start))
+    return RuntimeError(f"TensorRT could not {step}: {logged[1] if logged else 'it gave no reason'}")
