@@ -18,6 +18,8 @@ from .sketch import Sketch, Value
 #: float32 is what is deployed, so it is listed more often and first.
 FLOATS = ("float32",) * 5 + ("float64",)
 NUMBERS = ("float32",) * 5 + ("int32", "int32", "int64", "float64")
+#: For the ops whose kernels also take the narrow types. Programs that TensorRT can run stay the majority.
+ALL_NUMBERS = (*NUMBERS, *NUMBERS, "float16", "int8", "uint8")
 INDICES = ("int32", "int32", "int64")
 RECIPES: dict[str, type[Recipe]] = {}
 
@@ -63,6 +65,10 @@ class Recipe(OpTester):
     def trt(self, versions: str) -> bool:
         """Whether Paddle was compiled against such a TensorRT."""
         return self.versions.match(trt=versions)
+
+    @property
+    def is_paddle3(self) -> bool:
+        return self.versions.match(paddle=">=3")
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
         g = Sketch(draw)

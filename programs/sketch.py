@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -52,6 +52,8 @@ class Sketch:
         self.ops: list[OpConfig] = []
         self.inputs: dict[str, TensorConfig] = {}
         self.weights: dict[str, TensorConfig] = {}
+        #: The feeds, and what each `op` gave, in order.
+        self.made: list[Value] = []
         self._pinned: set[str | None] = set()
         self._count = 0
 
@@ -121,7 +123,31 @@ class Sketch:
     def add(self, tensor: TensorConfig, fed: bool) -> Value:
         name = self._name("x" if fed else "w")
         (self.inputs if fed else self.weights)[name] = tensor
-        return Value(name, tensor.shape, tensor.dtype.name)
+        value = Value(name, tensor.shape, tensor.dtype.name)
+        self.made += [value] * fed
+        return value
+
+    def peer(self, x: Value) -> Value:
+        """A tensor of the program so far that is laid out like `x`, or else `x` itself."""
+        return self.choice([v for v in self.made if v != x and (v.shape, v.dtype) == (x.shape, x.dtype)] or [x])
+
+    def prefer(self, x: Value, **values: Any) -> bool:
+        """Change the `kind`, `low`, `high` or `points` of a feed or a weight, unless an op has already read it."""
+        tensors = self.inputs if x.name in self.inputs else self.weights
+        tensor = tensors.get(x.name)
+        if tensor is None or tensor.fill is None or any(x.name in op.input_names for op in self.ops):
+            return False
+        tensors[x.name] = tensor.varied()
+        tensors[x.name].fill = replace(tensor.fill, **values)
+        return True
+
+    def within(self, x: Value, low: float, high: float) -> Value:
+        """`x` inside an op's domain: by its own values where they are still free, and else through a clip."""
+        if not x.dtype.startswith("float"):
+            low, high = math.ceil(low), math.floor(high)
+        if self.prefer(x, low=low, high=high):
+            return x
+        return self.op("clip", {"X": x}, {"min": float(low), "max": float(high)}, x.shape)
 
     def result(self, shape: Shape, dtype: str) -> Value:
         """A name for something that an op will give."""
@@ -133,6 +159,7 @@ class Sketch:
         """Add an op with one output that matters. Its dtype is the first input's unless given."""
         out = self.result(shape, dtype or next(value for slot in _listed(inputs).values() for value in slot).dtype)
         self.op_with(op_type, inputs, attrs, {"Out": out})
+        self.made.append(out)
         return out
 
     def op_with(self, op_type: str, inputs: Slots, attrs: Mapping[str, Any], outputs: Slots) -> None:
@@ -153,6 +180,11 @@ class Sketch:
     def _name(self, prefix: str) -> str:
         self._count += 1
         return f"{prefix}{self._count}"
+
+
+def around(*thresholds: float) -> tuple[float, ...]:
+    """Each threshold and a point either side of it, far enough for FP16 to tell them apart."""
+    return tuple(threshold + step for threshold in thresholds for step in (0, -1 / 32, 1 / 32))
 
 
 def _listed(slots: Slots) -> dict[str, Sequence[Value]]:

@@ -33,7 +33,7 @@ class Fill:
             raise ValueError(f"low={self.low} is above high={self.high}")
 
     def bounds(self, dtype: np.dtype) -> tuple[float, float]:
-        """The lowest and highest value that a tensor of this dtype can be given."""
+        """The range that values of this dtype are spread over."""
         if dtype.kind == "b":
             return 0, 1
         low, high = _FLOAT_RANGE if dtype.kind == "f" else _INTEGER_RANGE
@@ -44,9 +44,21 @@ class Fill:
             low, high = (self.high - high + low if self.high <= low and self.low is None else low), self.high
         return low, high
 
+    def points_for(self, dtype: np.dtype) -> list[float]:
+        """The points that the dtype holds. Only a bound that was given rules one out."""
+        low, high = (0, 1) if dtype.kind == "b" else (-math.inf, math.inf)
+        if dtype.kind in "iu":
+            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        low, high = low if self.low is None else self.low, high if self.high is None else self.high
+        return [point for point in self.points if not (point < low or point > high) and _is_held(point, dtype)]
+
     def make(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         """The values, read-only."""
         return (_cached if math.prod(shape) <= _LARGEST_CACHED else _make)(self, shape, dtype)
+
+
+def _is_held(point: float, dtype: np.dtype) -> bool:
+    return dtype.kind == "f" or float(point).is_integer()
 
 
 def _make(fill: Fill, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -63,13 +75,18 @@ def _make(fill: Fill, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         np.floor(values, out=values)
     elif fill.kind == "halves":
         values = np.round(values * 2) / 2
-    special = [0.0, 1.0, -1.0, low, high] if fill.kind == "mixed" else []
-    for points, room in ((special, size // 3), (fill.points, (size + 1) // 2)):
-        inside = [point for point in points if low <= point <= high]
-        for index in random.permutation(len(inside))[:room] if inside else ():
-            band = int((inside[index] - low) / ((high - low) or 1) * size)
-            values[min(band, size - 1)] = inside[index]
-    data = np.clip(values, low, high).astype(dtype)
+    np.clip(values, low, high, out=values)
+    special = [point for point in (0.0, 1.0, -1.0, low, high) if low <= point <= high and fill.kind == "mixed"]
+    taken: set[int] = set()
+    for points, room in ((fill.points_for(dtype), (size + 1) // 2), (special, size // 3)):
+        for index in random.permutation(len(points))[:room] if points else ():
+            # The nearest free band, since the points around a threshold all fall into one.
+            band = min(int((min(high, max(low, points[index])) - low) / ((high - low) or 1) * size), size - 1)
+            nearby = range(max(band - len(taken), 0), min(band + len(taken) + 1, size))
+            place = min((abs(other - band), other) for other in nearby if other not in taken)[1]
+            taken.add(place)
+            values[place] = points[index]
+    data = values.astype(dtype)
     random.shuffle(data)
     data = data.reshape(shape)
     data.flags.writeable = False
