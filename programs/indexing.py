@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from autoscan.program.config import ProgramConfig
+from autoscan.program.dims import Dim
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Variant
 from autoscan.strategies import single_op
+from autoscan.targets.paddle.wheel import DTYPE_CODES
 from autoscan.tester.op_tester import Example
 from autoscan.tester.sites import Site
 from autoscan.tester.tellers import SkipReasons, skip_when
 
-from .recipe import INDICES, NUMBERS, Recipe
+from .recipe import FLOATS, INDICES, NUMBERS
+from .shape_tensors import ShapeRecipe, hold, like
 from .sketch import Sketch, Value
 
 
@@ -24,54 +28,24 @@ def draw_index(g: Sketch, shape: Sequence[int], limit: int) -> Value:
     return g.operand(shape, g.choice(INDICES), low=0, high=int(limit) - 1)
 
 
-class Slice(Recipe):
-    op_types = ("slice",)
-    ranks = (2, 3, 4, 1, 5)
-    dtypes = (*NUMBERS, "bool")
-
-    def apply(self, g: Sketch, x: Value) -> Value:
-        axes, shape = g.some(range(x.rank)), list(x.shape)
-        starts, ends, squeezed = [], [], []
-        for axis in axes:
-            size = int(x.shape[axis])
-            start = g.integer(0, size - 1)
-            end = g.integer(start + 1, size)
-            shape[axis] = end - start
-            starts.append(-size - 2 if start == 0 and g.rarely() else g.signed(start, size))
-            ends.append(g.signed(end, size) if end < size else g.choice([size, size + 2, 2**31 - 1]))
-            if end - start == 1 and g.flag():
-                squeezed.append(axis)
-                g.pin(x.shape[axis])
-        inputs: dict[str, Value | list[Value]] = {"Input": x}
-        for slot, bounds in (("Starts", starts), ("Ends", ends)):
-            form = g.choice(["attribute"] * 4 + ["tensor", "list"])
-            if form == "tensor":
-                inputs[f"{slot}Tensor"] = g.constant(bounds)
-            elif form == "list":
-                inputs[f"{slot}TensorList"] = [g.constant([bound]) for bound in bounds]
-        attrs = {
-            "axes": [g.signed(axis, x.rank) for axis in axes] if g.rarely() else axes,
-            "starts": starts,
-            "ends": ends,
-            "decrease_axis": squeezed,
-            # Shape inference trusts the attributes unless -1 says that a tensor has the bound.
-            "infer_flags": [1 if len(inputs) == 1 else -1] * len(axes),
-        }
-        return g.op("slice", inputs, attrs, [size for axis, size in enumerate(shape) if axis not in squeezed])
-
-    def converts(self, op: Site, dynamic: bool) -> bool:
-        return self.trt(">=7.0") and (dynamic or 0 not in op.attr("axes") + op.attr("decrease_axis", []))
+def draw_coordinates(g: Sketch, x: Value) -> Value:
+    """Rows of indices into the first dimensions of `x`."""
+    depth, outer = g.integer(1, x.rank), g.shape(g.choice([1, 0, 2, 3]), 3)
+    g.pin(*x.shape[:depth])
+    random = np.random.default_rng(g.integer(0, 255))
+    coordinates = random.integers(0, x.shape[:depth], (*outer, depth)).astype(g.choice(INDICES))
+    return g.add(TensorConfig(g.fixed(coordinates.shape), lambda: coordinates), fed=g.flag())
 
 
-class Gather(Recipe):
+class Gather(ShapeRecipe):
     op_types = ("gather",)
-    ranks = (2, 3, 4, 1, 5)
     dtypes = NUMBERS
 
     def apply(self, g: Sketch, x: Value) -> Value:
         axis, count = g.integer(0, x.rank - 1), g.dim()
         index = draw_index(g, g.choice([[count], [count], [], [count, *g.fixed([1])]]), x.shape[axis])
-        given = g.signed(axis, x.rank)
+        # Paddle 2's CPU kernel reads out of bounds on a negative axis, so there is no reference for one.
+        given = g.signed(axis, x.rank) if self.versions.match(paddle=">=3") else axis
         as_tensor = g.constant([given], g.choice(INDICES)) if g.rarely() else None
         shape = [*x.shape[:axis], *index.shape[:1], *x.shape[axis + 1 :]]
         return g.op(
@@ -84,24 +58,13 @@ class Gather(Recipe):
     def converts(self, op: Site, dynamic: bool) -> bool:
         return dynamic and not op.has("Axis") and (self.trt(">=7.0") or op.rank() != 1)
 
-    @skip_when(SkipReasons.OTHER, "no reference: the CPU kernel reads out of bounds on a negative axis", paddle="<3")
-    def negative_axis(self, program: ProgramConfig, variant: Variant) -> bool:
-        op = Site(program, program.ops[-1])
-        return (program.tensors[op.name("Axis")].data[0] if op.has("Axis") else op.attr("axis")) < 0
 
-
-class GatherNd(Recipe):
+class GatherNd(ShapeRecipe):
     op_types = ("gather_nd",)
-    ranks = (2, 3, 4, 1, 5)
-    dtypes = (*NUMBERS, "bool")
 
     def apply(self, g: Sketch, x: Value) -> Value:
-        depth, outer = g.integer(1, x.rank), g.shape(g.choice([1, 0, 2, 3]), 3)
-        g.pin(*x.shape[:depth], *outer)
-        random = np.random.default_rng(g.integer(0, 255))
-        coordinates = random.integers(0, x.shape[:depth], (*outer, depth)).astype(g.choice(INDICES))
-        index = g.add(TensorConfig(g.fixed(coordinates.shape), lambda: coordinates), fed=g.flag())
-        return g.op("gather_nd", {"X": x, "Index": index}, {}, [*outer, *x.shape[depth:]])
+        index = draw_coordinates(g, x)
+        return g.op("gather_nd", {"X": x, "Index": index}, {}, [*index.shape[:-1], *x.shape[index.shape[-1] :]])
 
     def examples(self) -> Iterator[Example]:
         cube = TensorConfig.of(np.arange(-6, 6, dtype="float32").reshape(2, 2, 3))
@@ -114,8 +77,7 @@ class GatherNd(Recipe):
             yield Example(single_op("gather_nd", {"X": cube, "Index": TensorConfig.of(index, "int32")}), {"Out": out})
 
     def converts(self, op: Site, dynamic: bool) -> bool:
-        if self.trt("<8.2") and (op.rank() <= 2 or op.rank() != op.rank("Index")):
-            return False
+        # The generic plugin takes the ranks that the converter refuses before 8.2.
         return dynamic and self.trt(">=7.0")
 
     @skip_when(SkipReasons.TRT_NOT_SUPPORT, "no dynamic input or index of rank 1", trt="<7.0")
@@ -124,9 +86,8 @@ class GatherNd(Recipe):
         return variant.dynamic_shape and 1 in (op.rank(), op.rank("Index"))
 
 
-class IndexSelect(Recipe):
+class IndexSelect(ShapeRecipe):
     op_types = ("index_select",)
-    ranks = (2, 3, 4, 1, 5)
     dtypes = NUMBERS
     repeats = 3
 
@@ -150,3 +111,96 @@ class IndexSelect(Recipe):
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         return dynamic and self.trt(">=8.2")
+
+
+class TakeAlongAxis(ShapeRecipe):
+    op_types = ("take_along_axis",)
+    dtypes = NUMBERS
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        axis = g.integer(0, x.rank - 1)
+        hold(g, *(size for size in x.shape if not isinstance(size, Dim)))
+        index = draw_index(g, like([*x.shape[:axis], g.dim(), *x.shape[axis + 1 :]]), x.shape[axis])
+        return g.op("take_along_axis", {"Input": x, "Index": index}, {"Axis": axis}, index.shape)
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        return dynamic and self.trt(">=8.2")
+
+
+class LookupTable(ShapeRecipe):
+    """The given tensor is the table. The first version wants int64 ids that end in a dimension of 1."""
+
+    op_types = ("lookup_table", "lookup_table_v2")
+    ranks = (2,)
+    dtypes = FLOATS
+
+    def first_input(self, g: Sketch) -> Value:
+        return g.parameter(g.shape(2, 9), g.choice(self.dtypes))
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        (rows, width), outer = x.shape, g.shape(g.choice([2, 1, 3]), 4)
+        g.pin(rows)
+        is_v2 = self.op_type == "lookup_table_v2"
+        shape, dtype = (outer, g.choice(INDICES)) if is_v2 else (like([*outer, 1]), "int64")
+        ids = g.feed(shape, dtype, low=0, high=int(rows) - 1)
+        attrs = {"padding_idx": g.integer(0, rows - 1) if g.rarely() else -1}
+        return g.op(self.op_type, {"W": x, "Ids": ids}, attrs, [*outer, width])
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        return dynamic
+
+
+class OneHot(ShapeRecipe):
+    op_types = ("one_hot_v2",)
+    ranks = (2, 1, 3, 0, 4)
+    dtypes = INDICES
+    highest = 3
+
+    def values(self) -> dict[str, Any]:
+        return {"low": 0, "high": self.highest}
+
+    def takes(self, x: Value) -> bool:
+        """Nothing says that another op's result is below the depth."""
+        return False
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        depth = self.highest + g.integer(1, 4)
+        tensor = g.constant([depth]) if g.rarely() else None
+        attrs = {
+            "depth": None if tensor else depth,
+            "dtype": g.choice([DTYPE_CODES[dtype] for dtype in NUMBERS]) if g.rarely() else None,
+            "allow_out_of_range": g.rarely(),
+        }
+        return g.op("one_hot_v2", {"X": x, "depth_tensor": tensor}, attrs, [*x.shape, depth], "float32")
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        plain = not op.attr("allow_out_of_range") and op.attr("dtype") != DTYPE_CODES["float64"]
+        return dynamic and plain and self.trt(">=8.5.1")
+
+
+class Scatter(ShapeRecipe):
+    op_types = ("scatter",)
+    dtypes = NUMBERS
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        rows, overwrite = x.shape[0], g.flag()
+        if overwrite:  # Which of two updates to one row wins is not defined.
+            g.pin(rows)
+            ids = g.constant(g.some(range(rows), at_most=6), g.choice(INDICES))
+        else:
+            ids = draw_index(g, [g.dim()], rows)
+        updates = g.operand(like([*ids.shape, *x.shape[1:]]), x.dtype)
+        return g.op("scatter", {"X": x, "Ids": ids, "Updates": updates}, {"overwrite": overwrite}, x.shape)
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        """By the generic plugin."""
+        return dynamic
+
+
+class ScatterNdAdd(Scatter):
+    op_types = ("scatter_nd_add",)
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        index = draw_coordinates(g, x)
+        updates = g.operand(like([*index.shape[:-1], *x.shape[index.shape[-1] :]]), x.dtype)
+        return g.op("scatter_nd_add", {"X": x, "Index": index, "Updates": updates}, {}, x.shape)
