@@ -34,7 +34,9 @@ def run_unconverted():
 def test_gives_every_output_of_every_run_and_counts_nodes(configure):
     outcome = configure().call(run_unconverted)
 
-    values = [{name: np.asarray(array).tolist() for name, array in answer.outputs.items()} for answer in outcome.answers]
+    values = [
+        {name: np.asarray(array).tolist() for name, array in answer.outputs.items()} for answer in outcome.answers
+    ]
     assert values == [{"sum": [11, 12], "most": 12}, {"sum": [15, 14, 13], "most": 15}]
     assert outcome.partition.counts == (0, 5)
     assert not outcome.reached

@@ -43,8 +43,10 @@ def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[KnownF
         check = replace(saved, target=target.name)
         if not is_own:
             check = replace(check, expected_nodes=None, expected_ops=None)
-        if check.expected_nodes is None and not target.computes_values:
-            check = replace(check, expected_nodes="any")
+        if check.expected_nodes is None:
+            check = replace(
+                check, expected_nodes="any" if target.is_paddle_trt else target.expected_nodes(case.program)
+            )
         if case.check is not None and case.has_variant:
             variant = saved.variant
             variants = [variant if variant.precision in target.precisions else replace(variant, precision="fp32")]

@@ -9,21 +9,27 @@ from autoscan.oracle.failure import Failure, error_signature
 from autoscan.targets.base import Declined, Job, Outcome, Target
 from autoscan.targets.paddle.wheel import error_summary
 from autoscan.workers.inside import printed
+from autoscan.workers.worker import WorkerLost
 
 _LOG_TAIL = 32_000
 
 
 def run_job(target: Target, job: Job) -> Outcome | Failure | UsageError:
     try:
-        return target.run(job)
+        outcome = target.run(job)
     except Declined as declined:
         return Outcome(declined=declined)
     except UsageError as error:
         return error
+    except WorkerLost as lost:  # A process that the target started for itself.
+        return Failure(lost.kind, str(lost), lost.cause, log=printed()[-_LOG_TAIL:])
     except (Exception, SystemExit) as error:
         message = error_summary(error)
         log = printed()[-_LOG_TAIL:] + traceback.format_exc()
         return Failure("error", message, error_signature(message), log=log)
+    if not isinstance(outcome, Outcome):
+        return UsageError(f"target {target.name} gave {type(outcome).__name__}, but its run must give an Outcome")
+    return outcome
 
 
 def warm_up(target: Target) -> list[str] | UsageError:

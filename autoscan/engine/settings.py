@@ -77,10 +77,22 @@ class Settings:
 
     def applied_to(self, tasks: Iterable[Task]) -> list[Task]:
         """The tasks that the user asked for, with the user's options."""
-        wanted = [task for task in tasks if self.wants(task.check.variant)]
+        wanted = [task for task in self._with_named_opsets(list(tasks)) if self.wants(task.check.variant)]
         if not self.options.changed():
             return wanted
         return [replace(task, check=self._configured(task.check)) for task in wanted]
+
+    def _with_named_opsets(self, tasks: list[Task]) -> list[Task]:
+        """An opset that is not among a target's defaults can still be asked for."""
+        present = {(task.check.target, task.check.variant) for task in tasks}
+        added = {
+            (task.check.target, variant): replace(task, check=replace(task.check, variant=variant))
+            for opset in re.findall(r"opset(\d+)", " ".join(self.variant))
+            for task in tasks
+            if task.check.variant.opset is not None
+            for variant in [replace(task.check.variant, opset=int(opset))]
+        }
+        return tasks + [task for key, task in added.items() if key not in present]
 
     def _configured(self, check: Check) -> Check:
         # The tester's counts were written for a teller that sees every op.

@@ -111,7 +111,11 @@ class TesterSource(Source):
             target.name,
             variant,
             Options(**options),  # type: ignore[arg-type]
-            expected_nodes=_nodes(tester.expected_trt_nodes(program, variant)) if target.is_paddle_trt else None,
+            expected_nodes=(
+                _nodes(tester.expected_trt_nodes(program, variant))
+                if target.is_paddle_trt
+                else target.expected_nodes(program)
+            ),
             expected_ops=None if ops is None else as_names(ops),
             expected_outputs=outputs,
             tolerance=None if tolerance is None else Tolerance(*map(float, tolerance)),

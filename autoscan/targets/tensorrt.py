@@ -13,7 +13,7 @@ from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Options, Variant
 from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
 from autoscan.targets.machine import Machine
-from autoscan.targets.paddle import gpu, planner, trt_setup, wheel
+from autoscan.targets.paddle import gpu, planner, trt_pir, trt_setup, wheel
 from autoscan.targets.paddle.builder import build_model, infer_layouts
 from autoscan.targets.paddle.predictor import (
     Predictor,
@@ -63,10 +63,12 @@ class TensorRT(Target):
         """A process's first engine takes many times as long as the later ones."""
         op = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
         program = ProgramConfig([op], {}, {"x": TensorConfig([1, 4])}, ["out"])
-        self.run(Job(program, build_model(program), Variant(), Options(), [Run(OWN, program.inputs)]))
+        self.run(Job(program, build_model(program), Variant(wheel.is_paddle3()), Options(), [Run(OWN, program.inputs)]))
         return [] if gpu.has_kernels() else [_NO_KERNELS]
 
     def run(self, job: Job) -> Outcome:
+        if wheel.is_paddle3():
+            return replace(trt_pir.run(job), reference=gpu_reference(job))
         require_passes(job.options, lambda: pass_list(trt_setup.trt_setup(job)))
         # Paddle's cache key leaves out ops, weights and ranges, so no two checks may share a folder.
         with scratch_folder() as folder:

@@ -64,7 +64,7 @@ class Worker:
             returned, value = wire.receive(self._channel, watch)
         except (EOFError, ConnectionError):
             log = self.log()
-            lost = _death(self.stop())
+            lost = death(self.stop())
             lost.log = log
             raise lost from None
         except WorkerLost as lost:
@@ -138,7 +138,7 @@ class Worker:
             return ""
 
 
-def _death(code: int) -> WorkerLost:
+def death(code: int) -> WorkerLost:
     if code >= 0:
         return WorkerLost("crash", f"exit {code}", f"the process exited with status {code}")
     name = signal.Signals(-code).name

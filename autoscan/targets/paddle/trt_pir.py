@@ -43,7 +43,9 @@ def executed(job: Job, program: Any, scope: Any, place: Any, given: list[str]) -
     # An engine op does not list its ops, so each stands for all those that are gone.
     engines = [[op for op in given if op not in left]] * ops.count(_ENGINE_OP)
     edges = ["feed"] * len(job.program.inputs) + ["fetch"] * len(job.program.outputs)
-    fetches = {op.attrs()["name"]: op.operand_source(0) for op in program.global_block().ops if op.name() == "pd_op.fetch"}
+    fetches = {
+        op.attrs()["name"]: op.operand_source(0) for op in program.global_block().ops if op.name() == "pd_op.fetch"
+    }
     executor = wheel.paddle().static.Executor(place)
 
     def answer(run: Run) -> Answer:
