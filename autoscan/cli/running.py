@@ -24,8 +24,8 @@ def open_session(arguments: Namespace) -> Session:
     return Session(Settings(**{"workers": workers, **given_options(arguments)}))
 
 
-def scan_and_report(session: Session, sources: Sequence[Source]) -> int:
-    report = Report()
+def scan_and_report(session: Session, sources: Sequence[Source], report: Report | None = None) -> int:
+    report = report or Report()
     try:
         with closing(LiveProgress(make_console(stderr=True))) as progress:
             for event in scan(session, sources):

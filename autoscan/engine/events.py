@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autoscan.engine.results import Finding, Result
+from autoscan.engine.diagnosis import Finding
+from autoscan.engine.results import Result
 from autoscan.oracle.failure import Failure
+from autoscan.program.check import Check
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class FaultFound:
 @dataclass(frozen=True)
 class FaultMetAgain:
     finding: Finding
+    #: The check that met it this time.
+    check: Check
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,20 @@ import json
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from autoscan.engine import events
+from autoscan.engine.blame import blame
+from autoscan.engine.diagnosis import Finding, Need, Pattern
 from autoscan.engine.drawing import draw_batch
-from autoscan.engine.identity import identity
-from autoscan.engine.results import Evidence, Finding, Result, Unconfirmed, Verdict
+from autoscan.engine.identity import identity, is_same_fault, names_its_fault, places_matching, symptom
+from autoscan.engine.parts import Parts
+from autoscan.engine.probe import OutOfTime, Probe, failed_parts
+from autoscan.engine.results import Evidence, Result, Unconfirmed, Verdict
 from autoscan.engine.session import Session
 from autoscan.engine.shrinking import shrink
 from autoscan.engine.source import Origin, Source, Trial
@@ -24,6 +29,8 @@ from autoscan.oracle.failure import Failure
 from autoscan.program.case import Case, save_case
 
 _MOST_REPLAYED = 20
+#: The share of the time for shrinking that is kept for blame.
+_BLAME_SHARE = 0.25
 
 
 def report_failures(session: Session, source: Source, result: Result, deadline: float) -> Iterator[events.Event]:
@@ -52,8 +59,8 @@ def _report(
     session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float
 ) -> Iterator[events.Event]:
     first = _finding(session, source.name, verdict)
-    if first.identity in session.findings:
-        yield events.FaultMetAgain(session.findings[first.identity])
+    if met := _met_before(session, first, verdict, partial(_probe, session, source, trial, verdict, deadline)):
+        yield events.FaultMetAgain(met, verdict.check)
         return
     # Saved before it is shrunk, so that nothing is lost if the scan is killed meanwhile.
     was_there = first.case.exists()
@@ -61,26 +68,71 @@ def _report(
     if trial.origin is not None:
         write_whole(_origin_file(session, source, trial.origin), json.dumps(trial.origin))
     try:
-        limit = min(deadline, time.monotonic() + session.settings.shrink_time)
-        small = _finding(session, source.name, shrink(session, source, trial, verdict, limit))
+        small = _diagnosed(session, source, trial, verdict, deadline) if session.settings.shrink_time else first
     except (KeyboardInterrupt, Exception):
         yield events.FaultFound(first)
         raise
-    is_new = small.identity not in session.findings
-    finding = session.findings[first.identity] = session.findings.setdefault(small.identity, small)
-    if is_new:
-        _save(session, finding)
+    twins = (other for other in _alike(session, small) if is_same_fault(small, other))
+    finding = session.findings.get(small.identity) or next(twins, small)
+    if finding is small:
+        session.findings[small.identity] = small
+        _save(session, small)
+    else:
+        finding.patterns += [pattern for pattern in small.patterns if pattern not in finding.patterns]
     if finding.case != first.case and not was_there:
         shutil.rmtree(first.case.parent, ignore_errors=True)
-    yield events.FaultFound(finding) if is_new else events.FaultMetAgain(finding)
+    yield events.FaultFound(finding) if finding is small else events.FaultMetAgain(finding, verdict.check)
 
 
-def _finding(session: Session, tester: str, verdict: Verdict) -> Finding:
-    failure, evidence, target = verdict.failure, verdict.evidence, verdict.check.target
-    assert failure is not None and evidence is not None
-    key = identity(tester, target, failure, evidence.program, verdict.known)
+def _met_before(session: Session, new: Finding, verdict: Verdict, make_probe: Callable[[], Probe]) -> Finding | None:
+    """The finding that explains a failure, at the cost of a check or two instead of a whole reduction."""
+    if names_its_fault(new.failure, new.known):
+        return session.findings.get(new.identity)
+    program = new.evidence.program
+    matches = [
+        (other, places)
+        for other in _alike(session, new)
+        for pattern in other.patterns
+        if (places := places_matching(pattern, program))
+    ]
+    if not matches:
+        return None
+    if len(matches[0][1]) < len(program.ops) and session.settings.shrink_time:
+        probe = make_probe()
+        if not (probe.is_costly or probe.is_tied_to_program):
+            # The ops that match may be mere bystanders of another fault.
+            parts = Parts(probe, verdict)
+            with suppress(OutOfTime):
+                return next((other for other, places in matches if parts.failing(places)), None)
+    return matches[0][0]
+
+
+def _alike(session: Session, finding: Finding) -> list[Finding]:
+    """The tester's findings with the same symptom."""
+    wanted = symptom(finding.target, finding.failure, finding.known)
+    own = (other for other in session.findings.values() if other.tester == finding.tester)
+    return [other for other in own if symptom(other.target, other.failure, other.known) == wanted]
+
+
+def _probe(session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Probe:
+    # The time counts from when a lane is free, and not from behind the programs that are already queued.
+    start = session.submit(time.monotonic).result()
+    return Probe(session, source, trial, verdict, min(deadline, start + session.settings.shrink_time))
+
+
+def _diagnosed(session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Finding:
+    probe = _probe(session, source, trial, verdict, deadline)
+    with probe.sparing(_BLAME_SHARE):
+        small, needs = shrink(probe, trial, verdict)
+    return replace(_finding(session, source.name, small, needs), blame=blame(probe, small))
+
+
+def _finding(session: Session, tester: str, verdict: Verdict, needs: frozenset[Need] = frozenset()) -> Finding:
+    (failure, evidence), target = failed_parts(verdict), verdict.check.target
+    key = identity(tester, target, failure, evidence.program, verdict.known, needs)
     case = session.settings.out / _folder_name(tester, failure, evidence) / "case.json"
-    return Finding(tester, target, failure, evidence, key, case, verdict.known)
+    patterns = [Pattern(frozenset(evidence.program.op_types), needs)]
+    return Finding(tester, target, failure, evidence, key, case, verdict.known, verdict.partition, patterns=patterns)
 
 
 def _save(session: Session, finding: Finding) -> None:

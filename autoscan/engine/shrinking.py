@@ -1,68 +1,92 @@
-"""Making a failing program small while it keeps the same fault."""
+"""Making a failing program small while it keeps the same fault: by reducing it, and by drawing it again."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
+from autoscan.engine.diagnosis import Need
 from autoscan.engine.drawing import Escape, explore
-from autoscan.engine.examiner import examine
-from autoscan.engine.identity import symptom
+from autoscan.engine.probe import OutOfTime, Probe, failed_parts, known_name
+from autoscan.engine.reducing import Reducer
 from autoscan.engine.results import Verdict
-from autoscan.engine.session import Session
-from autoscan.engine.source import Source, Trial
+from autoscan.engine.source import Trial
+
+#: A reduced program with more fed elements has sizes tied to its attributes, which only its strategy understands.
+_SMALL = 32
 
 
 class _StillFails(Exception):
     pass
 
 
-def shrink(session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Verdict:
-    """The smallest verdict with the same symptom that is found before the deadline."""
-    assert verdict.failure is not None
-    check, best = verdict.check, verdict
-    wanted = symptom(check.target, verdict.failure, verdict.known)
+def shrink(probe: Probe, trial: Trial, verdict: Verdict) -> tuple[Verdict, frozenset[Need]]:
+    """The smallest verdict that is found before the probe's deadline and that replays, and what its fault needs."""
+    reducer = _reduced(probe, verdict)
+    ops, fed, _ = _size(reducer.steps[-1])
+    # Redrawing a graph whose ops could be cut would spend its time on the bystanders.
+    if probe.is_tied_to_program or (fed > _SMALL and ops == _size(verdict)[0]):
+        with probe.sparing(0 if probe.is_tied_to_program else 0.5):
+            drawn = _redrawn(probe, trial, verdict)
+        redrawn = reducer if drawn is verdict else _reduced(probe, drawn)
+        if probe.is_tied_to_program or _size(redrawn.steps[-1]) < _size(reducer.steps[-1]):
+            reducer = redrawn
+    steps = reducer.steps
+    # A fault that feeds on stale memory can outlive its cause in a used worker.
+    for step in (steps[-1], steps[len(steps) // 2])[: 1 if probe.is_costly else 2]:
+        if step is not verdict and (again := probe.replayed(step)):
+            return again, reducer.needs
+    return verdict, reducer.needs if steps[-1] is verdict else frozenset()
+
+
+def _reduced(probe: Probe, verdict: Verdict) -> Reducer:
+    reducer = Reducer(probe, verdict)
+    if not probe.is_tied_to_program:
+        with suppress(OutOfTime):
+            reducer.reduce()
+    return reducer
+
+
+def _redrawn(probe: Probe, trial: Trial, verdict: Verdict) -> Verdict:
+    """Draw the trial's batch again up to it, and let Hypothesis take it from there."""
+    if trial.origin is None or trial.program is None:
+        return verdict
+    seed, size, place = trial.origin
+    best, answers = verdict, {trial.program.fingerprint(): True}
+    wanted = verdict.check.target, verdict.check.variant
 
     def fails(candidate: Trial) -> bool:
         nonlocal best
-        tasks = [t for t in candidate.tasks if (t.check.target, t.check.variant) == (check.target, check.variant)]
-        for found in examine(session, source.name, replace(candidate, tasks=tasks), confirms=False).verdicts:
-            if found.failure and symptom(check.target, found.failure, found.known) == wanted:
-                best = min(found, best, key=_size)
-                return True
+        for task in candidate.tasks:
+            if candidate.program and task.withheld is None and (task.check.target, task.check.variant) == wanted:
+                found = probe.failing(candidate.program, task.check)
+                if found is not None and known_name(found) == known_name(verdict):
+                    best = min(found, best, key=_size)
+                    return True
         return False
-
-    if time.monotonic() < deadline:
-        _shrink_draws(source, trial, fails, deadline)
-    return best
-
-
-def _shrink_draws(source: Source, trial: Trial, fails: Callable[[Trial], bool], deadline: float) -> None:
-    """Draw the trial's batch again up to it, and let Hypothesis take it from there."""
-    if trial.origin is None or trial.program is None:
-        return
-    seed, size, place = trial.origin
-    answers = {trial.program.fingerprint(): True}
 
     def visit(candidate: Trial) -> None:
         assert candidate.origin is not None
+        if time.monotonic() > probe.deadline:
+            raise Escape
         if candidate.origin.place < place or candidate.filtered or candidate.program is None:
             return
-        if time.monotonic() > deadline:
-            raise Escape
         key = candidate.program.fingerprint()
         if key not in answers:
-            answers[key] = fails(candidate)
+            try:
+                answers[key] = fails(candidate)
+            except OutOfTime:
+                raise Escape from None
         if answers[key]:
             raise _StillFails
 
     with suppress(_StillFails):
-        explore(source, seed, size, visit, shrinks=True)
+        explore(probe.source, seed, size, visit, shrinks=True)
+    return best
 
 
-def _size(verdict: Verdict) -> tuple[int, int]:
-    assert verdict.evidence is not None
-    program = verdict.evidence.program
-    return len(program.ops), sum(tensor.size for tensor in program.tensors.values())
+def _size(verdict: Verdict) -> tuple[int, int, int]:
+    """Its ops, its fed elements and its weights' elements."""
+    program = failed_parts(verdict)[1].program
+    fed, weights = (sum(tensor.size for tensor in part.values()) for part in (program.inputs, program.weights))
+    return len(program.ops), fed, weights

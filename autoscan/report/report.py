@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from autoscan.engine import events
-from autoscan.engine.results import Finding, Result, Verdict
+from autoscan.engine.diagnosis import Finding
+from autoscan.engine.results import Result, Verdict
 from autoscan.files import write_whole
 from autoscan.oracle.failure import error_signature
 from autoscan.report.listing import list_program

@@ -1,0 +1,153 @@
+"""Asking whether another program, or another configuration, shows the same failure."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from autoscan.engine.examiner import examine
+from autoscan.engine.identity import symptom
+from autoscan.engine.results import Evidence, Verdict
+from autoscan.engine.session import Session
+from autoscan.engine.source import Source, Task, Trial
+from autoscan.oracle.failure import Failure
+from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import OWN, Run
+from autoscan.targets.registry import load_target
+from autoscan.tester.known_faults import KnownFault, Scene
+from autoscan.workers.worker import CallFailed, WorkerLost
+
+T = TypeVar("T")
+#: While a hang is reduced, a program counts as hanging after this share of the time for shrinking.
+_HANG_SHARE = 0.1
+_LEAST_PATIENCE = 1.0
+
+
+class OutOfTime(Exception):
+    pass
+
+
+def failed_parts(verdict: Verdict) -> tuple[Failure, Evidence]:
+    assert verdict.failure is not None and verdict.evidence is not None
+    return verdict.failure, verdict.evidence
+
+
+def known_name(verdict: Verdict) -> str | None:
+    return verdict.known.name if verdict.known else None
+
+
+class Probe:
+    """Runs variations of one failed check, and raises OutOfTime for one that would not end before `deadline`."""
+
+    def __init__(self, session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> None:
+        self._session, self.source, self.deadline = session, source, deadline
+        self._failure, self._check = failed_parts(verdict)[0], verdict.check
+        self._known_faults = tuple(
+            replace(fault, condition=partial(_holds_if_it_can, fault))
+            for task in trial.tasks
+            if task.check is verdict.check
+            for fault in task.known_faults
+        )
+        self.on_gpu = load_target(verdict.check.target).uses_gpu(session.machine)
+        self.is_hang = self._failure.kind == "timeout"
+        self._last_seconds = 0.0
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether one more failing check takes seconds."""
+        return self.on_gpu or self.is_hang
+
+    @property
+    def is_tied_to_program(self) -> bool:
+        """Whether what failed is a tester's word about that very program: counts, ops, outputs or a comparator."""
+        failure, check = self._failure, self._check
+        if failure.kind == "nodes":
+            return check.expected_nodes != "any" or failure.signature == "op list"
+        return failure.signature == "written" or (failure.kind == "value" and check.comparator is not None)
+
+    @contextmanager
+    def sparing(self, share: float) -> Iterator[None]:
+        """Keep a share of the time that is left for what comes after."""
+        end = self.deadline
+        self.deadline -= share * max(end - time.monotonic(), 0)
+        try:
+            yield
+        finally:
+            self.deadline = end
+
+    def check_for(self, like: Check, program: ProgramConfig, runs: Sequence[Run] | None) -> Check:
+        """A check of another program, with none of the expectations that were about the first.
+
+        `runs` are those beside the program's own. With None, the reference finds some.
+        """
+        own = (Run(OWN, program.inputs),)
+        ranges = {name: shapes for name, shapes in (like.ranges or {}).items() if runs and name in program.inputs}
+        return replace(
+            like,
+            expected_nodes=like.expected_nodes and "any",
+            expected_ops=None,
+            expected_outputs=None,
+            comparator=None,
+            ranges=ranges or None,
+            runs=None if runs is None else (*own, *runs),
+        )
+
+    def run(self, program: ProgramConfig, check: Check) -> Verdict | None:
+        """The check's verdict, or None where Paddle refuses the program."""
+        started = time.monotonic()
+        verdict = self._examine(program, check, self._patience())
+        self._last_seconds = time.monotonic() - started
+        return verdict
+
+    def failing(self, program: ProgramConfig, check: Check) -> Verdict | None:
+        """The check's verdict, if it fails as the first did."""
+        verdict = self.run(program, check)
+        return verdict if verdict is not None and self.is_alike(verdict) else None
+
+    def is_alike(self, verdict: Verdict) -> bool:
+        """A known fault's condition can hold of a bystander, so its name is left out here."""
+        if verdict.status != "failed" or verdict.failure is None:
+            return False
+        target = self._check.target
+        return symptom(target, verdict.failure, None) == symptom(target, self._failure, None)
+
+    def replayed(self, verdict: Verdict) -> Verdict | None:
+        """The verdict as a replay would give it: in a fresh worker, with the whole time-out. It has no deadline."""
+        failure, evidence = failed_parts(verdict)
+        if failure.unstable or (self.on_gpu and not self.is_hang):
+            return verdict
+        again = self._examine(evidence.program, evidence.check, self._session.settings.timeout, not self.is_hang)
+        return again if again is not None and self.is_alike(again) else None
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T | None:
+        """Run a function in a CPU worker. Gives None where it raises, crashes or hangs."""
+        try:
+            return self._session.call(function, *arguments, timeout=self._patience())
+        except (WorkerLost, CallFailed):
+            return None
+
+    def _patience(self) -> float:
+        settings, left = self._session.settings, self.deadline - time.monotonic()
+        for_hang = min(settings.timeout, max(settings.shrink_time * _HANG_SHARE, _LEAST_PATIENCE))
+        if left <= (for_hang if self.is_hang else self._last_seconds):
+            raise OutOfTime
+        return for_hang if self.is_hang else min(settings.timeout, max(left, _LEAST_PATIENCE))
+
+    def _examine(self, program: ProgramConfig, check: Check, timeout: float, confirms: bool = False) -> Verdict | None:
+        view = copy.copy(self._session)  # The same workers, under another time-out and with nothing confirmed yet.
+        view.settings, view.confirmed = replace(view.settings, timeout=timeout), set()
+        trial = Trial(program, [Task(check, known_faults=self._known_faults)])
+        return next(iter(examine(view, self.source.name, trial, confirms).verdicts), None)
+
+
+def _holds_if_it_can(fault: KnownFault, scene: Scene) -> Any:
+    try:
+        return fault.condition(scene)
+    except Exception:  # A tester's condition is written for its own programs, and not for parts of them.
+        return False
