@@ -68,6 +68,8 @@ def _make(fill: Fill, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     whole = dtype.kind != "f"
     # One value from each of `size` equal bands: distinct, and of both signs even in a tiny tensor.
     values = random.random(size)
+    if fill.kind == "distinct":  # The middle of each band, so that rounding to FP16 makes no ties.
+        values = 0.25 + values / 2
     values += np.arange(size)
     values *= (high - low + whole) / max(size, 1)
     values += low
