@@ -80,3 +80,7 @@ class Window:
     @property
     def attrs(self) -> dict[str, Any]:
         return {"strides": self.strides, "paddings": self.paddings, "padding_algorithm": self.algorithm}
+
+
+def divisor(g: Sketch, number: int) -> int:
+    return g.choice([count for count in range(1, number + 1) if number % count == 0])

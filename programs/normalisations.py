@@ -1,0 +1,137 @@
+"""Normalisations, and the other ops that rescale a layer's output."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from autoscan.program.check import ExpectedNodes
+from autoscan.program.config import ProgramConfig
+from autoscan.program.variant import Variant
+from autoscan.tester.sites import Site
+
+from .recipe import Recipe
+from .sketch import Sketch, Value
+from .windows import Layout, divisor
+
+#: Paddle refuses one above 0.001.
+EPSILONS = (1e-5, 1e-5, 9e-4, 1e-6)
+
+
+def scale_and_bias(g: Sketch, size: int, dtype: str, optional: bool = True) -> dict[str, Value]:
+    """Both are weights, or sometimes both feeds."""
+    slots = g.choice([("Scale", "Bias")] * 5 + [("Scale",), ("Bias",), ()]) if optional else ("Scale", "Bias")
+    make = g.feed if g.integer(0, 9) == 9 else g.weight
+    return {slot: make(g.fixed([size]), dtype, low=-2, high=2) for slot in slots}
+
+
+def _channels(g: Sketch, x: Value, layouts: Sequence[str] = ("NCHW", "NCHW", "NHWC")) -> Layout:
+    layout = Layout.of(x, g.choice(layouts))
+    g.pin(layout.channels)
+    return layout
+
+
+class _Normalisation(Recipe):
+    ranks: Sequence[int] = (4, 2, 3, 4, 5)
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        return op.has("Scale") and op.has("Bias")
+
+
+class BatchNorm(_Normalisation):
+    op_types = ("batch_norm",)
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        layout, y = _channels(g, x), g.result(x.shape, x.dtype)
+        size = g.fixed([layout.channels])
+        mean, variance = g.weight(size, x.dtype, low=-1, high=1), g.weight(size, x.dtype, low=0.05, high=3)
+        inputs = {"X": x, "Mean": mean, "Variance": variance, **scale_and_bias(g, layout.channels, x.dtype)}
+        if g.integer(0, 9) == 9:
+            inputs["MomentumTensor"] = g.operand(g.fixed([1]), low=0.1, high=0.9)
+        # The ways in which an exported model asks for the running statistics, and one that asks for the batch's.
+        is_test, is_global, trainable = g.choice(
+            [(True, False, False)] * 4 + [(True, True, False)] * 4 + [(False, True, False), (True, False, True)]
+        )
+        attrs = {
+            "epsilon": g.choice(EPSILONS),
+            "momentum": g.choice([0.9, 0.1]),
+            "data_layout": layout.name,
+            "is_test": is_test,
+            "use_global_stats": is_global,
+            "trainable_statistics": trainable,
+        }
+        updated = {"MeanOut": mean, "VarianceOut": variance} if trainable else {}
+        g.op_with("batch_norm", inputs, attrs, {"Y": y, **updated})
+        return y
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        return super().converts(op, dynamic) and not op.has("MomentumTensor")
+
+
+class LayerNorm(_Normalisation):
+    op_types = ("layer_norm",)
+    ranks = (2, 3, 4, 3, 5)
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        axis = x.rank - g.choice([1, *range(1, x.rank)])
+        g.pin(*x.shape[axis:])
+        inputs = {"X": x, **scale_and_bias(g, math.prod(x.shape[axis:]), x.dtype)}
+        return g.op("layer_norm", inputs, {"epsilon": g.choice(EPSILONS), "begin_norm_axis": axis}, x.shape)
+
+
+class GroupNorm(_Normalisation):
+    op_types = ("group_norm",)
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        layout = _channels(g, x)
+        attrs = {"epsilon": g.choice(EPSILONS), "groups": divisor(g, layout.channels), "data_layout": layout.name}
+        return g.op("group_norm", {"X": x, **scale_and_bias(g, layout.channels, x.dtype)}, attrs, x.shape)
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        return op.attr("data_layout") == "NCHW"
+
+
+class InstanceNorm(_Normalisation):
+    op_types = ("instance_norm",)
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        inputs = {"X": x, **scale_and_bias(g, _channels(g, x, ["NCHW"]).channels, x.dtype)}
+        return g.op("instance_norm", inputs, {"epsilon": g.choice(EPSILONS)}, x.shape)
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        """With dynamic shapes the generic plugin takes whatever the converter does not."""
+        return dynamic or (op.rank() == 4 and super().converts(op, dynamic))
+
+
+class AffineChannel(_Normalisation):
+    op_types = ("affine_channel",)
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        layout = _channels(g, x)
+        inputs = {"X": x, **scale_and_bias(g, layout.channels, x.dtype, optional=False)}
+        return g.op("affine_channel", inputs, {"data_layout": layout.name}, x.shape)
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        return op.attr("data_layout") == "NCHW" and op.rank() != 2
+
+
+class Dropout(Recipe):
+    """As at inference: in training it is random, and no two back ends would agree."""
+
+    op_types = ("dropout",)
+
+    def apply(self, g: Sketch, x: Value) -> Value:
+        # The CPU kernel scales a matrix, so it refuses to downgrade anything smaller.
+        kinds = ["downgrade_in_infer"] * 2 * (x.rank > 1) + ["upscale_in_train"]
+        attrs = {
+            "dropout_prob": g.choice([0.5, 0.1, 0.0, 0.9, 1.0]),
+            "dropout_implementation": g.choice(kinds),
+            "is_test": True,
+        }
+        return g.op("dropout", {"X": x, "Seed": g.weight([1], "int32") if g.rarely() else None}, attrs, x.shape)
+
+    def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
+        """A pass removes the op, or makes it a scale."""
+        if program.ops[-1].attrs["dropout_implementation"] == "upscale_in_train":
+            return 0, 2
+        return super().expected_trt_nodes(program, variant)
