@@ -11,18 +11,20 @@ from autoscan.program.variant import Variant
 from autoscan.tester.sites import Site
 
 from .recipe import Recipe
-from .sketch import Sketch, Value
+from .sketch import Sketch, Slots, Value
 from .windows import Layout, divisor
 
 #: Paddle refuses one above 0.001.
 EPSILONS = (1e-5, 1e-5, 9e-4, 1e-6)
 
 
-def scale_and_bias(g: Sketch, size: int, dtype: str, optional: bool = True) -> dict[str, Value]:
-    """Both are weights, or sometimes both feeds."""
-    slots = g.choice([("Scale", "Bias")] * 5 + [("Scale",), ("Bias",), ()]) if optional else ("Scale", "Bias")
+def scale_and_bias(g: Sketch, size: int, dtype: str, optional: bool = True) -> Slots:
+    """Both are weights, or sometimes both feeds. The slot of one that is absent is left out, or left empty."""
+    both = ("Scale", "Bias")
+    given = g.choice([both] * 6 + [("Scale",), ("Bias",), ()]) if optional else both
     make = g.feed if g.integer(0, 9) == 9 else g.weight
-    return {slot: make(g.fixed([size]), dtype, low=-2, high=2) for slot in slots}
+    absent: list[Value] | None = [] if given != both and g.flag() else None
+    return {slot: make(g.fixed([size]), dtype, low=-2, high=2) if slot in given else absent for slot in both}
 
 
 def _channels(g: Sketch, x: Value, layouts: Sequence[str] = ("NCHW", "NCHW", "NHWC")) -> Layout:
@@ -60,8 +62,7 @@ class BatchNorm(_Normalisation):
             "use_global_stats": is_global,
             "trainable_statistics": trainable,
         }
-        updated = {"MeanOut": mean, "VarianceOut": variance} if trainable else {}
-        g.op_with("batch_norm", inputs, attrs, {"Y": y, **updated})
+        g.op_with("batch_norm", inputs, attrs, {"Y": y, "MeanOut": mean, "VarianceOut": variance})
         return y
 
     def converts(self, op: Site, dynamic: bool) -> bool:

@@ -5,10 +5,64 @@ from __future__ import annotations
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import PADDLE_2, fault
+from . import BOTH, PADDLE_2, fault, geometry
+
+PLAN, ONEDNN = "tensorrt-plan tensorrt", "onednn"
+_NO_POOLING_PRIMITIVE = "pooling forward propagation primitive"
 
 
-@fault("depthwise_conv2d", "tensorrt-plan tensorrt", "error", paddle=PADDLE_2)
+@fault("depthwise_conv2d conv2d_transpose depthwise_conv2d_transpose group_norm", PLAN, "error", paddle=PADDLE_2)
 def nhwc_pass_refuses_op(op: Site, scene: Scene) -> bool:
     """trt_support_nhwc_pass raises on an NHWC op that is not in its lists, instead of leaving it alone."""
-    return op.attr("data_format") == "NHWC" and f"{op.type} op not supported" in scene.failure.message
+    return geometry.is_channels_last(op) and f"{op.type} op not supported" in scene.failure.message
+
+
+@fault("pool2d", ONEDNN, "value", paddle=BOTH, side="reference")
+def adaptive_max_pool_slides(op: Site, scene: Scene) -> bool:
+    """Paddle's CPU kernel ignores `adaptive` for max pooling, and slides a window as large as the output.
+    oneDNN divides the input, which is right."""
+    return geometry.adaptive_max_slides(op)
+
+
+@fault("pool2d", ONEDNN, "value", paddle=BOTH)
+def onednn_avg_pool_counts_ceil_overhang(op: Site, scene: Scene) -> bool:
+    """With ceil_mode, oneDNN's inclusive average divides by the whole window. Paddle stops at the padding."""
+    return geometry.divisor_is_clipped(op)
+
+
+@fault("pool2d", ONEDNN, "value", paddle=BOTH, side="reference")
+def avg_pool_ignores_end_padding(op: Site, scene: Scene) -> bool:
+    """With uneven padding, the CPU kernel's inclusive average counts the first padding at both ends.
+    oneDNN counts each end's own, which is right."""
+    return geometry.divisor_ignores_end_padding(op)
+
+
+@fault("pool2d", ONEDNN, "error value", paddle=BOTH)
+def onednn_pool_empty_window(op: Site, scene: Scene) -> bool:
+    """oneDNN refuses a window that holds only padding, or fills it differently, where Paddle's own kernel runs."""
+    return geometry.has_empty_window(op) and _is_value_or_refusal(scene)
+
+
+@fault("pool2d", ONEDNN, "error", paddle=BOTH)
+def onednn_ceil_pool_misreads_padding(op: Site, scene: Scene) -> bool:
+    """To decide whether ceil_mode adds a window, oneDNN's kernel reads the height's paddings for both axes,
+    each as if it were on both ends. The padding that it then asks for does not give the output's size."""
+    axes = geometry.pool_axes(op)
+    if not (axes and op.attr("ceil_mode") and _NO_POOLING_PRIMITIVE in scene.failure.message):
+        return False
+    return any(
+        axis.overhang > axis.after and int((axis.size - axis.kernel + 2 * padding) / axis.stride) + 1 == axis.count
+        for axis, padding in zip(axes, (axes[0].before, axes[0].after))
+    )
+
+
+@fault("pool2d", ONEDNN, "error value", paddle=BOTH)
+def onednn_adaptive_pool_is_padded(op: Site, scene: Scene) -> bool:
+    """oneDNN's kernel applies the paddings and ceil_mode to adaptive pooling, which must ignore them."""
+    algorithm = op.attr("padding_algorithm", "EXPLICIT")
+    is_padded = algorithm == "SAME" or (algorithm == "EXPLICIT" and any(op.attr("paddings", ())))
+    return geometry.is_adaptive(op) and (is_padded or op.attr("ceil_mode")) and _is_value_or_refusal(scene)
+
+
+def _is_value_or_refusal(scene: Scene) -> bool:
+    return scene.failure.kind == "value" or _NO_POOLING_PRIMITIVE in scene.failure.message
