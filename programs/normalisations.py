@@ -47,7 +47,9 @@ class BatchNorm(_Normalisation):
         layout, y = _channels(g, x), g.result(x.shape, x.dtype)
         size = g.fixed([layout.channels])
         mean, variance = g.weight(size, x.dtype, low=-1, high=1), g.weight(size, x.dtype, low=0.05, high=3)
-        inputs = {"X": x, "Mean": mean, "Variance": variance, **scale_and_bias(g, layout.channels, x.dtype)}
+        # Where a slot is left out and not empty, Paddle reads past the end of the op's inputs.
+        parameters = {slot: held or [] for slot, held in scale_and_bias(g, layout.channels, x.dtype).items()}
+        inputs = {"X": x, "Mean": mean, "Variance": variance, **parameters}
         if g.integer(0, 9) == 9:
             inputs["MomentumTensor"] = g.operand(g.fixed([1]), low=0.1, high=0.9)
         # The ways in which an exported model asks for the running statistics, and one that asks for the batch's.

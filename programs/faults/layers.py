@@ -5,7 +5,7 @@ from __future__ import annotations
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import BOTH, PADDLE_2, fault
+from . import BOTH, PADDLE_2, PADDLE_3, fault
 from .spatial import ONEDNN, PLAN
 
 
@@ -20,3 +20,38 @@ def teller_needs_scale_and_bias_slots(op: Site, scene: Scene) -> bool:
 def onednn_layer_norm_drops_lone_parameter(op: Site, scene: Scene) -> bool:
     """oneDNN's layer_norm applies Scale and Bias only when it has both. Each should apply by itself."""
     return op.has("Scale") != op.has("Bias")
+
+
+@fault("layer_norm", PLAN, "error", paddle=PADDLE_2)
+def split_layernorm_needs_float32_weights(op: Site, scene: Scene) -> bool:
+    """split_layernorm_to_math_ops_pass raises on a Scale that is fed or float64. It should leave the op alone."""
+    if not (op.has("Scale") and op.has("Bias")):
+        return False
+    if op.is_weight("Scale") and op.is_weight("Bias"):
+        return op.dtype() == "float64" and "does not match the type of data (float64)" in scene.failure.message
+    return "holds no memory" in scene.failure.message
+
+
+@fault("matmul_v2", "onednn", "error value shape", paddle=PADDLE_2)
+def onednn_matmul_transposes_vector(op: Site, scene: Scene) -> bool:
+    """oneDNN's kernel applies trans_x or trans_y to an operand of rank 1, for which the flag must be ignored."""
+    return any(op.rank(slot) == 1 and op.attr(flag) for slot, flag in (("X", "trans_x"), ("Y", "trans_y")))
+
+
+@fault("batch_norm", "reference", "crash", paddle=BOTH, side="reference")
+def batch_norm_infer_needs_scale_and_bias(op: Site, scene: Scene) -> bool:
+    """Scale and Bias are optional, but the kernel that `is_test` selects reads them even when they are absent."""
+    is_inference = op.attr("is_test") and not (op.attr("use_global_stats") or op.attr("trainable_statistics"))
+    return is_inference and not (op.has("Scale") and op.has("Bias"))
+
+
+@fault("batch_norm", ONEDNN, "crash", paddle=BOTH)
+def onednn_batch_norm_needs_scale_and_bias(op: Site, scene: Scene) -> bool:
+    """oneDNN's kernel follows a null pointer when the optional Scale or Bias is absent."""
+    return not (op.has("Scale") and op.has("Bias"))
+
+
+@fault("layer_norm", "pir-onednn", "error", paddle=PADDLE_3)
+def pir_onednn_layer_norm_over_several_axes(op: Site, scene: Scene) -> bool:
+    """oneDNN normalises only the last axis. Under PIR the op raises, instead of falling back to Paddle's kernel."""
+    return op.attr("begin_norm_axis", 1) < op.rank() - 1 and "supports only last logical axis" in scene.failure.message

@@ -7,8 +7,12 @@ from autoscan.tester.sites import Site
 
 from . import BOTH, PADDLE_2, fault, geometry
 
-PLAN, ONEDNN = "tensorrt-plan tensorrt", "onednn"
-_NO_POOLING_PRIMITIVE = "pooling forward propagation primitive"
+PLAN, ONEDNN = "tensorrt-plan tensorrt", "onednn pir-onednn"
+
+
+def onednn_refused(scene: Scene) -> bool:
+    """Whether oneDNN would not make a primitive. Under PIR its message is lost."""
+    return any(words in scene.failure.message for words in ("could not create a", "std::exception"))
 
 
 @fault("depthwise_conv2d conv2d_transpose depthwise_conv2d_transpose group_norm", PLAN, "error", paddle=PADDLE_2)
@@ -45,15 +49,18 @@ def onednn_pool_empty_window(op: Site, scene: Scene) -> bool:
 
 @fault("pool2d", ONEDNN, "error", paddle=BOTH)
 def onednn_ceil_pool_misreads_padding(op: Site, scene: Scene) -> bool:
-    """To decide whether ceil_mode adds a window, oneDNN's kernel reads the height's paddings for both axes,
-    each as if it were on both ends. The padding that it then asks for does not give the output's size."""
+    """To decide whether ceil_mode adds a window, oneDNN's kernel reads the height's paddings for both axes. It then
+    asks for too little padding, or for more than an exclusive average may have. It should pad by the overhang."""
     axes = geometry.pool_axes(op)
-    if not (axes and op.attr("ceil_mode") and _NO_POOLING_PRIMITIVE in scene.failure.message):
+    if not (axes and op.attr("ceil_mode") and onednn_refused(scene)):
         return False
-    return any(
-        axis.overhang > axis.after and int((axis.size - axis.kernel + 2 * padding) / axis.stride) + 1 == axis.count
-        for axis, padding in zip(axes, (axes[0].before, axes[0].after))
-    )
+    is_exclusive = op.attr("pooling_type") == "avg" and op.attr("exclusive", True)
+    for axis, padding in zip(axes, (axes[0].before, axes[0].after)):
+        adds_window = int((axis.size - axis.kernel + 2 * padding) / axis.stride) + 1 != axis.count
+        end = axis.after + (axis.stride - 1) * adds_window
+        if end < axis.overhang or (is_exclusive and end >= axis.kernel):
+            return True
+    return False
 
 
 @fault("pool2d", ONEDNN, "error value", paddle=BOTH)
@@ -65,4 +72,4 @@ def onednn_adaptive_pool_is_padded(op: Site, scene: Scene) -> bool:
 
 
 def _is_value_or_refusal(scene: Scene) -> bool:
-    return scene.failure.kind == "value" or _NO_POOLING_PRIMITIVE in scene.failure.message
+    return scene.failure.kind == "value" or onednn_refused(scene)
