@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from autoscan.cli.model_options import add_model_options
 from autoscan.errors import UsageError
 from autoscan.options import OPTIONS, PROFILES, WORKERS
 
@@ -41,8 +42,12 @@ def make_parser() -> argparse.ArgumentParser:
         "names", nargs="*", metavar="NAME", help="op types, graphs, or tester files (default: everything)"
     )
     scan.add_argument("--profile", choices=PROFILES, help="dev: quick (the default); ci: repeatable; nightly: long")
-    replay = command("replay", "run saved cases again", [flag for flag in every if flag not in _FOR_DRAWING])
+    without_drawing = [flag for flag in every if flag not in _FOR_DRAWING]
+    replay = command("replay", "run saved cases again", without_drawing)
     replay.add_argument("cases", nargs="+", metavar="CASE", help="case files, or folders that hold them")
+    model = command("model", "show what a saved model's ops do on a target", [*without_drawing, "seed"])
+    model.epilog = "Here --timeout is 300, --shrink-time 120 and --seed 0 by default, and --show-known is always on."
+    add_model_options(model)
     command("list", "show the catalogue, the tellers, the known faults and the targets")
     command("doctor", "show versions, and try each target", ["target"])
     return parser

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +15,12 @@ from autoscan.program.case import FORMAT, Case
 from autoscan.program.check import Check, ExpectedNodes, Tolerance
 from autoscan.program.config import VAR_TYPES, BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.dims import Dim
+from autoscan.program.document import Node, Wrong, read_json
 from autoscan.program.runs import OWN, Run, ShapeRange
 from autoscan.program.tensor import DTYPES, TensorConfig
 from autoscan.program.variant import Options, Variant
 
-LARGEST_FILE = 256 << 20
 LARGEST_TENSOR = 1 << 28
-DEEPEST_NESTING = 64
 MOST_REPEATS = 10_000
 _CHECK_KEYS = [
     "variant",
@@ -36,147 +33,44 @@ _CHECK_KEYS = [
     "ranges",
     "runs",
 ]
-_KINDS = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "a whole number"}
-T = TypeVar("T")
 
 
 def load_case(path: Path) -> Case:
     """The case in a file, or a UsageError that names the file, the place and the cause."""
     try:
-        return _case(_Node(_parse(path), ""), path.parent)
-    except _Wrong as error:
+        return _case(Node(read_json(path), ""), path.parent)
+    except Wrong as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-class _Wrong(Exception):
-    pass
-
-
-def _parse(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise _Wrong(f"cannot read it: {error.strerror}.") from None
-    if len(content) > LARGEST_FILE:
-        raise _Wrong(f"it is larger than {LARGEST_FILE >> 20} MiB. Put large tensors in .npy side files.")
-    if not content.strip():
-        raise _Wrong("it is empty.")
-    try:
-        # Given bytes, json detects UTF-8, UTF-16 and UTF-32, with or without a byte-order mark.
-        return json.loads(content, object_pairs_hook=_without_duplicates)
-    except json.JSONDecodeError as error:
-        cut = " The file looks cut short." if error.pos >= len(error.doc.rstrip()) else ""
-        raise _Wrong(f"line {error.lineno}, column {error.colno}: not JSON ({error.msg}).{cut}") from None
-    except UnicodeDecodeError as error:
-        raise _Wrong(f"byte {error.start}: not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
-    except RecursionError:
-        raise _Wrong(f"it is nested more than {DEEPEST_NESTING} levels deep.") from None
-    except ValueError as error:
-        raise _Wrong(f"not JSON ({error}).") from None
-
-
-def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    document: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in document:
-            raise _Wrong(f"the key {key!r} appears twice in one object. Keep one.")
-        document[key] = value
-    return document
-
-
-class _Node:
-    """A JSON value that knows its place in the file."""
-
-    def __init__(self, value: Any, place: str, depth: int = 0) -> None:
-        self.value, self.place, self.depth = value, place, depth
-        if depth > DEEPEST_NESTING:
-            raise _Wrong(f"it is nested more than {DEEPEST_NESTING} levels deep.")
-
-    def wrong(self, cause: str) -> _Wrong:
-        return _Wrong(f"{self.place or 'top level'}: {cause}.")
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except (TypeError, ValueError, OverflowError) as error:
-            raise self.wrong(str(error)) from None
-
-    def of(self, kind: type[T]) -> T:
-        value = self.value
-        if kind is int and isinstance(value, float) and value.is_integer():
-            value = int(value)
-        if type(value) is not kind:
-            raise self.wrong(f"expected {_KINDS[kind]}, found {self.shown()}")
-        return value
-
-    def shown(self) -> str:
-        return _KINDS[type(self.value)] if isinstance(self.value, (dict, list)) else json.dumps(self.value)[:40]
-
-    def number(self) -> float:
-        if type(self.value) not in (int, float):
-            raise self.wrong(f"expected a number, found {self.shown()}")
-        with self.blamed():
-            return float(self.value)
-
-    def choice(self, choices: tuple[str, ...]) -> str:
-        if self.of(str) not in choices:
-            raise self.wrong(f"{self.shown()} is not one of {', '.join(choices)}")
-        return self.value
-
-    def __getitem__(self, key: str) -> _Node:
-        if key not in self.of(dict):
-            raise self.wrong(f'the key "{key}" is missing')
-        return _Node(self.value[key], f"{self.place}.{key}".lstrip("."), self.depth + 1)
-
-    def optional(self, key: str, read: Callable[[_Node], T], default: Any = None) -> Any:
-        return default if self.of(dict).get(key) is None else read(self[key])
-
-    def each(self, read: Callable[[_Node], T]) -> list[T]:
-        return [read(_Node(v, f"{self.place}[{i}]", self.depth + 1)) for i, v in enumerate(self.of(list))]
-
-    def named(self, read: Callable[[_Node], T]) -> dict[str, T]:
-        return {key: read(self[key]) for key in self.of(dict)}
-
-    def text(self) -> str:
-        return self.of(str)
-
-    def names(self) -> list[str]:
-        return self.each(_Node.text)
-
-    def integers(self) -> list[int]:
-        return self.each(lambda node: node.of(int))
-
-
-def _case(root: _Node, folder: Path) -> Case:
+def _case(root: Node, folder: Path) -> Case:
     if "program" not in root.of(dict) and "scans" in root.value:
-        raise _Wrong('it is a report, not a case. Replay the files that its "findings" name.')
+        raise Wrong('it is a report, not a case. Replay the files that its "findings" name.')
     if (version := root["format"].of(int)) != FORMAT:
         raise root["format"].wrong(f"this autoscan reads format {FORMAT}, not {version}; upgrade autoscan")
     program = _program(root["program"], folder)
-    target = root.optional("target", _Node.text)
+    target = root.optional("target", Node.text)
     has_check = any(root.value.get(key) is not None for key in _CHECK_KEYS)
     known = {"format", "target", "note", "program", *_CHECK_KEYS}
     return Case(
         program,
         target,
-        root.optional("note", _Node.text, ""),
+        root.optional("note", Node.text, ""),
         _check(root, target or "", program, folder) if has_check else None,
         has_variant=root.value.get("variant") is not None or not has_check,
         about={key: value for key, value in root.value.items() if key not in known},
     )
 
 
-def _check(root: _Node, target: str, program: ProgramConfig, folder: Path) -> Check:
-    def run(node: _Node) -> Run:
+def _check(root: Node, target: str, program: ProgramConfig, folder: Path) -> Check:
+    def run(node: Node) -> Run:
         feeds = node.optional("feeds", lambda n: _tensors(n, folder), {})
         if strangers := sorted(set(feeds) - set(program.inputs)):
             raise node["feeds"].wrong(f"{strangers[0]!r} is not an input of the program")
         label = node["label"].text()
         return Run(label, program.inputs if label == OWN else program.inputs | feeds)
 
-    def shape_range(node: _Node) -> ShapeRange:
+    def shape_range(node: Node) -> ShapeRange:
         return ShapeRange(*(tuple(node[end].integers()) for end in ShapeRange._fields))
 
     repeats = root.optional("repeats", lambda n: n.of(int), 1)
@@ -198,13 +92,13 @@ def _check(root: _Node, target: str, program: ProgramConfig, folder: Path) -> Ch
     )
 
 
-def _settings(node: _Node, kind: Any) -> Any:
+def _settings(node: Node, kind: Any) -> Any:
     """A Variant or Options, each key read as the type that its field declares."""
-    readers: dict[str, Callable[[_Node], Any]] = {
+    readers: dict[str, Callable[[Node], Any]] = {
         "bool": lambda n: n.of(bool),
         "int": lambda n: n.of(int),
-        "str": _Node.text,
-        "tuple[str, ...]": _Node.names,
+        "str": Node.text,
+        "tuple[str, ...]": Node.names,
     }
     declared = {field.name: str(field.type).removesuffix(" | None") for field in fields(kind)}
     if strangers := sorted(set(node.of(dict)) - set(declared)):
@@ -214,7 +108,7 @@ def _settings(node: _Node, kind: Any) -> Any:
         return kind(**given)
 
 
-def _expected_nodes(node: _Node) -> ExpectedNodes:
+def _expected_nodes(node: Node) -> ExpectedNodes:
     if node.value == "any":
         return "any"
     counts = node.integers()
@@ -223,7 +117,7 @@ def _expected_nodes(node: _Node) -> ExpectedNodes:
     return counts[0], counts[1]
 
 
-def _program(node: _Node, folder: Path) -> ProgramConfig:
+def _program(node: Node, folder: Path) -> ProgramConfig:
     program = ProgramConfig(
         node["ops"].each(_op),
         node.optional("weights", lambda n: _tensors(n, folder), {}),
@@ -233,7 +127,7 @@ def _program(node: _Node, folder: Path) -> ProgramConfig:
     defined = set(program.tensors)
     for index, op in enumerate(program.ops):
         if strangers := [name for name in op.input_names if name and name not in defined]:
-            raise _Wrong(
+            raise Wrong(
                 f"program.ops[{index}].inputs: {strangers[0]!r} is not an input, a weight or an earlier op's output."
             )
         defined.update(op.output_names)
@@ -244,26 +138,26 @@ def _program(node: _Node, folder: Path) -> ProgramConfig:
     return program
 
 
-def _op(node: _Node) -> OpConfig:
+def _op(node: Node) -> OpConfig:
     return OpConfig(
         node["type"].text(),
-        node.optional("inputs", lambda n: n.named(_Node.names), {}),
-        node["outputs"].named(_Node.names),
+        node.optional("inputs", lambda n: n.named(Node.names), {}),
+        node["outputs"].named(Node.names),
         node.optional("attrs", lambda n: n.named(_attribute), {}),
         node.optional("outputs_dtype", _dtypes, {}),
         node.optional("outputs_var_type", _var_types, {}),
     )
 
 
-def _dtypes(node: _Node) -> dict[str, str]:
+def _dtypes(node: Node) -> dict[str, str]:
     return node.named(lambda n: n.choice(DTYPES))
 
 
-def _var_types(node: _Node) -> dict[str, str]:
+def _var_types(node: Node) -> dict[str, str]:
     return node.named(lambda n: n.choice(VAR_TYPES))
 
 
-def _attribute(node: _Node) -> Any:
+def _attribute(node: Node) -> Any:
     if isinstance(node.value, list):
         return node.each(_attribute)
     if node.value is None:
@@ -275,18 +169,18 @@ def _attribute(node: _Node) -> Any:
             return float(node["float"].text())
     return BlockConfig(
         node["ops"].each(_op),
-        node.optional("vars", _Node.names, []),
+        node.optional("vars", Node.names, []),
         node.optional("vars_dtype", _dtypes, {}),
         node.optional("vars_var_type", _var_types, {}),
         node.optional("vars_lod_level", lambda n: n.named(lambda level: level.of(int)), {}),
     )
 
 
-def _tensors(node: _Node, folder: Path) -> dict[str, TensorConfig]:
+def _tensors(node: Node, folder: Path) -> dict[str, TensorConfig]:
     return node.named(lambda entry: _tensor(entry, folder))
 
 
-def _tensor(node: _Node, folder: Path) -> TensorConfig:
+def _tensor(node: Node, folder: Path) -> TensorConfig:
     shape, dtype = node["shape"].integers(), np.dtype(node["dtype"].choice(DTYPES))
     if min(shape, default=0) < 0:
         raise node["shape"].wrong("a size is negative; a case holds real sizes")
@@ -295,18 +189,18 @@ def _tensor(node: _Node, folder: Path) -> TensorConfig:
     data = _side_file(node["file"], folder, dtype) if "file" in node.value else _values(node["values"], dtype)
     if data.size != math.prod(shape):
         raise node.wrong(f"shape {shape} needs {math.prod(shape)} values, but there are {data.size}")
-    lod = node.optional("lod", lambda n: n.each(_Node.integers))
+    lod = node.optional("lod", lambda n: n.each(Node.integers))
     sizes = node.optional("dims", lambda n: _dims(n, shape), shape)
     tensor = TensorConfig(sizes, lambda: data.reshape(shape), lod=lod)
     tensor.follows = node.optional("follows", lambda n: tuple(_dims(n, data.ravel().tolist())))
     return tensor
 
 
-def _dims(node: _Node, sizes: list[int]) -> list[int]:
+def _dims(node: Node, sizes: list[int]) -> list[int]:
     if len(node.of(list)) != len(sizes):
         raise node.wrong(f"expected {len(sizes)} entries")
 
-    def dim(entry: _Node, size: int) -> int:
+    def dim(entry: Node, size: int) -> int:
         if entry.value in (None, "fixed"):
             return size if entry.value is None else Dim.fixed(size)
         times, plus = entry["times"].of(int), entry["plus"].of(int)
@@ -317,14 +211,14 @@ def _dims(node: _Node, sizes: list[int]) -> list[int]:
     return [dim(entry, size) for entry, size in zip(node.each(lambda entry: entry), sizes)]
 
 
-def _values(node: _Node, dtype: np.dtype) -> np.ndarray:
+def _values(node: Node, dtype: np.dtype) -> np.ndarray:
     values = node.value if isinstance(node.value, list) else [node.value]
     for _ in range(9):
         if values and all(isinstance(row, list) for row in values):
             values = [value for row in values for value in row]
     for index, value in enumerate(values):
         if not _fits(value, dtype):
-            entry = _Node(value, f"{node.place}[{index}]")
+            entry = Node(value, f"{node.place}[{index}]")
             raise entry.wrong(f"{entry.shown()} is not a value of dtype {dtype}")
     with node.blamed(), np.errstate(over="ignore"):
         return np.array([float(value) for value in values] if dtype.kind == "f" else values, dtype)
@@ -341,7 +235,7 @@ def _fits(value: Any, dtype: np.dtype) -> bool:
     return is_whole and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
-def _side_file(node: _Node, folder: Path, dtype: np.dtype) -> np.ndarray:
+def _side_file(node: Node, folder: Path, dtype: np.dtype) -> np.ndarray:
     name = node.text()
     if Path(name).name != name:
         raise node.wrong("a side file must lie beside the case")

@@ -1,0 +1,1 @@
+"""Saved inference models, read into programs."""
