@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import os
+import resource
 import signal
 import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
+
+from autoscan.workers.worker import WorkerLost, death
 
 T = TypeVar("T")
 _PR_SET_PDEATHSIG = 1
-
-
-class ChildDied(Exception):
-    def __init__(self, code: int) -> None:
-        super().__init__(f"the process exited with status {code}")
-        #: Negative for a signal.
-        self.code = code
+#: How far it may grow, since the scan watches only the worker's memory.
+_ROOM = 8 << 30
 
 
 class Child:
@@ -29,6 +28,15 @@ class Child:
         self._channel: Connection
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Raises what the function raised, or `WorkerLost`. A kill from outside costs only a second try."""
+        try:
+            return self._call(function, arguments)
+        except WorkerLost as lost:
+            if not lost.from_outside:
+                raise
+        return self._call(function, arguments)
+
+    def _call(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         if self._pid is None:
             self._channel, theirs = Pipe()
             self._pid = os.fork()
@@ -42,7 +50,7 @@ class Child:
         except (EOFError, ConnectionError):
             pid, self._pid = self._pid, None
             self._channel.close()
-            raise ChildDied(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])) from None
+            raise death(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])) from None
         if error is not None:
             raise error
         return result
@@ -53,6 +61,7 @@ def _serve(channel: Connection) -> NoReturn:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         # Paddle's handler would bury the library's last words under a stack.
         signal.signal(signal.SIGABRT, signal.SIG_DFL)
+        _limit_growth()
         while True:
             function, arguments = channel.recv()
             try:
@@ -63,3 +72,10 @@ def _serve(channel: Connection) -> NoReturn:
             channel.send(answer)
     finally:
         os._exit(1)
+
+
+def _limit_growth() -> None:
+    limit = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + _ROOM
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    if soft == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_AS, (limit, hard))

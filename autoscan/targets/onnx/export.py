@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import re
-import signal
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -16,13 +14,16 @@ from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Run
 from autoscan.targets.base import Declined, Job, Missing
 from autoscan.targets.machine import Machine, installed_version
-from autoscan.targets.onnx.child import Child, ChildDied
+from autoscan.targets.onnx.child import Child
 from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.builder import Model, serialise_params
 from autoscan.workers.inside import printed, scratch_folder
+from autoscan.workers.worker import WorkerLost
+from autoscan.oracle.failure import error_signature
 
 DEFAULT_OPSET = 13
 _EXPORTER = Child()
+_ERROR = re.compile(r"(?:\[ERROR\](?:\[Paddle2ONNX\])?|what\(\):) *(.+)")
 
 
 def missing_exporter(machine: Machine) -> Missing | None:
@@ -46,18 +47,19 @@ def load_exporter() -> None:
 
 
 def export(job: Job) -> bytes:
-    """The job's model as ONNX. Where the exporter dies without a refusal, so does this process."""
+    """The job's model as ONNX."""
     if any(tensor.lod for tensor in job.program.inputs.values()):
         raise Declined("unsupported", "ONNX has no LoD tensors")
-    start = len(printed())
+    opset, start = job.variant.opset or DEFAULT_OPSET, len(printed())
     with scratch_folder() as folder:
         try:
-            return _EXPORTER.call(_convert, job.model, job.program, job.variant.opset or DEFAULT_OPSET, folder)
+            return _EXPORTER.call(_convert, job.model, job.program, opset, folder)
         except (Exception, SystemExit) as error:
-            if reason := _refusal(f"{printed(start)}\n{error}", job.program):
-                raise Declined("unsupported", f"Paddle2ONNX: {reason}") from None
-            if isinstance(error, ChildDied) and error.code < 0:
-                _die_of(-error.code)
+            said = printed(start)
+            if reason := _refusal(f"{said}\n{error}", opset):
+                raise Declined("unsupported", reason) from None
+            if isinstance(error, WorkerLost):
+                raise _with_last_words(error, said) from None
             raise
 
 
@@ -97,12 +99,19 @@ def _save_in_new_ir(model: Model, program: ProgramConfig, folder: Path) -> tuple
     return paths
 
 
-def _refusal(said: str, program: ProgramConfig) -> str | None:
-    found = re.search(r"operators not supported yet, including .*|Due to opset version.*", said)
-    return found and found[0]
+def _refusal(said: str, opset: int) -> str | None:
+    """The exporter has no converter for an op, or none at this opset. To give up on an op that it has is a fault."""
+    if found := re.search(r"operators not supported yet, including (.+)", said):
+        return f"Paddle2ONNX has no converter for {found[1].strip(', ').replace(',', ', ')}"
+    if "Due to opset version" in said:
+        return f"Paddle2ONNX cannot export the program at opset {opset}"
+    return None
 
 
-def _die_of(number: int) -> None:
-    if number != signal.SIGKILL:
-        signal.signal(number, signal.SIG_DFL)
-    os.kill(os.getpid(), number)
+def _with_last_words(lost: WorkerLost, said: str) -> WorkerLost:
+    """Most of the exporter's deaths are aborts, which only its own words tell apart."""
+    words = _ERROR.search(said)
+    if words is None:
+        return WorkerLost(lost.kind, lost.cause, f"in Paddle2ONNX: {lost}")
+    cause = f"{lost.cause} {error_signature(words[1])}"
+    return WorkerLost(lost.kind, cause, f"in Paddle2ONNX: {lost}, after saying: {words[1]}")
