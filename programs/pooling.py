@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
+
 from autoscan.program.config import ProgramConfig
 from autoscan.tester.sites import Site
 
 from .recipe import Recipe
 from .sketch import Sketch, Value
-from .windows import Layout, Window
+from .windows import Layout, Window, divisor, image
 
 
 class Pool2d(Recipe):
     op_types: tuple[str, ...] = ("pool2d",)
-    ranks = (4,)
+    ranks: Sequence[int] = (4,)
+
+    def first_input(self, g: Sketch) -> Value:
+        return image(g, self.ranks[0], g.choice(self.dtypes))
 
     def apply(self, g: Sketch, x: Value) -> Value:
         layout, kind, ceil = Layout.draw(g, x), g.choice(["max", "avg"]), g.flag()
         mode = g.choice(["window"] * 4 + ["adaptive", "adaptive", "global"])
         window = Window.draw(g, layout.space, ceil=ceil, covers_padding=kind == "avg" and mode != "global")
+        if mode == "adaptive":
+            # Here ksize is the output's size, and back ends treat one that divides the input differently.
+            window.kernel[:] = [divisor(g, size) if g.flag() else g.integer(1, 4) for size in layout.space]
         out = {"window": window.out, "adaptive": window.kernel, "global": [1] * len(layout.space)}[mode]
         attrs = window.attrs | {
             "pooling_type": kind,
@@ -32,7 +41,7 @@ class Pool2d(Recipe):
 
     def is_program_valid(self, program: ProgramConfig) -> bool:
         op = Site(program, program.ops[-1])
-        if op.attr("pooling_type") != "avg" or op.attr("global_pooling"):
+        if op.attr("pooling_type") != "avg" or op.attr("global_pooling") or op.attr("adaptive"):
             return True
         paddings, kernel = op.attr("paddings"), op.attr("ksize")
         return all(kernel[index * len(kernel) // len(paddings)] > padding for index, padding in enumerate(paddings))
@@ -40,4 +49,16 @@ class Pool2d(Recipe):
     def converts(self, op: Site, dynamic: bool) -> bool:
         if self.trt("<7.0") and op.attr("pooling_type") == "avg":
             return False
-        return len(op.attr("paddings")) == 2
+        paddings, kernel = op.attr("paddings"), op.attr("ksize")
+        # A pass makes an adaptive average of size 1 global.
+        is_global = op.attr("global_pooling") or (op.attr("adaptive") and max(kernel) == 1)
+        is_exclusive = op.attr("pooling_type") == "avg" and op.attr("exclusive", True) and not is_global
+        return len(paddings) == 2 and not (is_exclusive and any(map(operator.le, kernel, paddings)))
+
+
+class Pool3d(Pool2d):
+    op_types = ("pool3d",)
+    ranks = (5,)
+
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        return True

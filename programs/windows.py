@@ -8,6 +8,8 @@ from typing import Any
 
 from .sketch import Sketch, Value
 
+_ALGORITHMS = ("EXPLICIT", "EXPLICIT", "SAME", "VALID")
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -51,12 +53,13 @@ class Window:
         dilated: bool = False,
         ceil: bool = False,
         covers_padding: bool = False,
+        plain: bool = False,
     ) -> Window:
         """A window that fits. SAME ignores the paddings and the dilations, and VALID the paddings.
 
-        With `covers_padding` the kernel is larger than each padding.
+        With `covers_padding` the kernel is larger than each padding. A `plain` one has explicit, even padding.
         """
-        algorithm, uneven = g.choice(["EXPLICIT", "EXPLICIT", "SAME", "VALID"]), g.rarely()
+        algorithm, uneven = ("EXPLICIT", False) if plain else (g.choice(_ALGORITHMS), g.rarely())
         window = cls(algorithm, [], [], [], [], [])
         for size in space:
             before = g.choice([0, 1, 0, 2])
@@ -70,12 +73,32 @@ class Window:
             span = (size - 1) if algorithm == "SAME" else room - dilation * (kernel - 1) - 1
             if algorithm == "SAME" and ceil:
                 span = max((size - 1) // stride * stride, size - kernel)
-            window.kernel.append(kernel)
-            window.strides.append(stride)
-            window.dilations.append(dilation)
-            window.paddings.extend([before, after] if uneven else [before])
-            window.out.append((span + (stride - 1) * ceil) // stride + 1)
+            out = (span + (stride - 1) * ceil) // stride + 1
+            window.add(kernel, stride, dilation, [before, after][: 1 + uneven], out)
         return window
+
+    @classmethod
+    def draw_transposed(cls, g: Sketch, space: Sequence[int]) -> Window:
+        """The window of a transposed convolution, whose padding is cut from the output and never takes all of it."""
+        algorithm, uneven, dilated = g.choice(_ALGORITHMS), g.rarely(), g.rarely()
+        window = cls(algorithm, [], [], [], [], [])
+        for size in space:
+            kernel, stride, dilation = g.integer(1, 4), g.choice([1, 2, 2, 3]), g.integer(1, 3) if dilated else 1
+            reach = dilation * (kernel - 1)
+            before = g.integer(0, min(reach // 2, 2))
+            after = g.integer(0, min(reach - before, 2)) if uneven else before
+            cut = before + after if algorithm == "EXPLICIT" else 0
+            if algorithm == "SAME":
+                reach, cut = kernel - 1, max((size - 1) // stride * stride + kernel - size, 0)
+            window.add(kernel, stride, dilation, [before, after][: 1 + uneven], (size - 1) * stride + reach + 1 - cut)
+        return window
+
+    def add(self, kernel: int, stride: int, dilation: int, paddings: Sequence[int], out: int) -> None:
+        self.kernel.append(kernel)
+        self.strides.append(stride)
+        self.dilations.append(dilation)
+        self.paddings.extend(paddings)
+        self.out.append(out)
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -84,3 +107,11 @@ class Window:
 
 def divisor(g: Sketch, number: int) -> int:
     return g.choice([count for count in range(1, number + 1) if number % count == 0])
+
+
+def image(g: Sketch, rank: int, dtype: str) -> Value:
+    """A feed in either layout. One dimension is sometimes as wide as the blocks that fast kernels work in."""
+    shape = [g.dim(1, 3), *g.shape(rank - 1, 7 if rank < 5 else 4)]
+    if g.rarely():
+        shape[g.choice([1, -1])] = g.dim(8, 17)
+    return g.feed(shape, dtype)
