@@ -5,6 +5,9 @@ from __future__ import annotations
 import random
 import sys
 from collections.abc import Generator
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -18,12 +21,45 @@ _RUN = pytest.StashKey["PytestRun"]()
 _SEED = pytest.StashKey[int]()
 #: The attribute of a test report that carries its scan to the controller under xdist.
 _CARRIER = "autoscan"
+#: The modules of Paddle's own harness. `autoscan.compat` has an adapter of the same name for each.
+_HARNESS = ("auto_scan_test", "program_config", "trt_layer_auto_scan_test")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("autoscan", "scanning Paddle's inference back ends")
     for flag, definition in OPTIONS.items():
         group.addoption(f"--autoscan-{flag}", **definition)
+    group.addoption(
+        "--autoscan-compat",
+        action="store_true",
+        help="run testers written for Paddle's own harness on autoscan, even where that harness lies beside them",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    finder = _Adapters()
+    sys.meta_path.insert(0 if early_config.known_args_namespace.autoscan_compat else len(sys.meta_path), finder)
+    early_config.add_cleanup(finder.withdraw)
+
+
+class _Adapters:
+    """An import hook that gives the adapters under the names of Paddle's harness."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in _HARNESS else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(f"autoscan.compat.{module.__name__}")
+
+    def withdraw(self) -> None:
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
+        for name in _HARNESS:
+            if getattr(sys.modules.get(name), "__name__", name) != name:
+                del sys.modules[name]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -74,6 +110,21 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    if not _is_adapted_tester(item):
+        return (yield)
+    from autoscan.compat.hosts import hosted_by
+
+    with hosted_by(current_run(item.config).opened()):
+        return (yield)
+
+
+def _is_adapted_tester(item: pytest.Item) -> bool:
+    bases = sys.modules.get("autoscan.compat.auto_scan_test")
+    return bases is not None and issubclass(getattr(item, "cls", None) or object, bases.AutoScanTest)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if _RUN in item.config.stash and (parcel := item.config.stash[_RUN].take_parcel()):
@@ -86,6 +137,10 @@ class _Collector:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if count := sum(hasattr(item, "autoscan_tester") or _is_adapted_tester(item) for item in session.items):
+            current_run(self._config).scanning_tests = count
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, _CARRIER) and not hasattr(self._config, "workerinput"):

@@ -8,6 +8,7 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from autoscan.engine.tester_source import TesterSource
 from autoscan.errors import UsageError
 from autoscan.files import write_whole
 from autoscan.options import PROFILES, given_options
-from autoscan.report.console import describe_finding, make_console, print_summary
+from autoscan.report.conclusion import conclusion
+from autoscan.report.console import make_console, print_summary
 from autoscan.report.report import Report
-from autoscan.report.standing import BAD_USAGE, standing_of
+from autoscan.report.standing import BAD_USAGE
 from autoscan.tester.op_tester import OpTester
 
 
@@ -31,11 +33,13 @@ class PytestRun:
     def __init__(self, config: pytest.Config, fallback_seed: int) -> None:
         self._config, self._fallback_seed = config, fallback_seed
         self._worker = getattr(config, "workerinput", {})
-        self._start = config.invocation_params.dir
+        self.folder = config.invocation_params.dir
         self._session: Session | None = None
         #: The scans of the test that is running, and of all tests so far.
         self.current, self.merged = Report(), Report()
         self._refusal: str | None = None
+        #: How many of the collected tests scan.
+        self.scanning_tests = 0
 
     @property
     def settings(self) -> Settings:
@@ -46,7 +50,7 @@ class PytestRun:
             options.setdefault("seed", int(self._config.getoption("hypothesis_seed", None)))
         for name in ("out", "report"):
             if path := options.get(name, getattr(Settings, name)):
-                options[name] = self._start / path
+                options[name] = self.folder / path
         return Settings(**options, fallback_seed=self._fallback_seed)
 
     @property
@@ -65,24 +69,32 @@ class PytestRun:
             pytest.fail(f"autoscan: {self._refusal}", pytrace=False)
         return self._session
 
-    def scan(self, sources: Sequence[Source], shares: int = 1) -> None:
-        """Scan into the current test's report. It gets one of `shares` parts of the time budget."""
+    def opened(self) -> PytestRun:
+        """Open the session now, outside a test whose framework would catch the exit."""
+        _ = self.session
+        return self
+
+    @cached_property
+    def time_share(self) -> float | None:
+        """One test's part of the time budget."""
         budget = self.session.settings.max_time
-        budget = budget and budget * min(1, self._worker.get("workercount", 1) / shares)
+        return budget and budget * min(1, self._worker.get("workercount", 1) / max(1, self.scanning_tests))
+
+    def scan(self, sources: Sequence[Source], max_time: float | None) -> None:
+        """Scan into the current test's report."""
         with _term_as_interrupt():
-            for event in scan(self.session, sources, budget):
+            for event in scan(self.session, sources, max_time):
                 self.current(event)
         if self.current.interrupted:
             raise KeyboardInterrupt
 
     def conclude(self, tester: str) -> None:
         """Fail or skip the current test, as its tester's standing demands."""
-        outcome, reason = standing_of(self.current, tester)
-        findings = [describe_finding(f) for f in self.current.findings.values() if f["tester"] == tester]
+        outcome, text = conclusion(self.current, tester)
         if outcome == "skipped":
-            pytest.skip(reason)
+            pytest.skip(text)
         if outcome != "passed":
-            pytest.fail("\n\n".join(filter(None, [reason and f"{tester}: {reason}", *findings])), pytrace=False)
+            pytest.fail(text, pytrace=False)
 
     def take_parcel(self) -> dict[str, Any] | None:
         """The current test's results as plain data. From a worker its files travel too, as no disk may be shared."""
@@ -139,23 +151,23 @@ class TesterItem(pytest.Item):
 
     def __init__(self, *, tester: type[OpTester], run: PytestRun, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._tester, self._run = tester, run
+        self.autoscan_tester, self._run = tester, run
         for mark in getattr(tester, "pytestmark", ()):
             self.add_marker(getattr(pytest.mark, mark.name).with_args(*mark.args, **mark.kwargs))
 
     def runtest(self) -> None:
         session = self._run.session
         try:
-            source = TesterSource(session, self.nodeid, self._tester())
+            source = TesterSource(session, self.nodeid, self.autoscan_tester())
         except Exception as error:
             pytest.fail(f"{self.nodeid}: {describe_error(error)}", pytrace=False)
-        self._run.scan([source], shares=sum(isinstance(item, TesterItem) for item in self.session.items))
+        self._run.scan([source], self._run.time_share)
         self._run.conclude(self.nodeid)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         line = 0
         with suppress(OSError, TypeError):
-            line = inspect.getsourcelines(self._tester)[1] - 1
+            line = inspect.getsourcelines(self.autoscan_tester)[1] - 1
         return self.path, line, self.name
 
 

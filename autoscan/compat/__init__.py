@@ -1,1 +1,33 @@
-"""Paddle's own tester classes, as thin adapters over the engine."""
+"""The classes of Paddle's own test harness, as adapters over autoscan's engine."""
+
+from autoscan.compat.auto_scan_test import (
+    AutoScanTest,
+    CutlassAutoScanTest,
+    IgnoreReasons,
+    MkldnnAutoScanTest,
+    OnednnAutoScanTest,
+    PassAutoScanTest,
+    PirMkldnnAutoScanTest,
+    PirOnednnAutoScanTest,
+    SkipReasons,
+    TrtLayerAutoScanTest,
+)
+from autoscan.compat.program_config import BlockConfig, OpConfig, ProgramConfig, TensorConfig, VarType
+
+__all__ = [
+    "AutoScanTest",
+    "BlockConfig",
+    "CutlassAutoScanTest",
+    "IgnoreReasons",
+    "MkldnnAutoScanTest",
+    "OnednnAutoScanTest",
+    "OpConfig",
+    "PassAutoScanTest",
+    "PirMkldnnAutoScanTest",
+    "PirOnednnAutoScanTest",
+    "ProgramConfig",
+    "SkipReasons",
+    "TensorConfig",
+    "TrtLayerAutoScanTest",
+    "VarType",
+]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from autoscan.program.config_calls import parse_call
+
 PRECISIONS = ("fp32", "fp16", "int8")
 
 
@@ -50,13 +52,17 @@ class Options:
     #: For INT8: calibrate on the feeds, or keep the program's quantise and dequantise ops for TensorRT.
     calibrate: bool = False
     explicit_quantization: bool = False
+    #: Further setters of Paddle's Config, such as "set_mkldnn_cache_capacity [10]".
+    config_calls: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("passes", "deleted_passes", "disabled_ops"):
+        for name in ("passes", "deleted_passes", "disabled_ops", "config_calls"):
             names = getattr(self, name)
             if isinstance(names, str):
                 raise TypeError(f"{name} is a list of names: write [{names!r}]")
             object.__setattr__(self, name, None if names is None else tuple(names))
+        for call in self.config_calls:
+            parse_call(call)
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

@@ -1,0 +1,213 @@
+"""One test method's scans. However often it calls `run_test`, it is judged once, at its end."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import os
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from unittest import SkipTest, mock
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.errors import DidNotReproduce
+
+from autoscan.compat.conversion import converted
+from autoscan.compat.hosts import Host
+from autoscan.compat.quantisation import quantised
+from autoscan.compat.sources import Drawn, Hooks, Listed, Skipped, TalliedSource, Tally, sampled
+from autoscan.compat.tasks import PLAN, TARGETS, Request, placement_of, tasks_of
+from autoscan.engine import events
+from autoscan.engine.drawing import _without_local_constants as without_local_constants
+from autoscan.engine.session import Session
+from autoscan.engine.source import Task, Trial
+from autoscan.report.report import Scan
+from autoscan.targets.registry import load_target
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import DrawFn
+
+#: Under a tester's own @given, trials wait until there are this many, so that the workers have a queue.
+_BATCH = 50
+#: How often a drawn tester may draw afresh to reach its `min_success_num`.
+_ATTEMPTS = 4
+
+
+def share_of_cases() -> float:
+    return float(os.environ.get("TEST_NUM_PERCENT_CASES", "1"))
+
+
+@dataclass
+class TesterHooks:
+    __test__ = False
+
+    session: Session
+    is_valid: Callable[[Any], bool]
+    requests: Callable[[Any], Iterable[Request]]
+    quant: bool = False
+    #: Whether `set_input_type` counts, which makes one program for each type.
+    casts: bool = False
+
+    def trials(self, program: Any) -> list[Trial]:
+        tasks: dict[Any, list[Task]] = {}
+        for request in self.requests(program):
+            float_type = getattr(program, "input_type", None) if self.casts else None
+            tasks.setdefault(float_type, []).extend(tasks_of(self.session, request))
+        return [self._trial(program, *entry) for entry in (tasks or {None: []}).items()]
+
+    def _trial(self, program: Any, float_type: Any, tasks: list[Task]) -> Trial:
+        ours, wanted = converted(program, float_type), self.session.settings.applied_to(tasks)
+        unwanted = ("not_applicable", "none of its configurations is among the scan's variants")
+        return Trial(quantised(ours) if self.quant else ours, wanted or [Task(t.check, unwanted) for t in tasks])
+
+
+class MethodScan:
+    def __init__(self, host: Host, tester: type, family: str) -> None:
+        """A tester that yields no configuration is reported under the target of `family`."""
+        self._host, self.session = host, host.session
+        self.name = f"{_file_name(tester, host.folder)}::{tester.__name__}"
+        self._seed_name = self.name.rpartition("/")[2]
+        self._rng = random.Random(f"{self.session.settings.effective_seed} {self._seed_name}")
+        self._tally = Tally()
+        #: Under the tester's own @given, the trials that have not run yet.
+        self._waiting: list[Trial] | None = None
+        self._has_scanned = False
+        self._targets = list(dict.fromkeys([*placement_of(self.session, family).targets, *TARGETS]))
+        self.plans = PLAN in placement_of(self.session, "tensorrt").targets
+        self._deadline = time.monotonic() + (host.time_share or math.inf)
+
+    @property
+    def trt_version(self) -> str | None:
+        machine = self.session.machine
+        return machine.trt_compiled if self.plans else machine.trt_loaded or machine.trt_compiled
+
+    def notice(self, text: str) -> None:
+        self._host.current(events.Notice(text))
+
+    def fail(self, message: str) -> None:
+        self._host.current(events.TesterFailed(self.name, message))
+
+    def enumerate(self, programs: Iterable[Any], hooks: Hooks, share: float = 1.0) -> None:
+        trials = sampled(programs, hooks, self._rng, self.session.settings.max_examples, share)
+        if self._waiting is None:
+            self._scan(Listed(trials))
+        elif time.monotonic() < self._deadline:
+            self._waiting += trials
+            if len(self._waiting) >= _BATCH:
+                self._flush()
+
+    def draw(self, sample: Callable[[DrawFn], Any], hooks: Hooks, examples: int, least: int) -> None:
+        """Check `examples` valid programs, and go on for a while if fewer than `least` of them succeed."""
+        capped = min(examples, self.session.settings.max_examples or examples)
+        least, self._tally = math.ceil(least * capped / max(examples, 1)), Tally()
+        tally = self._tally
+        for attempt in range(_ATTEMPTS):
+            before = tally.valid
+            self._scan(Drawn(sample, hooks, capped, attempt))
+            report = self._host.current
+            is_settled = report.findings or report.tester_errors or time.monotonic() > self._deadline
+            if is_settled or tally.succeeded + tally.unjudged >= least or tally.unjudged == tally.valid:
+                return
+            if tally.valid - before < capped or not tally.succeeded:
+                break
+        if tally.without_config < tally.valid:
+            self.fail(
+                f"min_success_num asks for {least} programs, but only {tally.succeeded} of its {tally.valid} "
+                "valid ones were checked outside its ignore rules."
+            )
+
+    def reproduce(self, sample: Callable[[DrawFn], Any], hooks: Hooks, decorator: Callable[..., Any]) -> None:
+        """Check the program that a `hypothesis.reproduce_failure` stands for."""
+
+        @decorator
+        @hypothesis.given(st.composite(lambda draw: sample(draw))())
+        def check(program: Any) -> None:
+            self.enumerate([program], hooks)
+
+        with self.around(check), suppress(DidNotReproduce):
+            check()
+
+    @contextmanager
+    def around(self, method: Any) -> Iterator[None]:
+        """Give a method that has its own @given its settings, and no other test any."""
+        if not hypothesis.is_hypothesis_test(method):
+            yield
+            return
+        function, settings = getattr(method, "__func__", method), self.session.settings
+        own = function._hypothesis_internal_use_settings
+        is_short = share_of_cases() < 1 or os.environ.get("HYPOTHESIS_TEST_PROFILE") == "ci"
+        has_settings = getattr(function, "_hypothesis_internal_settings_applied", False)
+        examples = own.max_examples if has_settings else 100 if is_short else 1000
+        ours = hypothesis.settings(
+            own,
+            max_examples=min(examples, settings.max_examples or examples),
+            deadline=None,
+            derandomize=False,
+            database=None,
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )
+        seed = function._hypothesis_internal_use_seed
+        seed = f"{settings.effective_seed} {self._seed_name}" if seed is None else seed
+        self._waiting = []
+        with (
+            mock.patch.multiple(function, _hypothesis_internal_use_settings=ours, _hypothesis_internal_use_seed=seed),
+            without_local_constants(),
+        ):
+            yield
+        self._flush()
+        self._waiting = None
+
+    def conclude(self) -> None:
+        """A method that never asked for a scan is an ordinary test."""
+        if not self._has_scanned:
+            return
+        if self._tally.valid and self._tally.without_config == self._tally.valid:
+            self.fail("it checked nothing: sample_predictor_configs yielded no configuration.")
+        if any(scan.target == PLAN and scan.checks for scan in self._host.current.scans):
+            self._explain_plan()
+        self._host.conclude(self.name)
+
+    def _explain_plan(self) -> None:
+        if missing := load_target("tensorrt").missing(self.session.machine):
+            self.notice(f"TensorRT's values were not checked: {missing.why}.")
+        self.notice(f"get_trt_runtime_version() answered with the compiled version, {self.trt_version}.")
+
+    def _flush(self) -> None:
+        if self._waiting:
+            trials, self._waiting = self._waiting, []
+            self._scan(Listed(trials))
+
+    def _scan(self, source: TalliedSource) -> None:
+        source.name, source.tally, source.targets = self.name, self._tally, self._targets
+        self._has_scanned, report = True, self._host.current
+        budget = None if self._deadline == math.inf else max(self._deadline - time.monotonic(), 1e-3)
+        try:
+            self._host.scan([source], budget)
+        except Skipped as skip:
+            raise SkipTest(str(skip)) from None
+        finally:
+            report.testers[self.name] = _in_use(report.testers.get(self.name, []))
+
+
+def _in_use(scans: list[Scan]) -> list[Scan]:
+    """Which targets a tester wants shows only as it runs. Every row counts all its programs."""
+    fullest = max(scans, key=lambda scan: scan.generated, default=None)
+    if fullest is None:
+        return []
+    for scan in scans:
+        scan.generated, scan.filtered, scan.invalid = fullest.generated, fullest.filtered, fullest.invalid
+    return [scan for scan in scans if scan.checks] or [fullest]
+
+
+def _file_name(tester: type, folder: Path) -> str:
+    try:
+        path = Path(inspect.getfile(tester)).absolute()
+    except (OSError, TypeError):
+        return tester.__module__
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)

@@ -1,0 +1,122 @@
+"""A tester's enumerated or drawn programs, as sources for the engine."""
+
+from __future__ import annotations
+
+import heapq
+import random
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+from unittest import SkipTest
+
+from autoscan.engine.results import Result
+from autoscan.engine.source import Source, Trial
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import DrawFn
+
+
+class Hooks(Protocol):
+    """Both must be called before the next program is made, which may change what they read from the tester."""
+
+    def is_valid(self, program: Any) -> bool: ...
+
+    def trials(self, program: Any) -> list[Trial]: ...
+
+
+class Skipped(BaseException):
+    """Carries a hook's `skipTest` past the engine, which takes any exception for a fault of the tester."""
+
+
+@contextmanager
+def _skips_carried() -> Iterator[None]:
+    try:
+        yield
+    except SkipTest as skip:
+        raise Skipped(str(skip)) from None
+
+
+@dataclass
+class Tally:
+    """Programs, by what came of them."""
+
+    valid: int = 0
+    without_config: int = 0
+    #: This machine could judge none of their checks.
+    unjudged: int = 0
+    #: No ignore rule matched one of their checks, and that check compared something.
+    succeeded: int = 0
+
+    def count(self, result: Result) -> None:
+        if result.trial.filtered:
+            return
+        self.valid += 1
+        self.without_config += not result.trial.tasks
+        statuses = {verdict.status for verdict in result.verdicts}
+        self.unjudged += bool(statuses) and statuses <= {"unsupported", "undecided", "not_applicable"}
+        self.succeeded += any(
+            not task.known_faults and (verdict.values_compared or verdict.nodes_compared)
+            for task, verdict in zip(result.trial.tasks, result.verdicts)
+        )
+
+
+class TalliedSource(Source):
+    tally: Tally
+
+    def observe(self, result: Result) -> None:
+        self.tally.count(result)
+
+
+class Listed(TalliedSource):
+    def __init__(self, trials: Iterable[Trial]) -> None:
+        self._trials = trials
+
+    def listed(self) -> Iterator[Trial]:
+        with _skips_carried():
+            yield from self._trials
+
+
+class Drawn(TalliedSource):
+    draws = True
+
+    def __init__(self, sample: Callable[[DrawFn], Any], hooks: Hooks, examples: int, attempt: int) -> None:
+        self._sample, self._hooks, self.examples, self._attempt = sample, hooks, examples, attempt
+
+    @property
+    def seed_name(self) -> str:
+        return f"{super().seed_name} {self._attempt}"
+
+    def draw(self, draw: DrawFn) -> Trial:
+        with _skips_carried():
+            program = self._sample(draw)
+            if not self._hooks.is_valid(program):
+                return Trial(None, filtered=True)
+            (trial,) = self._hooks.trials(program)
+            return trial
+
+
+def sampled(
+    programs: Iterable[Any], hooks: Hooks, rng: random.Random, cap: int | None, share: float
+) -> Iterator[Trial]:
+    """The trials of a `share` of the valid programs: at most `cap` of them, and at least one.
+
+    Each program gets a random key and the lowest keys win, so one pass samples the whole enumeration evenly.
+    """
+    kept: list[tuple[float, int, list[Trial]]] = []
+    has_yielded = False
+    for place, program in enumerate(programs):
+        if not hooks.is_valid(program):
+            yield Trial(None, filtered=True)
+            continue
+        key = rng.random()
+        if cap is None and key < share:
+            has_yielded = True
+            yield from hooks.trials(program)
+        elif len(kept) < (cap or 1):
+            heapq.heappush(kept, (-key, place, hooks.trials(program)))
+        elif -key > kept[0][0]:
+            heapq.heapreplace(kept, (-key, place, hooks.trials(program)))
+    chosen = [entry for entry in kept if -entry[0] < share] or ([] if has_yielded else heapq.nlargest(1, kept))
+    for _, _, trials in sorted(chosen, key=lambda entry: entry[1]):
+        yield from trials
