@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -45,7 +44,7 @@ class Gather(ShapeRecipe):
         axis, count = g.integer(0, x.rank - 1), g.dim()
         index = draw_index(g, g.choice([[count], [count], [], [count, *g.fixed([1])]]), x.shape[axis])
         # Paddle 2's CPU kernel reads out of bounds on a negative axis, so there is no reference for one.
-        given = g.signed(axis, x.rank) if self.versions.match(paddle=">=3") else axis
+        given = g.signed(axis, x.rank) if self.is_paddle3 else axis
         as_tensor = g.constant([given], g.choice(INDICES)) if g.rarely() else None
         shape = [*x.shape[:axis], *index.shape[:1], *x.shape[axis + 1 :]]
         return g.op(
@@ -154,17 +153,10 @@ class OneHot(ShapeRecipe):
     op_types = ("one_hot_v2",)
     ranks = (2, 1, 3, 0, 4)
     dtypes = INDICES
-    highest = 3
-
-    def values(self) -> dict[str, Any]:
-        return {"low": 0, "high": self.highest}
-
-    def takes(self, x: Value) -> bool:
-        """Nothing says that another op's result is below the depth."""
-        return False
 
     def apply(self, g: Sketch, x: Value) -> Value:
-        depth = self.highest + g.integer(1, 4)
+        depth = g.integer(1, 7)
+        x = g.within(x, 0, depth - 1)
         tensor = g.constant([depth]) if g.rarely() else None
         attrs = {
             "depth": None if tensor else depth,

@@ -88,7 +88,7 @@ class StridedSlice(ShapeRecipe):
     def apply(self, g: Sketch, x: Value) -> Value:
         spans = draw_window(g, x, (1, 2, 1, 3, -1, -2))
         ends = [span.end for span in spans]
-        if self.versions.match(paddle="<3"):  # There, going backwards past the first element is written as -1.
+        if not self.is_paddle3:  # There, going backwards past the first element is written as -1.
             ends = [-1 if span.end < -x.shape[span.axis] else span.end for span in spans]
         bounds = {"starts": [span.start for span in spans], "ends": ends, "strides": [span.step for span in spans]}
         return add_slice(g, "strided_slice", x, spans, [span.axis for span in spans], **bounds)
