@@ -7,6 +7,7 @@ from importlib import import_module
 
 from autoscan.tester.op_tester import OpTester
 
+from .graphs import Graphs
 from .recipe import RECIPES, Recipe
 
 
@@ -19,4 +20,4 @@ def recipes() -> dict[str, Recipe]:
 
 
 def testers() -> dict[str, OpTester]:
-    return {**recipes()}
+    return {**recipes(), "graphs": Graphs(recipes())}

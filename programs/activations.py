@@ -201,10 +201,10 @@ class Cast(Recipe):
 
     def apply(self, g: Sketch, x: Value) -> Value:
         dtype = g.choice(self.dtypes)
-        g.prefer(x, points=around(0, 1, -1.5))
+        is_feed = g.prefer(x, points=around(0, 1, -1.5))
         # C++ leaves a float that does not fit the integer undefined.
-        if dtype in ("int8", "uint8") and x.dtype.startswith("float"):
-            x = g.within(x, -100 * (dtype == "int8"), 100)
+        if x.dtype.startswith("float") and "int" in dtype and (dtype == "uint8" or not is_feed):
+            x = g.within(x, -100 * (dtype != "uint8"), 100)
         return cast(g, x, dtype)
 
     def converts(self, op: Site, dynamic: bool) -> bool:

@@ -1,0 +1,352 @@
+"""The chains of ops that Paddle's passes look for. Each step also draws forms that must not fuse."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from hypothesis.strategies import DrawFn
+
+from .activations import cast
+from .recipe import Recipe
+from .sketch import Sketch, Value
+from .windows import divisor
+
+#: oneDNN appends the first ones to a kernel. The rest must stay ops of their own.
+_ACTIVATIONS = (
+    *("relu", "abs", "clip", "gelu", "hard_sigmoid", "hard_swish", "leaky_relu", "mish") * 2,
+    *("relu6", "sigmoid", "swish", "tanh") * 2,
+    *("sqrt", "silu", "elu", "softplus", "prelu"),
+)
+
+
+class Graph(Sketch):
+    """A sketch that can call on any recipe."""
+
+    def __init__(self, draw: DrawFn, recipes: Mapping[str, Recipe]) -> None:
+        super().__init__(draw)
+        self.recipes = recipes
+
+    def use(self, op_type: str, x: Value) -> list[Value]:
+        recipe = self.recipes[op_type]
+        if "low" in (domain := recipe.values()) and "high" in domain:
+            x = self.within(x, domain["low"], domain["high"])
+        made = recipe.apply(self, x)
+        results = [made] if isinstance(made, Value) else list(made)
+        self.made += [value for value in results if value not in self.made]
+        return results
+
+    def usually(self) -> bool:
+        """True where a step takes the form that fuses."""
+        return not self.rarely()
+
+
+Step = Callable[[Graph, Value], Value]
+
+
+def one_of(*op_types: str) -> Step:
+    """Any use of one of these ops that its recipe can draw, or none where the tensor suits none."""
+
+    def step(g: Graph, x: Value) -> Value:
+        fitting = [op_type for op_type in op_types if g.recipes[op_type].takes(x)]
+        return g.use(g.choice(fitting), x)[0] if fitting else x
+
+    return step
+
+
+def reshape(g: Graph, x: Value, shape: Sequence[int]) -> Value:
+    """The batch stays free to move where it is kept."""
+    keeps_batch = bool(x.rank and shape and shape[0] is x.shape[0])
+    g.pin(*x.shape[keeps_batch:])
+    sizes = [g.choice([0, -1])] * keeps_batch + [int(size) for size in shape[keeps_batch:]]
+    return g.op("reshape2", {"X": x}, {"shape": sizes}, shape)
+
+
+def transpose(g: Graph, x: Value, *order: int) -> Value:
+    return g.op("transpose2", {"X": x}, {"axis": order}, [x.shape[axis] for axis in order])
+
+
+def with_rank(g: Graph, x: Value, rank: int) -> Value:
+    if x.rank == rank:
+        return x
+    return reshape(g, x, [*x.shape[: rank - 1], math.prod(x.shape[rank - 1 :]), *[1] * rank][:rank])
+
+
+def _binary(g: Graph, op_type: str, x: Value, y: Value, axis: int = -1) -> Value:
+    return g.op(f"elementwise_{op_type}", {"X": x, "Y": y}, {"axis": axis}, max(x.shape, y.shape, key=len))
+
+
+def _matmul(g: Graph, x: Value, y: Value, flip: bool = False, op_type: str = "matmul_v2") -> Value:
+    attrs = {"trans_x": False, "trans_y": flip}
+    if op_type == "matmul":
+        attrs = {"transpose_X": False, "transpose_Y": flip}
+    return g.op(op_type, {"X": x, "Y": y}, attrs, [*x.shape[:-1], y.shape[-2 if flip else -1]])
+
+
+def _scale(g: Graph, x: Value, factor: float) -> Value:
+    attrs = {"scale": factor, "bias": 0.0 if g.usually() else 0.5, "bias_after_scale": g.usually()}
+    return g.op("scale", {"X": x}, attrs, x.shape)
+
+
+def scale(g: Graph, x: Value) -> Value:
+    return _scale(g, x, g.choice([0.5, 2.0, -1.5])) if g.usually() else g.use("scale", x)[0]
+
+
+def _channel_axis(g: Graph, x: Value) -> int:
+    """Where the latest layer put its channels."""
+    for op in reversed(g.ops):
+        if layout := op.attrs.get("data_format") if "conv" in op.type else op.attrs.get("data_layout"):
+            return x.rank - 1 if layout.endswith("C") else min(1, x.rank - 1)
+        if op.type in ("matmul", "matmul_v2", "mul"):
+            break
+    return x.rank - 1
+
+
+def bias(g: Graph, x: Value) -> Value:
+    """A vector added along the channels, or along another axis, or spelt in another way."""
+    if x.rank == 0:
+        return _binary(g, "add", x, g.weight([]))
+    axis = _channel_axis(g, x) if g.integer(0, 3) < 3 else g.integer(0, x.rank - 1)
+    form = g.choice(["vector"] * 7 + ["full rank", "full rank", "one", "swapped"])
+    if form == "full rank":
+        shape = [size if place == axis else g.fixed([1])[0] for place, size in enumerate(x.shape)]
+        return _binary(g, "add", x, g.weight(shape))
+    vector = (g.weight if g.integer(0, 9) < 9 else g.feed)(g.fixed([1]) if form == "one" else [x.shape[axis]])
+    operands = (vector, x) if form == "swapped" and x.rank > 1 else (x, vector)
+    return _binary(g, "add", *operands, -1 if axis == x.rank - 1 and g.flag() else axis)
+
+
+def residual(g: Graph, x: Value) -> Value:
+    """A second branch added on either side: an earlier tensor, a feed, or what an op makes of one."""
+    if g.rarely():
+        return g.use("elementwise_add", x)[0]
+    other = g.peer(x) if g.integer(0, 2) == 2 else g.feed(x.shape)
+    other = activation(g, other) if g.flag() else other
+    return _binary(g, "add", *((other, x) if g.flag() else (x, other)))
+
+
+def linear(g: Graph, x: Value, columns: int | None = None) -> Value:
+    """A product with a matrix of weights, in any of the three ops that spell one."""
+    x = x if x.rank > 1 else with_rank(g, x, 2)
+    op_type = g.choice(["matmul_v2", "matmul_v2", "matmul", "mul"])
+    shape, flip = [x.shape[-1], *g.fixed([columns or g.integer(1, 6)])], op_type != "mul" and g.integer(0, 7) == 7
+    weight = g.weight(shape[::-1] if flip else shape, low=-1, high=1)
+    if op_type != "mul":
+        return _matmul(g, x, weight, flip, op_type)
+    attrs = {"x_num_col_dims": x.rank - 1, "y_num_col_dims": 1}
+    return g.op("mul", {"X": x, "Y": weight}, attrs, [*x.shape[:-1], shape[1]])
+
+
+def activations(g: Graph, x: Value) -> Value:
+    for _ in range(g.choice([1, 2, 1, 2, 3])):
+        x = activation(g, x)
+    return x
+
+
+def parallel_convs(g: Graph, x: Value) -> Value:
+    """Pointwise convolutions of one tensor, joined."""
+    x, filters = with_rank(g, x, 4), g.integer(1, 3)
+    shape = [x.shape[0], filters, *x.shape[2:]]
+    attrs = {"strides": [1, 1], "paddings": [0, 0], "dilations": [1, 1], "groups": 1, "data_format": "NCHW"}
+    g.pin(x.shape[1])
+    weights = [g.weight(g.fixed([filters, x.shape[1], 1, 1]), low=-1, high=1) for _ in range(2)]
+    parts = [g.op("conv2d", {"Input": x, "Filter": weight}, attrs, shape) for weight in weights]
+    parts[1] = parts[1] if g.usually() else activation(g, parts[1])
+    axis = 1 if g.usually() else g.integer(0, 3)
+    return g.op("concat", {"X": parts}, {"axis": axis}, [*shape[:axis], 2 * shape[axis], *shape[axis + 1 :]])
+
+
+def _head_order(g: Graph) -> Sequence[int]:
+    return (0, 2, 1, 3) if g.usually() else g.some(range(4), 4)
+
+
+def split_heads(g: Graph, x: Value) -> Value:
+    x = with_rank(g, x, 3)
+    heads = divisor(g, x.shape[2])
+    return transpose(g, reshape(g, x, [*x.shape[:2], heads, x.shape[2] // heads]), *_head_order(g))
+
+
+def merge_heads(g: Graph, x: Value) -> Value:
+    x = transpose(g, with_rank(g, x, 4), *_head_order(g))
+    return reshape(g, x, [*x.shape[:2], x.shape[2] * x.shape[3]])
+
+
+def _attend(g: Graph, scores: Value, values: Value) -> Value:
+    weights = g.op("softmax", {"X": scores}, {"axis": -1 if g.usually() else g.axis(4)}, scores.shape)
+    return merge_heads(g, _matmul(g, weights, values))
+
+
+def attention(g: Graph, x: Value) -> Value:
+    """Three projections of one sequence, as a transformer's encoder has them."""
+    heads, width = g.integer(1, 3), g.choice([2, 4, 8])
+    x = with_rank(g, x, 3)
+    x = x if x.shape[2] == heads * width or g.rarely() else linear(g, x, heads * width)
+
+    def projected() -> Value:
+        made = _matmul(g, x, g.weight([x.shape[2], *g.fixed([heads * width])], low=-0.5, high=0.5))
+        made = _binary(g, "add", made, g.weight(made.shape[2:], low=-1, high=1), 2)
+        return transpose(g, reshape(g, made, [*x.shape[:2], heads, width]), 0, 2, 1, 3)
+
+    queries, keys, values = projected(), projected(), projected()
+    scores = _matmul(g, _scale(g, queries, width**-0.5 if g.usually() else 0.3), keys, flip=True)
+    mask = g.choice([scores.shape, [scores.shape[0], *g.fixed([1, 1]), scores.shape[3]]])
+    return _attend(g, _binary(g, "add", scores, g.feed(mask)), values)
+
+
+def packed_attention(g: Graph, x: Value) -> Value:
+    """One projection, sliced into queries, keys and values, as a vision transformer has it."""
+    x, heads, width = with_rank(g, x, 3), g.integer(1, 3), g.choice([2, 4, 8])
+    packed = linear(g, x, 3 * heads * width)
+    packed = _binary(g, "add", packed, g.weight(packed.shape[2:], low=-1, high=1), 2)
+    packed = transpose(g, reshape(g, packed, [*x.shape[:2], 3, heads, width]), 2, 0, 3, 1, 4)
+    queries, keys, values = (
+        g.op(
+            "slice",
+            {"Input": packed},
+            {"axes": [0], "starts": [part], "ends": [part + 1], "decrease_axis": [0], "infer_flags": [1]},
+            packed.shape[1:],
+        )
+        for part in (range(3) if g.usually() else g.some(range(3), 3))
+    )
+    scores = _matmul(g, queries, transpose(g, keys, 0, 1, 3, 2))
+    return _attend(g, scores if g.flag() else _scale(g, scores, width**-0.5), values)
+
+
+def classifier(g: Graph, x: Value) -> Value:
+    """Pooled features, made a matrix in one of three ways, times weights."""
+    x = with_rank(g, x, 4)
+    if g.usually():
+        x = g.op("reduce_mean", {"X": x}, {"dim": [2, 3], "keep_dim": True, "reduce_all": False}, [*x.shape[:2], 1, 1])
+    shape, form = [x.shape[0], math.prod(x.shape[1:])], g.choice(["reshape2", "flatten2", "squeeze2"])
+    g.pin(*x.shape[1:])
+    if form == "reshape2":
+        x = reshape(g, x, shape)
+    elif form == "squeeze2" and x.shape[2:] == (1, 1):
+        x = g.op("squeeze2", {"X": x}, {"axes": [2, 3]}, shape)
+    else:
+        x = g.op("flatten2", {"X": x}, {"axis": 1}, shape)
+    return _matmul(g, x, g.weight(g.fixed([shape[1], g.integer(1, 6)]), low=-1, high=1), op_type="matmul")
+
+
+def channel_shuffle(g: Graph, x: Value) -> Value:
+    x = with_rank(g, x, 4)
+    groups = divisor(g, x.shape[1])
+    grouped = reshape(g, x, [x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]])
+    mixed = transpose(g, grouped, *((0, 2, 1, 3, 4) if g.usually() else g.some(range(5), 5)))
+    return reshape(g, mixed, x.shape if g.usually() else x.shape[::-1])
+
+
+def to_sequence(g: Graph, x: Value) -> Value:
+    """An image as a sequence of pixels."""
+    x = transpose(g, with_rank(g, x, 4), *((0, 2, 3, 1) if g.usually() else g.some(range(4), 4)))
+    return reshape(g, x, [x.shape[0], x.shape[1] * x.shape[2], x.shape[3]])
+
+
+def spelt_layer_norm(g: Graph, x: Value) -> Value:
+    """A layer norm in the nine ops that exporters write for it."""
+    x = x if x.rank > 1 else with_rank(g, x, 2)
+    first = x.rank - g.choice([1, *range(1, x.rank)])
+
+    def mean(of: Value) -> Value:
+        attrs = {"dim": [*range(first, x.rank)], "keep_dim": True, "reduce_all": False}
+        return g.op("reduce_mean", {"X": of}, attrs, [*x.shape[:first], *[1] * (x.rank - first)])
+
+    def number(value: float) -> Value:
+        return g.weight(g.fixed([1]), low=value, high=value)
+
+    centred = _binary(g, "sub", x, mean(x))
+    variance = mean(_binary(g, "pow", centred, number(2 if g.usually() else 4)))
+    padded = _binary(g, "add", variance, number(g.choice([1e-5, 5e-4, 1e-5, 0.1])))
+    normal = _binary(g, "div", centred, g.op("sqrt", {"X": padded}, {}, padded.shape))
+    return _binary(g, "add", _binary(g, "mul", normal, g.weight(x.shape[first:])), g.weight(x.shape[first:]))
+
+
+def factorisation_machine(g: Graph, x: Value) -> Value:
+    """((xy)^2 - x^2 y^2) times a constant."""
+    x = with_rank(g, x, 2)
+    y = g.operand([x.shape[1], g.dim()], low=-1, high=1)
+
+    def square(of: Value) -> Value:
+        return g.op("square", {"X": of}, {}, of.shape)
+
+    terms = [square(_matmul(g, x, y, op_type="matmul")), _matmul(g, square(x), square(y), op_type="matmul")]
+    gap = _binary(g, "sub", *(terms if g.usually() else terms[::-1]))
+    half = g.op("fill_constant", {}, {"shape": [1], "value": 0.5, "dtype": 5}, [1], "float32")
+    return _binary(g, "mul", gap, half)
+
+
+def computed_weight(g: Graph, x: Value) -> Value:
+    """An operand that ops make from weights alone."""
+    operand = activations(g, g.weight(x.shape[g.integer(0, x.rank) :]))
+    return _binary(g, g.choice(["add", "mul", "sub"]), x, operand)
+
+
+def identity(g: Graph, x: Value) -> Value:
+    """Ops that change nothing, or only seem not to."""
+    if g.flag():
+        return _scale(g, x, 1.0)
+    return cast(g, cast(g, x, g.choice(["float32", "float64", "float16", "bool"])), "float32")
+
+
+activation = one_of(*_ACTIVATIONS)
+conv, deconv = one_of("conv2d"), one_of("conv2d_transpose")
+product, batch_norm, layer_norm = one_of("matmul_v2", "matmul"), one_of("batch_norm"), one_of("layer_norm")
+arithmetic = one_of("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div")
+relu, silu, group_norm, permute = one_of("relu"), one_of("silu"), one_of("group_norm"), one_of("transpose2")
+
+
+class Pattern(NamedTuple):
+    #: A regular expression for the names of the passes that it is drawn for.
+    aim: str
+    #: The ranks that it starts from.
+    ranks: Sequence[int]
+    steps: Sequence[Step]
+
+
+_IMAGE, _SEQUENCE, _ANY = (4,), (3,), (2, 3, 4)
+
+PATTERNS = (
+    Pattern("conv_activation", _IMAGE, [conv, activations]),
+    Pattern("conv_activation", _IMAGE, [conv, bias, activations]),
+    Pattern("conv_activation", _IMAGE, [parallel_convs, activations]),
+    Pattern("conv(2d)?_(bias|add|elementwise_add_fuse)", _IMAGE, [conv, bias]),
+    Pattern("conv_elementwise_add", _IMAGE, [conv, residual, activation]),
+    Pattern("conv_elementwise_add", _IMAGE, [conv, bias, residual]),
+    Pattern("conv(2d)?_bn|support_nhwc", _IMAGE, [conv, batch_norm, activation]),
+    Pattern("conv_eltwiseadd_bn|conv2d_bias_bn", _IMAGE, [conv, bias, batch_norm]),
+    Pattern("conv_affine_channel", _IMAGE, [conv, one_of("affine_channel")]),
+    Pattern("depthwise_conv", _IMAGE, [one_of("depthwise_conv2d"), bias, activation]),
+    Pattern("transpose_bias", _IMAGE, [deconv, bias, activation]),
+    Pattern("transpose_bn", _IMAGE, [deconv, batch_norm]),
+    Pattern("transpose_(eltwiseadd|bias)_bn", _IMAGE, [deconv, bias, batch_norm]),
+    Pattern("^fc_(fuse|act|mkldnn|onednn)|_to_mul_", _ANY, [linear, bias, activations]),
+    Pattern("repeated_fc_relu", (2,), [linear, bias, relu, linear, bias, relu]),
+    Pattern("operator_(scale|reshape)", _ANY, [linear, bias, one_of("scale", "reshape2")]),
+    Pattern("matmul(_v2)?_scale", _ANY, [linear, scale]),
+    Pattern("scale_matmul", _ANY, [scale, product]),
+    Pattern("matmul_elementwise_add", _ANY, [product, residual, activation]),
+    Pattern("matmul_activation", _ANY, [product, activations]),
+    Pattern("operator_scale", _ANY, [one_of("matmul_v2", "elementwise_add", "elementwise_mul"), scale, activation]),
+    Pattern("reshape_transpose_matmul", _SEQUENCE, [split_heads, product]),
+    Pattern("matmul_transpose_reshape", _IMAGE, [product, merge_heads]),
+    Pattern("(squeeze2|reshape2|flatten2)_matmul", _IMAGE, [classifier, bias]),
+    Pattern("squeeze2?_transpose", _IMAGE, [one_of("unsqueeze2"), one_of("squeeze2"), permute]),
+    Pattern("operator_unsqueeze", _ANY, [one_of("transpose2", "elementwise_mul"), one_of("unsqueeze2")]),
+    Pattern("operator_reshape", _ANY, [permute, one_of("reshape2", "transpose2")]),
+    Pattern("batch_norm_act", _ANY, [batch_norm, one_of("relu", "relu", "relu6")]),
+    Pattern("softplus_activation", _ANY, [one_of("softplus"), activations]),
+    Pattern("elementwise_act", _ANY, [arithmetic, activations]),
+    Pattern("shuffle_channel", _IMAGE, [channel_shuffle]),
+    Pattern("^layer_norm_fuse", _ANY, [spelt_layer_norm]),
+    Pattern("squared_mat_sub", (2,), [factorisation_machine]),
+    Pattern("^trt_multihead_matmul_fuse_pass_v2", _SEQUENCE, [attention]),
+    Pattern("(self|vit)_attention", _SEQUENCE, [packed_attention]),
+    Pattern("trt_skip_layernorm|residual_bias", _SEQUENCE, [bias, residual, layer_norm]),
+    Pattern("groupnorm_act", _IMAGE, [residual, group_norm, silu]),
+    Pattern("trans_layernorm", _IMAGE, [to_sequence, layer_norm]),
+    Pattern("elementwiseadd_transpose", _IMAGE, [residual, to_sequence]),
+    Pattern("adaptive_pool2d", _IMAGE, [conv, one_of("pool2d"), activation]),
+    Pattern("constant_folding", _ANY, [computed_weight, activation]),
+    Pattern("identity_op_clean|remove_amp|simplify", _ANY, [activation, identity, one_of("dropout"), activation]),
+)

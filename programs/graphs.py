@@ -1,0 +1,152 @@
+"""Programs of several ops: the patterns that passes fuse, near misses of them, and free chains of recipes."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from hypothesis.strategies import DrawFn
+
+from autoscan.program.check import ExpectedNodes
+from autoscan.program.config import ProgramConfig
+from autoscan.program.variant import Variant
+from autoscan.tester.op_tester import OpTester
+
+from .activations import cast
+from .fusions import PATTERNS, Graph, Pattern, with_rank
+from .recipe import Recipe
+from .sketch import Value
+
+if TYPE_CHECKING:
+    from autoscan.engine.results import Result
+
+#: No step starts once there are this many ops, or from a larger tensor than this.
+_MOST_OPS, _MOST_ELEMENTS = 8, 2048
+_CHAINED_DTYPES = ("float32", "int32", "int64", "bool")
+
+
+class Steering:
+    """Spends a time budget on the passes that have seldom changed a program.
+
+    It only picks among programs that are already drawn, so a seed gives the same draws whatever it has seen.
+    """
+
+    #: A pass is behind until it has changed this many programs, or has let this many that aim at it go by.
+    ENOUGH, HOPELESS = 5, 60
+    #: While one is behind, one in this many of the other programs is checked.
+    OTHERS = 3
+
+    def __init__(self) -> None:
+        self._changed: Counter[str] = Counter()
+        self._tried: Counter[str] = Counter()
+        self._passed_over = 0
+
+    def observe(self, aims: list[str], passes: Mapping[str, bool]) -> None:
+        self._changed.update({name: int(changed) for name, changed in passes.items()})
+        self._tried.update(name for name in passes if _is_aimed_at(name, aims))
+
+    def wants(self, aims: list[str]) -> bool:
+        behind = [
+            name
+            for name, changed in self._changed.items()
+            if changed < self.ENOUGH and self._tried[name] < self.HOPELESS and _is_aimed_at(name, _EVERY_AIM)
+        ]
+        if not behind or any(_is_aimed_at(name, aims) for name in behind):
+            return True
+        self._passed_over += 1
+        return self._passed_over % self.OTHERS == 0
+
+
+_EVERY_AIM = [pattern.aim for pattern in PATTERNS]
+
+
+def _is_aimed_at(pass_name: str, aims: list[str]) -> bool:
+    return bool(aims and re.search("|".join(aims), pass_name))
+
+
+class Graphs(OpTester):
+    __test__ = False
+    #: Its share of a time budget, counted in single-op testers.
+    weight = 60.0
+
+    def __init__(self, recipes: Mapping[str, Recipe]) -> None:
+        self._recipes = recipes
+        self._steering = Steering()
+        self._aims: WeakKeyDictionary[ProgramConfig, list[str]] = WeakKeyDictionary()
+
+    def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
+        for recipe in self._recipes.values():
+            recipe.versions = self.versions
+        g, aims, ends = Graph(draw, self._recipes), [], []
+        pattern = _draw_pattern(g, free=1)
+        x = g.feed(g.shape(g.choice(pattern.ranks if pattern else (2, 3, 4, 4, 1)), 5))
+        # Some passes leave a feed alone, and oneDNN may hand on a tensor in a layout of its own.
+        ends += _any_op(g, x) if g.rarely() else [x]
+        while sources := [value for value in ends if _can_go_on(value)]:
+            branches = [value for value in g.made if _can_go_on(value)]
+            x = g.choice(branches) if len(g.ops) > 1 and g.rarely() else sources[-1]
+            ends += [_follow(g, pattern, x)] if pattern else _any_op(g, x)
+            aims += [pattern.aim] if pattern else []
+            if len(g.ops) >= _MOST_OPS or (len(g.ops) > 1 and g.integer(0, 4) < (3 if aims else 2)):
+                break
+            pattern = _draw_pattern(g, free=2) if len(g.ops) < _MOST_OPS - 2 else None
+        program = g.program(_outputs(g, ends))
+        self._aims[program] = aims
+        return program
+
+    def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
+        return "any"
+
+    def observe(self, result: Result) -> None:
+        if (program := result.trial.program) is not None:
+            passes: dict[str, bool] = {}
+            for verdict in result.verdicts:
+                passes |= {
+                    name: changed or passes.get(name, False) for name, changed in getattr(verdict, "passes", {}).items()
+                }
+            self._steering.observe(self._aims.get(program, []), passes)
+
+    def is_worth_the_time(self, program: ProgramConfig) -> bool:
+        """Asked of each drawn program, and only in a scan with a time budget."""
+        return self._steering.wants(self._aims.get(program, []))
+
+
+def _draw_pattern(g: Graph, free: int) -> Pattern | None:
+    """A pattern, except `free` times in four."""
+    return g.choice(PATTERNS) if g.integer(0, 3) < 4 - free else None
+
+
+def _can_go_on(x: Value) -> bool:
+    return 0 < x.size <= _MOST_ELEMENTS and x.rank <= 5 and x.dtype in _CHAINED_DTYPES
+
+
+def _any_op(g: Graph, x: Value) -> list[Value]:
+    """Each family is as likely as the next, so that fifty activations do not crowd out one convolution."""
+    families: dict[type, list[str]] = {}
+    for op_type, recipe in g.recipes.items():
+        if recipe.takes(x):
+            families.setdefault(type(recipe), []).append(op_type)
+    return g.use(g.choice(g.choice([types for types in families.values() for _ in range(1 + len(types) // 6)])), x)
+
+
+def _follow(g: Graph, pattern: Pattern, x: Value) -> Value:
+    x = x if x.dtype == "float32" else cast(g, x, "float32")
+    x = x if x.rank in pattern.ranks else with_rank(g, x, pattern.ranks[0])
+    for place, step in enumerate(pattern.steps):
+        # The last steps of a chain are worth leaving out, since a pass may fuse only the first.
+        if x.dtype != "float32" or not x.size or (place > 1 and g.rarely()):
+            break
+        x = step(g, x)
+    return x
+
+
+def _outputs(g: Graph, ends: list[Value]) -> list[Value]:
+    """What no op reads, and sometimes an intermediate too, which a pass must then not fuse away."""
+    read = {name for op in g.ops for name in op.input_names}
+    computed = [value for value in dict.fromkeys([*g.made, *ends]) if value.name not in g.inputs]
+    inner = [value for value in computed if value.name in read]
+    fetched = g.some(inner, 1, 2) if inner and g.integer(0, 3) == 3 else []
+    return [value for value in computed if value.name not in read] + fetched
