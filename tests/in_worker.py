@@ -1,0 +1,17 @@
+"""Functions that tests send to a worker, which imports this module by name."""
+
+from autoscan.targets.paddle.predictor import make_config
+from autoscan.targets.paddle.trt_setup import trt_setup
+
+
+def trt_config_facts(job, folder):
+    config = make_config(trt_setup(job, 2, folder))
+    return (
+        config.use_gpu(),
+        config.tensorrt_engine_enabled(),
+        config.tensorrt_precision_mode().name,
+        config.tensorrt_dynamic_shape_enabled(),
+        config.tuned_tensorrt_dynamic_shape(),
+        config.trt_allow_build_at_runtime(),
+        "tensorrt_subgraph_pass" in config.pass_builder().all_passes(),
+    )

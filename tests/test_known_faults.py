@@ -1,0 +1,40 @@
+"""Every known fault's case must still fail in its way, so that a fixed fault is noticed."""
+
+import pytest
+
+from autoscan import catalogue
+from autoscan.engine.case_source import case_trial
+from autoscan.engine.examiner import examine
+from autoscan.program.case_reader import load_case
+from autoscan.targets.registry import load_target, target_names
+from autoscan.tester.known_faults import REFERENCE
+
+FAULTS = catalogue.known_faults()
+
+
+def test_each_fault_has_a_note_a_case_and_real_targets():
+    for fault in FAULTS:
+        assert fault.note and fault.side in ("target", "reference", "both", "convention"), fault.name
+        assert set(fault.targets) <= {*target_names(), REFERENCE}, fault.name
+        assert set(fault.op_types) & set(load_case(fault.case).program.op_types) or not fault.op_types, fault.name
+
+
+def test_each_case_belongs_to_a_fault():
+    assert set(FAULTS[0].case.parent.glob("*.json")) == {fault.case for fault in FAULTS}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.gpu] * (name == "tensorrt")) for name in (*target_names(), REFERENCE)]
+)
+def test_each_case_still_fails(configure, needs_target, name):
+    target = load_target("passes" if name == REFERENCE else name)
+    needs_target(target.name)
+    session, gone = configure(), []
+    faults = [fault for fault in FAULTS if name in fault.targets and fault.versions.hold_for(session.versions)]
+    if not faults:
+        pytest.skip(f"no fault of {name} is known on this wheel")
+    for fault in faults:
+        result = examine(session, fault.name, case_trial(load_case(fault.case), [target], (fault,)), confirms=False)
+        if not any(verdict.known is fault for verdict in result.verdicts):
+            gone.append((fault.name, result.invalid or [(v.status, v.failure and v.failure.message) for v in result.verdicts]))
+    assert not gone

@@ -1,0 +1,107 @@
+"""Paddle's TensorRT passes and its real Config, without a GPU."""
+
+import pytest
+from in_worker import trt_config_facts
+
+from autoscan import OpConfig, OpTester, ProgramConfig, TensorConfig, Variant
+from autoscan import strategies as gen
+from autoscan.engine.case_source import case_trial
+from autoscan.engine.examiner import examine
+from autoscan.program.case import Case
+from autoscan.program.check import Check
+from autoscan.program.runs import ShapeRange
+from autoscan.program.variant import Options
+from autoscan.report.standing import standing_of
+from autoscan.targets import Job
+from autoscan.targets.registry import load_target
+
+pytestmark = pytest.mark.paddle2
+STATIC, DYNAMIC = Variant(), Variant(dynamic_shape=True)
+
+
+def chain(*op_types, shape=(2, 3)):
+    ops = [OpConfig(op_type, {"X": [f"t{n}"]}, {"Out": [f"t{n + 1}"]}) for n, op_type in enumerate(op_types)]
+    return ProgramConfig(ops, {}, {"t0": TensorConfig(shape, low=0.1, high=1)}, [f"t{len(ops)}"])
+
+
+@pytest.fixture
+def planned(configure):
+    def plan(program, variant, **options):
+        case = Case(program, check=Check("", variant, Options(**options)))
+        (verdict,) = examine(configure(), "plan", case_trial(case, [load_target("tensorrt-plan")])).verdicts
+        assert verdict.status == "passed", verdict
+        return verdict.partition
+
+    return plan
+
+
+def test_an_op_with_no_converter_splits_the_engine(planned):
+    partition = planned(chain("relu", "exp", "log1p", "tanh"), DYNAMIC)
+    assert sorted(partition.engines) == [["relu", "exp"], ["tanh"]]
+    assert (partition.counts, partition.left_to_paddle) == ((2, 3), ["log1p"])
+
+
+def test_a_refusal_comes_with_its_reason(planned):
+    assert planned(chain("gelu", shape=[4]), STATIC).refusals == [("gelu", "static shapes need inputs of rank 2 or more")]
+    sliced = gen.single_op("slice", {"Input": TensorConfig([2, 3])}, axes=[0], starts=[0], ends=[1], infer_flags=[1])
+    assert "Invalid slice axis" in planned(sliced, STATIC).refusals[0][1]
+
+
+def test_options_reach_the_subgraph_pass(planned):
+    assert planned(chain("relu", "exp"), STATIC, disabled_ops=["exp"]).refusals == [("exp", "disabled by the configuration")]
+    assert planned(chain("relu", "exp"), STATIC, min_subgraph_size=3).counts == (0, 4)
+
+
+def test_a_teller_that_asks_the_plugin_registry_gets_an_answer(planned):
+    weights = {"Scale": TensorConfig([4]), "Bias": TensorConfig([4])}
+    program = gen.single_op("group_norm", {"X": TensorConfig([1, 4, 2, 2])}, weights=weights, groups=2)
+    assert planned(program, DYNAMIC).counts == (1, 2)
+
+
+class SkipLayerNorm(OpTester):
+    ops_after = "trt_skip_layernorm_fuse_pass"
+    fused = ["skip_layernorm"]
+
+    def examples(self):
+        ops = [
+            OpConfig("elementwise_add", {"X": ["x"], "Y": ["y"]}, {"Out": ["sum"]}, {"axis": -1}),
+            OpConfig("layer_norm", {"X": ["sum"], "Scale": ["s"], "Bias": ["b"]}, {"Y": ["out"]}, {"begin_norm_axis": 2}),
+        ]
+        feeds = {"x": TensorConfig([1, 2, 8]), "y": TensorConfig([1, 2, 8])}
+        return [ProgramConfig(ops, {"s": TensorConfig([8]), "b": TensorConfig([8])}, feeds, ["out"])]
+
+    def variants(self, program, defaults):
+        return [STATIC]
+
+    def expected_ops(self, program, variant, target):
+        return self.fused
+
+
+def test_a_tester_can_state_the_ops_after_a_fuse_pass(run_tester):
+    tester = SkipLayerNorm()
+    assert run_tester(tester, "tensorrt-plan").scans[0].passed == 1
+    tester.fused = ["elementwise_add", "layer_norm"]
+    (finding,) = run_tester(tester, "tensorrt-plan").findings.values()
+    assert "the ops after the passes are ['skip_layernorm']" in finding["message"]
+
+
+def test_without_expected_counts_the_plan_checks_nothing(run_tester):
+    class Silent(OpTester):
+        def examples(self):
+            return [chain("relu")]
+
+    assert "expected_trt_nodes gave none" in standing_of(run_tester(Silent(), "tensorrt-plan"), "tester").reason
+
+
+def test_the_report_names_the_stand_in(configure, run_tester):
+    configure().lanes[0].cpu.stop()
+    assert any("stand-in" in notice for notice in run_tester(SkipLayerNorm(), "tensorrt-plan").notices)
+
+
+def test_the_real_config_gets_tensorrt_the_precision_and_a_range_file(shared_session, tmp_path):
+    ranges = {"shape": ShapeRange((2,), (2,), (2,))}
+    values = {"shape": ShapeRange((1, 3), (2, 3), (4, 3))}
+    job = Job(None, None, Variant(True, "fp16"), Options(), [], ranges, values)
+    facts = shared_session.call(trt_config_facts, job, tmp_path)
+    assert facts == (True, True, "Half", True, True, False, True)
+    assert "min_value: 1 min_value: 3 opt_value: 2" in (tmp_path / "shape_ranges.pbtxt").read_text()
