@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
-from autoscan.program.config import ProgramConfig
+from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.tensor import TensorConfig
+from autoscan.targets.onnx.dtypes import with_true_dtypes
 from autoscan.program.runs import OWN, Run
 from autoscan.targets.base import Declined, Job, Missing
 from autoscan.targets.machine import Machine, installed_version
 from autoscan.targets.onnx.child import Child
 from autoscan.targets.paddle import wheel
-from autoscan.targets.paddle.builder import Model, serialise_params
+from autoscan.targets.paddle.builder import Model, build_model, serialise_params
 from autoscan.workers.inside import printed, scratch_folder
 from autoscan.workers.worker import WorkerLost
 from autoscan.oracle.failure import error_signature
 
 DEFAULT_OPSET = 13
 _EXPORTER = Child()
-_ERROR = re.compile(r"(?:\[ERROR\](?:\[Paddle2ONNX\])?|what\(\):) *(.+)")
+_ERROR = re.compile(r"(?:\[ERROR\](?:\[Paddle2ONNX\])?|what\(\):)\s*([^\n\x1b]+)")
 
 
 def missing_exporter(machine: Machine) -> Missing | None:
@@ -43,23 +44,30 @@ def install_command(machine: Machine, *more_extras: str) -> str:
 
 
 def load_exporter() -> None:
-    import_module("paddle2onnx")
+    """The first export costs as much as thirty others, so it is done here, for every child to inherit."""
+    op = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
+    program = ProgramConfig([op], {}, {"x": TensorConfig([1])}, ["out"])
+    with scratch_folder() as folder:
+        _convert(build_model(program), program, DEFAULT_OPSET, folder)
 
 
 def export(job: Job) -> bytes:
     """The job's model as ONNX."""
     if any(tensor.lod for tensor in job.program.inputs.values()):
         raise Declined("unsupported", "ONNX has no LoD tensors")
+    model = with_true_dtypes(job.model, job.program)
     opset, start = job.variant.opset or DEFAULT_OPSET, len(printed())
     with scratch_folder() as folder:
         try:
-            return _EXPORTER.call(_convert, job.model, job.program, opset, folder)
+            return _EXPORTER.call(_convert, model, job.program, opset, folder)
         except (Exception, SystemExit) as error:
             said = printed(start)
             if reason := _refusal(f"{said}\n{error}", opset):
                 raise Declined("unsupported", reason) from None
             if isinstance(error, WorkerLost):
                 raise _with_last_words(error, said) from None
+            if isinstance(error, SystemExit):
+                raise RuntimeError(f"Paddle2ONNX gave up: {_last_words(said)}") from None
             raise
 
 
@@ -81,7 +89,7 @@ def _convert(model: Model, program: ProgramConfig, opset: int, folder: Path) -> 
         paths, options = _save_in_new_ir(model, program, folder), {"optimize_tool": None}
     else:
         paths, options = model.save(folder), {}
-    exported = paddle2onnx.export(*map(str, paths), None, opset, auto_upgrade_opset=False, verbose=False, **options)
+    exported = paddle2onnx.export(*map(str, paths), None, opset, auto_upgrade_opset=False, verbose=True, **options)
     if not exported:
         raise RuntimeError("Paddle2ONNX gave no model")
     return exported
@@ -101,17 +109,23 @@ def _save_in_new_ir(model: Model, program: ProgramConfig, folder: Path) -> tuple
 
 def _refusal(said: str, opset: int) -> str | None:
     """The exporter has no converter for an op, or none at this opset. To give up on an op that it has is a fault."""
-    if found := re.search(r"operators not supported yet, including (.+)", said):
-        return f"Paddle2ONNX has no converter for {found[1].strip(', ').replace(',', ', ')}"
+    if "Due to the unsupported operators" in said:
+        listed = re.search(r"not supported yet, including (.+)", said)
+        return f"Paddle2ONNX has no converter for {', '.join(re.findall(r'[^, ]+', listed[1])) if listed else 'an op'}"
     if "Due to opset version" in said:
         return f"Paddle2ONNX cannot export the program at opset {opset}"
+    if untranslated := re.search(r"Op (\S+) should have corresponding OpInfo", said):
+        return f"Paddle2ONNX reads the new IR, which has no {untranslated[1]}"
     return None
+
+
+def _last_words(said: str) -> str:
+    found = _ERROR.search(said)
+    return found[1].strip() if found else ""
 
 
 def _with_last_words(lost: WorkerLost, said: str) -> WorkerLost:
     """Most of the exporter's deaths are aborts, which only its own words tell apart."""
-    words = _ERROR.search(said)
-    if words is None:
-        return WorkerLost(lost.kind, lost.cause, f"in Paddle2ONNX: {lost}")
-    cause = f"{lost.cause} {error_signature(words[1])}"
-    return WorkerLost(lost.kind, cause, f"in Paddle2ONNX: {lost}, after saying: {words[1]}")
+    words = _last_words(said)
+    message = f"in Paddle2ONNX: {lost}" + f", after saying: {words}" * bool(words)
+    return WorkerLost(lost.kind, f"{lost.cause} {error_signature(words)}".strip(), message)
