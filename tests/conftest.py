@@ -11,6 +11,7 @@ from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
 from autoscan.engine.tester_source import TesterSource
+from autoscan.pytest_run import TesterItem
 from autoscan.report.report import Report
 from autoscan.targets.registry import load_target
 
@@ -20,6 +21,11 @@ settings.register_profile("own", derandomize=True, database=None, deadline=None,
 settings.load_profile("own")
 
 IS_PADDLE2 = any(metadata.distributions(name="paddlepaddle-gpu"))
+
+
+def pytest_collection_modifyitems(items):
+    """The testers in these files are material for tests, and many are wrong on purpose."""
+    items[:] = [item for item in items if not isinstance(item, TesterItem)]
 
 
 def pytest_runtest_setup(item):

@@ -24,7 +24,8 @@ def test_each_case_belongs_to_a_fault():
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.gpu] * (name == "tensorrt")) for name in (*target_names(), REFERENCE)]
+    "name",
+    [pytest.param(name, marks=[pytest.mark.gpu] * (name == "tensorrt")) for name in (*target_names(), REFERENCE)],
 )
 def test_each_case_still_fails(configure, needs_target, name):
     target = load_target("passes" if name == REFERENCE else name)
@@ -36,5 +37,7 @@ def test_each_case_still_fails(configure, needs_target, name):
     for fault in faults:
         result = examine(session, fault.name, case_trial(load_case(fault.case), [target], (fault,)), confirms=False)
         if not any(verdict.known is fault for verdict in result.verdicts):
-            gone.append((fault.name, result.invalid or [(v.status, v.failure and v.failure.message) for v in result.verdicts]))
+            gone.append(
+                (fault.name, result.invalid or [(v.status, v.failure and v.failure.message) for v in result.verdicts])
+            )
     assert not gone

@@ -41,7 +41,10 @@ def test_a_missing_or_an_extra_output_disagrees():
 
 def test_the_worst_element_comes_first():
     message = compare_outputs({"o": f32([[0, 0], [0, 0]])}, {"o": f32([[1, 0], [9, 0]])}, LOOSE).message
-    assert message.splitlines()[:2] == ["2 of 4 elements of o differ (atol 0.1, rtol 0)", "  at [1, 0]: got 9.0, expected 0.0"]
+    assert message.splitlines()[:2] == [
+        "2 of 4 elements of o differ (atol 0.1, rtol 0)",
+        "  at [1, 0]: got 9.0, expected 0.0",
+    ]
 
 
 def test_a_comparator_replaces_values_but_not_shapes():

@@ -36,7 +36,13 @@ class TestKillsPaddle(OpTester):
         attrs = dict(axes=[0, 1], starts=[0, 1], ends=[2, 2], decrease_axis=[-1], infer_flags=[1, 1])
         return [gen.single_op("slice", {"Input": TensorConfig([6, 6, 64, 64])}, **attrs)]
 """
-QUICK = ["--autoscan-max-examples=8", "--autoscan-seed=1", "--autoscan-timeout=5", "--autoscan-report=report.json"]
+QUICK = [
+    "--autoscan-max-examples=8",
+    "--autoscan-seed=1",
+    "--autoscan-timeout=5",
+    "--autoscan-shrink-time=0",
+    "--autoscan-report=report.json",
+]
 
 
 def report_of(pytester):
@@ -53,10 +59,14 @@ def test_each_wrong_tester_fails_alone_and_xdist_gives_the_same_report(pytester)
     pytester.makepyfile(test_stranger=TESTERS)
     alone = pytester.runpytest_subprocess("-rA", "--autoscan-target=tensorrt-plan,onednn", *QUICK)
     alone.assert_outcomes(passed=1, failed=3)
-    alone.stdout.fnmatch_lines(["*is (1, 2), expected (0, 3)*", "*no valid program*", "*the reference*", "PASSED*TestRight"])
+    alone.stdout.fnmatch_lines(
+        ["*is (1, 2), expected (0, 3)*", "*no valid program*", "*the reference*", "PASSED*TestRight"]
+    )
     assert "C++ Traceback" not in alone.stdout.str()
     first = report_of(pytester)
-    pytester.runpytest_subprocess("-n2", "--autoscan-target=tensorrt-plan,onednn", *QUICK).assert_outcomes(passed=1, failed=3)
+    pytester.runpytest_subprocess("-n2", "--autoscan-target=tensorrt-plan,onednn", *QUICK).assert_outcomes(
+        passed=1, failed=3
+    )
     assert essence(report_of(pytester)) == essence(first) and len(first["scans"]) == 8
     assert all((pytester.path / finding["case"]).is_file() for finding in report_of(pytester)["findings"])
 
@@ -113,4 +123,4 @@ def test_other_tests_are_left_as_they_were(pytester, profile, examples):
 def test_an_unknown_target_ends_the_run_with_one_message(pytester):
     pytester.makepyfile(test_stranger=TESTERS)
     result = pytester.runpytest_subprocess("--autoscan-target=onedn")
-    assert result.ret == 2 and "Did you mean onednn?" in result.stdout.str() + result.stderr.str()
+    assert result.ret == 2 and "Did you mean onednn" in result.stdout.str() + result.stderr.str()

@@ -42,13 +42,17 @@ def test_an_op_with_no_converter_splits_the_engine(planned):
 
 
 def test_a_refusal_comes_with_its_reason(planned):
-    assert planned(chain("gelu", shape=[4]), STATIC).refusals == [("gelu", "static shapes need inputs of rank 2 or more")]
+    assert planned(chain("gelu", shape=[4]), STATIC).refusals == [
+        ("gelu", "static shapes need inputs of rank 2 or more")
+    ]
     sliced = gen.single_op("slice", {"Input": TensorConfig([2, 3])}, axes=[0], starts=[0], ends=[1], infer_flags=[1])
     assert "Invalid slice axis" in planned(sliced, STATIC).refusals[0][1]
 
 
 def test_options_reach_the_subgraph_pass(planned):
-    assert planned(chain("relu", "exp"), STATIC, disabled_ops=["exp"]).refusals == [("exp", "disabled by the configuration")]
+    assert planned(chain("relu", "exp"), STATIC, disabled_ops=["exp"]).refusals == [
+        ("exp", "disabled by the configuration")
+    ]
     assert planned(chain("relu", "exp"), STATIC, min_subgraph_size=3).counts == (0, 4)
 
 
@@ -65,13 +69,18 @@ class SkipLayerNorm(OpTester):
     def examples(self):
         ops = [
             OpConfig("elementwise_add", {"X": ["x"], "Y": ["y"]}, {"Out": ["sum"]}, {"axis": -1}),
-            OpConfig("layer_norm", {"X": ["sum"], "Scale": ["s"], "Bias": ["b"]}, {"Y": ["out"]}, {"begin_norm_axis": 2}),
+            OpConfig(
+                "layer_norm", {"X": ["sum"], "Scale": ["s"], "Bias": ["b"]}, {"Y": ["out"]}, {"begin_norm_axis": 2}
+            ),
         ]
         feeds = {"x": TensorConfig([1, 2, 8]), "y": TensorConfig([1, 2, 8])}
         return [ProgramConfig(ops, {"s": TensorConfig([8]), "b": TensorConfig([8])}, feeds, ["out"])]
 
     def variants(self, program, defaults):
         return [STATIC]
+
+    def options(self, program, variant):
+        return {"deleted_passes": ["split_layernorm_to_math_ops_pass"]}
 
     def expected_ops(self, program, variant, target):
         return self.fused

@@ -24,7 +24,7 @@ from autoscan.compat.quantisation import quantised
 from autoscan.compat.sources import Drawn, Hooks, Listed, Skipped, TalliedSource, Tally, sampled
 from autoscan.compat.tasks import PLAN, TARGETS, Request, placement_of, tasks_of
 from autoscan.engine import events
-from autoscan.engine.drawing import _without_local_constants as without_local_constants
+from autoscan.engine.drawing import without_local_constants as without_local_constants
 from autoscan.engine.session import Session
 from autoscan.engine.source import Task, Trial
 from autoscan.report.report import Scan

@@ -90,14 +90,14 @@ def explore(source: Source, seed: int, size: int, visit: Callable[[Trial], None]
         visit(replace(trial, origin=Origin(seed, size, next(places))))
 
     try:
-        with _without_local_constants(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):
+        with without_local_constants(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):
             run()
     except Escape as escape:
         if escape.error is not None:
             raise escape.error from None
 
 
-def _without_local_constants() -> AbstractContextManager[Any]:
+def without_local_constants() -> AbstractContextManager[Any]:
     """Hypothesis mixes in constants from whatever modules are loaded, which would tie a seed to the process."""
     if not hasattr(providers, "_get_local_constants"):
         return nullcontext()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from autoscan.engine.source import Trial
 from autoscan.oracle.failure import Failure
@@ -57,6 +56,8 @@ class Verdict:
     reached: bool = False
     partition: Partition | None = None
     remarks: list[str] = field(default_factory=list)
+    #: Each pass that ran, and whether it changed the program.
+    passes: dict[str, bool] = field(default_factory=dict)
     seconds: float = 0.0
 
 
@@ -69,15 +70,3 @@ class Result:
     #: What targets said as they warmed up.
     notices: list[str] = field(default_factory=list)
     seconds: float = 0.0
-
-
-@dataclass
-class Finding:
-    tester: str
-    target: str
-    failure: Failure
-    evidence: Evidence
-    #: What tells this fault from the tester's others.
-    identity: str
-    case: Path
-    known: KnownFault | None = None

@@ -98,7 +98,9 @@ def _work(session: Session, source: Source) -> Iterator[Trial | Witness]:
         yield from earlier_failures(session, source)
     yield from source.listed()
     if source.draws:
-        yield from drawn_trials(source, settings.effective_seed, source.examples or settings.examples)
+        wanted = source.examples or settings.examples
+        trials = drawn_trials(source, settings.effective_seed, wanted)
+        yield from trials if wanted else filter(source.is_worth_the_time, trials)
 
 
 def _submit_next(session: Session, stream: _Stream) -> list[Future[Result]]:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from autoscan.engine.results import Finding
+from autoscan.engine.diagnosis import Finding
 from autoscan.engine.settings import Settings
 from autoscan.errors import UsageError
 from autoscan.files import require_writable
@@ -73,10 +73,10 @@ class Session:
             load_target(name)
         require_one_paddle()
         require_writable(settings.out, "findings")
-        if settings.report is not None:
-            require_writable(settings.report.parent, "the report")
-            if settings.report.is_dir():
-                raise UsageError(f"cannot write the report to {settings.report}: it is a folder. Name a file.")
+        for path in filter(None, (settings.report, settings.html)):
+            require_writable(path.parent, "the report")
+            if path.is_dir():
+                raise UsageError(f"cannot write the report to {path}: it is a folder. Name a file.")
         self.reset(settings)
         self._cpu = Launcher(_CPU_ENVIRONMENT, reference.preload)
         self._gpu = Launcher(_GPU_ENVIRONMENT)

@@ -33,6 +33,7 @@ class Settings:
     workers: int = 1
     out: Path = Path(DEFAULT_OUT)
     report: Path | None = None
+    html: Path | None = None
     show_known: bool = False
     variant: tuple[str, ...] = ()
     workspace: int | None = None
@@ -43,8 +44,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         # A test may change the current folder.
-        object.__setattr__(self, "out", Path(self.out).absolute())
-        object.__setattr__(self, "report", self.report and Path(self.report).absolute())
+        for name in ("out", "report", "html"):
+            object.__setattr__(self, name, getattr(self, name) and Path(getattr(self, name)).absolute())
         for word in (word for pattern in self.variant for word in pattern.split("-")):
             if word not in _VARIANT_WORDS and not re.fullmatch(r"opset\d+", word):
                 raise UsageError(

@@ -83,3 +83,11 @@ class Source:
 
     def observe(self, result: Result) -> None:
         """Called with each result, in the order of the draws."""
+
+    def is_worth_the_time(self, trial: Trial) -> bool:
+        """Under a time budget, whether to check a drawn program or to go on to the next."""
+        return True
+
+    def admits(self, program: ProgramConfig, check: Check) -> bool:
+        """Whether it would check a program that is a simpler form of one of its own."""
+        return True

@@ -24,6 +24,7 @@ from autoscan.targets.base import Target
 from autoscan.targets.registry import target_names
 from autoscan.tester.known_faults import REFERENCE, KnownFault, Scene
 from autoscan.tester.op_tester import Example, OpTester, overrides
+from autoscan.tester.steered import SteeredTester
 from autoscan.tester.tellers import SkipRule, as_names, rules_of
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ class TesterSource(Source):
             self._targets, self.excuse = [], f"it is for Paddle {tester.paddle}"
         self.targets = [target.name for target in self._targets]
         self.draws = overrides(type(tester), "sample_program_config")
-        self.weight = getattr(tester, "weight", 1.0)
+        self._steering = tester if isinstance(tester, SteeredTester) else SteeredTester()
+        self.weight = self._steering.weight
         self._faults = tuple(
             replace(fault, condition=partial(_holds, getattr(tester, method)))
             for fault, method in rules_of(tester, KnownFault)
@@ -73,8 +75,19 @@ class TesterSource(Source):
         return self._trial(self._tester.sample_program_config(draw), "sample_program_config")
 
     def observe(self, result: Result) -> None:
-        if observe := getattr(self._tester, "observe", None):
-            observe(result)
+        self._steering.observe(result)
+
+    def is_worth_the_time(self, trial: Trial) -> bool:
+        return trial.program is None or self._steering.is_worth_the_time(trial.program)
+
+    def admits(self, program: ProgramConfig, check: Check) -> bool:
+        tester = self._tester
+        try:
+            return bool(tester.is_program_valid(program)) and not tester.skipped_by(
+                program, check.variant, check.target
+            )
+        except Exception:  # Its hooks are written for whole programs of its own, so they have no word on this one.
+            return True
 
     def _trial(self, program: Any, hook: str, outputs: Arrays | None = None) -> Trial:
         tester = self._tester

@@ -113,5 +113,10 @@ def is_runnable(candidate: object) -> bool:
         and issubclass(candidate, OpTester)
         and not candidate.__name__.startswith("_")
         and vars(candidate).get("__test__", True)
-        and (candidate.__name__.startswith("Test") or (candidate is not OpTester and not candidate.__subclasses__()))
+        and (candidate.__name__.startswith("Test") or _is_leaf(candidate))
     )
+
+
+def _is_leaf(tester: type) -> bool:
+    """Such a class is scanned whatever its name, since a tester that nobody runs looks like a pass."""
+    return tester is not OpTester and not tester.__subclasses__() and getattr(tester, "__test__", True)

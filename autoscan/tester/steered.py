@@ -1,0 +1,24 @@
+"""A tester that takes part in how a scan spends its time. It is for the catalogue, and not public."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autoscan.program.config import ProgramConfig
+from autoscan.tester.op_tester import OpTester
+
+if TYPE_CHECKING:
+    from autoscan.engine.results import Result
+
+
+class SteeredTester(OpTester):
+    __test__ = False
+    #: Its share of a time budget, relative to an ordinary tester's.
+    weight = 1.0
+
+    def observe(self, result: Result) -> None:
+        """Called with each result, in the order of the draws."""
+
+    def is_worth_the_time(self, program: ProgramConfig) -> bool:
+        """Under a time budget, whether to check a drawn program or to go on to the next."""
+        return True
