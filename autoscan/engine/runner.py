@@ -85,7 +85,7 @@ class Runner:
             verdict.status, verdict.note = "undecided", "no reference could run the program"
         elif outcome.answers and not outcome.has_values:
             verdict.built = True
-        failures = []
+        failures, log = [], self.worker_of(verdict.check).log() if judgement.disagreements else ""
         for found in judgement.disagreements:
             if found.may_be_rounding and reference.outputs and self._is_rounding(found, evidence):
                 verdict.status, verdict.note = (
@@ -95,7 +95,7 @@ class Runner:
                 verdict.values_compared = False
             else:
                 shown = replace(evidence, expected=found.expected, actual=found.actual, files=outcome.files)
-                failures.append((replace(found.failure, log=self.worker_of(verdict.check).log()), shown))
+                failures.append((replace(found.failure, log=log), shown))
         return Attempt(verdict, failures)
 
     def _is_rounding(self, found: Disagreement, evidence: Evidence) -> bool:
