@@ -144,9 +144,27 @@ def _append_op(desc: Any, block: Any, config: OpConfig) -> None:
         else:
             _set_attr(op, name, value, _attr_types(config.type).get(name))
     op.check_attrs()
+    _complete_shapes(block, config)
     if config.type not in _WITHOUT_KERNEL:
         op.infer_var_type(block)
         op.infer_shape(block)
+
+
+def _complete_shapes(block: Any, config: OpConfig) -> None:
+    """What Paddle's Python layers declare for an op, because its shape inference does not."""
+
+    def variables(names: Sequence[str]) -> list[Any]:
+        return [block.find_var_recursive(name.encode()) for name in names]
+
+    if config.type == "select_input":
+        branches, (chosen,) = variables(config.inputs["X"]), variables(config.output_names)
+        if chosen.type() == wheel.var_type("tensor"):
+            columns = zip(*(branch.shape() for branch in branches))
+            chosen.set_shape([sizes[0] if len(set(sizes)) == 1 else -1 for sizes in columns])
+    elif config.type == "rnn":  # It refuses a state whose batch is unknown beside an input whose batch is known.
+        batch = variables(config.inputs["Input"])[0].shape()[1]
+        for state in variables(config.inputs["PreState"]):
+            state.set_shape([batch if axis == 1 and size < 0 else size for axis, size in enumerate(state.shape())])
 
 
 def _append_block(desc: Any, parent: Any, config: BlockConfig) -> Any:

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 
+from autoscan.program.variant import Options
 from autoscan.targets.base import Answer, Job, Outcome
+from autoscan.targets.paddle import wheel
+from autoscan.targets.paddle.pass_log import logged_passes
 from autoscan.targets.paddle.predictor import (
     Predictor,
     Setup,
     computing_ops,
     make_config,
     pass_list,
+    passes_left,
     require_passes,
 )
+from autoscan.targets.paddle.watched_pass import place_after
 
 #: Paddle turns oneDNN on by default. Turning it off also discards any later edit of the pass list, so
 #: named passes run with it on: without the placement pass among them, no op uses it.
 _CALLS = {True: [("enable_mkldnn",)], False: [("disable_mkldnn",)]}
+#: Writes the program as it is at that point into the current folder, for a fifth of a second predictor's cost.
+_DUMP_PASS = "graph_viz_pass"
 
 
 def default_passes(onednn: bool) -> list[str]:
@@ -24,16 +32,31 @@ def default_passes(onednn: bool) -> list[str]:
 
 
 def run_with_passes(job: Job, onednn: bool) -> Outcome:
-    options = job.options
-    require_passes(options, lambda: default_passes(True))
-    if onednn and options.passes is not None:
-        placement = default_passes(True)[0]
-        options = replace(options, passes=(placement, *(name for name in options.passes if name != placement)))
-    predictor = Predictor(make_config(Setup(_CALLS[onednn or options.passes is not None], options), job.model))
-    ops = computing_ops(predictor.program())
-    if options.ops_after is not None:
-        passes = list(options.passes or default_passes(onednn))
-        if options.ops_after in passes[:-1]:
-            early = replace(options, passes=tuple(passes[: passes.index(options.ops_after) + 1]))
-            ops = computing_ops(Predictor(make_config(Setup(_CALLS[True], early), job.model)).program())
-    return Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], ops=ops)
+    require_passes(job.options, lambda: default_passes(True))
+    options = _with_placement(job.options) if onednn else job.options
+    watched = options.ops_after if job.lists_ops else None
+    if watched is not None:
+        passes = passes_left(options, default_passes(onednn))
+        passes.insert(place_after(watched, passes), _DUMP_PASS)
+        options = replace(options, passes=tuple(passes))
+    setup = Setup(_CALLS[onednn or options.passes is not None], options, logs=True)
+    with logged_passes() as changed:
+        predictor = Predictor(make_config(setup, job.model))
+    changed.pop(_DUMP_PASS, None)
+    ops = computing_ops(predictor.program()) if watched is None else _take_dumped_ops(watched)
+    return Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], ops=ops, passes=changed)
+
+
+def _with_placement(options: Options) -> Options:
+    placement = default_passes(True)[0]
+    if options.passes is None or placement in options.passes:
+        return options
+    return replace(options, passes=(placement, *options.passes))
+
+
+def _take_dumped_ops(after: str) -> list[str]:
+    dump = Path(f"{after}.pdmodel")
+    desc = wheel.core().ProgramDesc(dump.read_bytes())
+    dump.unlink()
+    Path(f"0_ir_{after}.dot").unlink(missing_ok=True)
+    return computing_ops(desc)

@@ -15,11 +15,12 @@ from itertools import takewhile
 from typing import Any
 
 from autoscan.oracle.nodes import Partition
-from autoscan.targets.base import Job
+from autoscan.targets.base import Declined, Job
 from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.pass_attrs import Long, set_attrs, verbose_log
 from autoscan.targets.paddle.predictor import block_ops, pass_list, require_passes
 from autoscan.targets.paddle.trt_setup import ENGINE_OP, engine_inputs, partition_of, shape_maps, trt_setup
+from autoscan.targets.paddle.watched_pass import place_after
 from autoscan.workers.inside import printed
 
 SUBGRAPH_PASS = "tensorrt_subgraph_pass"
@@ -36,30 +37,47 @@ class Plan:
     #: The op types after the pass that the options name, or else at the end.
     ops: list[str] | None
     engine_inputs: list[str]
+    #: Each pass before the subgraph pass, and whether it changed the ops.
+    passes: dict[str, bool]
 
 
 def plan(job: Job) -> Plan:
+    if any("varseqlen" in call for call in job.options.config_calls):
+        raise Declined("undecided", "the plan does not know the passes of enable_tensorrt_varseqlen")
+    passes = _pass_list(job)
+    early = list(takewhile(lambda name: name != SUBGRAPH_PASS, passes))
+    watched = place_after(job.options.ops_after, passes) if job.lists_ops and job.options.ops_after else None
     with _loaded(job) as (desc, graph):
-        passes = _pass_list(job)
-        ops = _apply_early_passes(passes, graph, job)
-        given, logged = [node.op().type() for node in _op_nodes(graph)], {}
-        if SUBGRAPH_PASS in passes:
-            with _teller_reasons() as logged:
-                if job.variant.precision == "int8" and not job.options.calibrate:
-                    _mark_refused_for_int8(graph, desc, job)
-                _subgraph_pass(job, desc, job.options.min_subgraph_size, as_calibration=True).apply(graph)
-        left = [node for node in _op_nodes(graph) if node.op().type() not in ("feed", "fetch", ENGINE_OP)]
-        refusals = [(node.op().type(), _why_left(node, logged, job)) for node in left]
-        final = [node.op() for node in _op_nodes(graph)]
-        inputs = [name for op in final if op.type() == ENGINE_OP for name in engine_inputs(op)]
-        partition = replace(partition_of(final, desc), refusals=refusals, given=given)
-        return Plan(partition, _op_types(graph) if ops is None and job.lists_ops else ops, inputs)
+        changed: dict[str, bool] = {}
+        _apply_passes(early[:watched], graph, job, changed)
+        ops = _op_types(graph) if watched is not None and watched <= len(early) else None
+        _apply_passes(early[watched:] if watched else [], graph, job, changed)
+        partition, inputs = _partitioned(graph, desc, job, SUBGRAPH_PASS in passes)
+        if job.lists_ops and ops is None:
+            # The later passes touch only the ops that were left to Paddle, and have never changed a count.
+            _apply_passes(passes[len(early) + 1 : watched or 0], graph, job, {})
+            ops = _op_types(graph)
+        return Plan(partition, ops, inputs, changed)
 
 
 def ops_after_early_pass(job: Job) -> list[str] | None:
-    """The op list after `options.ops_after`, when that pass comes before the subgraph pass."""
-    with _loaded(job) as (_, graph):
-        return _apply_early_passes(_pass_list(job), graph, job)
+    """The op list after `options.ops_after`, which a predictor does not show."""
+    return plan(job).ops
+
+
+def _partitioned(graph: Any, desc: Any, job: Job, makes_engines: bool) -> tuple[Partition, list[str]]:
+    """Apply the subgraph pass. Returns what it did, and the tensors that its engines are fed."""
+    given, logged = [node.op().type() for node in _op_nodes(graph)], {}
+    if makes_engines:
+        with _teller_reasons() as logged:
+            if job.variant.precision == "int8" and not job.options.calibrate:
+                _mark_refused_for_int8(graph, desc, job)
+            _subgraph_pass(job, desc, job.options.min_subgraph_size, as_calibration=True).apply(graph)
+    left = [node for node in _op_nodes(graph) if node.op().type() not in ("feed", "fetch", ENGINE_OP)]
+    refusals = [(node.op().type(), _why_left(node, logged, job)) for node in left]
+    final = [node.op() for node in _op_nodes(graph)]
+    inputs = [name for op in final if op.type() == ENGINE_OP for name in engine_inputs(op)]
+    return replace(partition_of(final, desc), refusals=refusals, given=given), inputs
 
 
 @contextmanager
@@ -83,14 +101,16 @@ def _pass_list(job: Job) -> list[str]:
     return passes
 
 
-def _apply_early_passes(passes: list[str], graph: Any, job: Job) -> list[str] | None:
-    """Those after the subgraph pass need a GPU, and touch only the ops that were left to Paddle."""
-    ops = None
-    for name in takewhile(lambda name: name != SUBGRAPH_PASS, passes):
-        _apply_early_pass(name, graph, job)
-        if name == job.options.ops_after:
-            ops = _op_types(graph)
-    return ops
+def _apply_passes(names: list[str], graph: Any, job: Job, changed: dict[str, bool]) -> None:
+    before = _op_marks(graph)
+    for name in names:
+        _apply_pass(name, graph, job)
+        after = _op_marks(graph)
+        changed[name], before = changed.get(name, False) or after != before, after
+
+
+def _op_marks(graph: Any) -> set[tuple[int, str]]:
+    return {(node.id(), node.op().type()) for node in graph.nodes() if node.is_op() and node.op()}
 
 
 def _op_nodes(graph: Any) -> list[Any]:
@@ -125,19 +145,19 @@ def _common_attrs(dynamic: bool, int8: bool) -> dict[str, Any]:
 
 
 @cache
-def _early_pass(name: str, dynamic: bool, int8: bool) -> Any:
+def _plain_pass(name: str, dynamic: bool, int8: bool) -> Any:
     ir_pass = wheel.core().get_pass(name)
     set_attrs(ir_pass, _common_attrs(dynamic, int8))
     return ir_pass
 
 
-def _apply_early_pass(name: str, graph: Any, job: Job) -> None:
+def _apply_pass(name: str, graph: Any, job: Job) -> None:
     settings = (name, job.variant.dynamic_shape, job.variant.precision == "int8")
     if name == "split_layernorm_to_math_ops_pass":  # The one pass that reads the ranges.
-        ir_pass, ends = _early_pass.__wrapped__(*settings), shape_maps(job.ranges)
+        ir_pass, ends = _plain_pass.__wrapped__(*settings), shape_maps(job.ranges)
         set_attrs(ir_pass, {f"{key}_input_shape": ends[key[:3]] for key in ("min", "max", "optim")})
     else:
-        ir_pass = _early_pass(*settings)
+        ir_pass = _plain_pass(*settings)
     ir_pass.apply(graph)
 
 
@@ -219,6 +239,8 @@ def _why_left(node: Any, logged: dict[str, list[str]], job: Job) -> str:
         return "disabled by the configuration"
     if op.has_attr("converter_type"):
         return "its engine would have too few ops"
+    if op.has_attr("sub_block"):
+        return "control flow stays in Paddle, with the ops in its block"
     fed = [source.var() for source in node.inputs if source.var() and not source.var().persistable()]
     tensor = wheel.var_type("tensor")
     if not job.variant.dynamic_shape and any(var.type() == tensor and len(var.shape()) < 2 for var in fed):
