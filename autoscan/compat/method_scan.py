@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 #: Under a tester's own @given, trials wait until there are this many, so that the workers have a queue.
 _BATCH = 50
 #: How often a drawn tester may draw afresh to reach its `min_success_num`.
-_ATTEMPTS = 4
+_ATTEMPTS = 8
 
 
 def share_of_cases() -> float:
@@ -114,7 +114,7 @@ class MethodScan:
             is_settled = report.findings or report.tester_errors or time.monotonic() > self._deadline
             if is_settled or tally.succeeded + tally.unjudged >= least or tally.unjudged == tally.valid:
                 return
-            if tally.valid - before < capped or not tally.succeeded:
+            if tally.valid - before < capped:  # Its strategies have no more.
                 break
         if tally.without_config < tally.valid:
             self.fail(

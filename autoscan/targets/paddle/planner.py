@@ -41,12 +41,14 @@ class Plan:
     passes: dict[str, bool]
 
 
-def plan(job: Job) -> Plan:
+def plan(job: Job, has_gpu: bool = False) -> Plan:
     if any("varseqlen" in call for call in job.options.config_calls):
         raise Declined("undecided", "the plan does not know the passes of enable_tensorrt_varseqlen")
     passes = _pass_list(job)
     early = list(takewhile(lambda name: name != SUBGRAPH_PASS, passes))
     watched = place_after(job.options.ops_after, passes) if job.lists_ops and job.options.ops_after else None
+    if watched is not None and watched > len(early) + 1 and not has_gpu:
+        raise Declined("undecided", f"{job.options.ops_after} runs among the GPU's fusions, after the subgraph pass")
     with _loaded(job) as (desc, graph):
         changed: dict[str, bool] = {}
         _apply_passes(early[:watched], graph, job, changed)
@@ -62,7 +64,7 @@ def plan(job: Job) -> Plan:
 
 def ops_after_early_pass(job: Job) -> list[str] | None:
     """The op list after `options.ops_after`, which a predictor does not show."""
-    return plan(job).ops
+    return plan(job, has_gpu=True).ops
 
 
 def _partitioned(graph: Any, desc: Any, job: Job, makes_engines: bool) -> tuple[Partition, list[str]]:
