@@ -73,6 +73,8 @@ class Outcome:
     partition: Partition | None = None
     #: The op types after the passes, without feed and fetch.
     ops: list[str] | None = None
+    #: Each pass that ran, and whether it changed the program.
+    passes: dict[str, bool] = field(default_factory=dict)
     #: Set when the partition stands but no values could be had.
     declined: Declined | None = None
     #: The reference outputs by run, where the target has a better reference than the CPU.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -16,8 +15,9 @@ from autoscan.program.variant import Options
 from autoscan.targets.base import Answer, Job, Outcome
 from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.builder import Model, build_model
+from autoscan.targets.paddle.pass_log import logged_passes
 from autoscan.targets.paddle.predictor import Predictor, Setup, make_config, passes_left
-from autoscan.workers.inside import printed, scratch_folder
+from autoscan.workers.inside import scratch_folder
 
 _PLACEMENT = "onednn_placement_pass"
 #: A predictor cannot be fed or read without these.
@@ -38,13 +38,11 @@ def run_in_pir(job: Job, onednn: bool) -> Outcome:
     options = job.options
     _require_passes(options)
     named = None if options.passes is None else pir_pass_names(options, onednn)
-    start = len(printed())
-    predictor = Predictor(_config(job.model, onednn, named, options.deleted_passes))
-    outcome = Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], reached=bool(_passes_run(start)))
+    predictor, passes = _logged_predictor(_config(job.model, onednn, named, options.deleted_passes))
+    outcome = Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], passes=passes)
+    outcome.reached = any(map(passes.get, named)) if named else bool(passes)
     if job.lists_ops:
         outcome.ops = _ops_after(job.model, onednn, _listed_passes(options, onednn), options.deleted_passes)
-    if named is not None and not onednn:
-        outcome.reached &= _ops_after(job.model, onednn, named) != _ops_after(job.model, onednn, [])
     return outcome
 
 
@@ -75,7 +73,7 @@ def _listed_passes(options: Options, onednn: bool) -> list[str] | None:
     return names[: names.index(options.ops_after) + 1]
 
 
-def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, deleted: Sequence[str] = ()) -> list[str]:
+def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, deleted: Sequence[str]) -> list[str]:
     """A predictor does not show its new-IR program, but it can save it, as it is before constants are folded."""
     with scratch_folder() as folder:
         config = _config(model, onednn, passes, deleted)
@@ -90,14 +88,18 @@ def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, deleted
 def _default_passes(onednn: bool) -> tuple[str, ...]:
     """Paddle has no getter for its list, but logs each pass that it runs."""
     relu = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
-    start = len(printed())
-    Predictor(_config(build_model(ProgramConfig([relu], {}, {"x": TensorConfig([1])}, ["out"])), onednn))
+    model = build_model(ProgramConfig([relu], {}, {"x": TensorConfig([1])}, ["out"]))
+    return tuple(_logged_predictor(_config(model, onednn))[1])
+
+
+def _logged_predictor(config: Any) -> tuple[Predictor, dict[str, bool]]:
+    """A predictor, with each pass that it ran and whether that changed the program."""
+    with logged_passes() as logged:
+        predictor = Predictor(config)
     # Some passes still log the name that they had before they were renamed.
-    return tuple(name.replace("mkldnn", "onednn") for name in _passes_run(start) if name not in _PLUMBING)
-
-
-def _passes_run(start: int) -> list[str]:
-    return re.findall(r"Running PIR pass \[(\w+)\]", printed(start))
+    return predictor, {
+        name.replace("mkldnn", "onednn"): changed for name, changed in logged.items() if name not in _PLUMBING
+    }
 
 
 def _require_passes(options: Options) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from autoscan.errors import UsageError, did_you_mean
+from autoscan.program.config_calls import parse_call
 from autoscan.program.runs import Arrays, Run
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Options
@@ -42,6 +43,9 @@ def make_config(setup: Setup, model: Model | None = None, folder: Path | None = 
         config.disable_glog_info()
     for method, *arguments in setup.calls:
         getattr(config, method)(*arguments)
+    for method, *arguments in map(parse_call, setup.options.config_calls):
+        owner = type(config) if hasattr(config, method) else wheel.core().InternalUtils
+        getattr(owner, method)(config, *arguments)
     # Most setters reset the pass list, so it is edited last.
     if setup.options.passes is not None:
         config.pass_builder().set_passes(list(setup.options.passes))
