@@ -64,7 +64,10 @@ class BatchNorm(_Normalisation):
             "use_global_stats": is_global,
             "trainable_statistics": trainable,
         }
-        g.op_with("batch_norm", inputs, attrs, {"Y": y, "MeanOut": mean, "VarianceOut": variance})
+        reserve = g.result([], "uint8") if trainable else None
+        g.op_with(
+            "batch_norm", inputs, attrs, {"Y": y, "MeanOut": mean, "VarianceOut": variance, "ReserveSpace": reserve}
+        )
         return y
 
     def converts(self, op: Site, dynamic: bool) -> bool:
@@ -122,10 +125,11 @@ class Dropout(Recipe):
     """As at inference: in training it is random, and no two back ends would agree."""
 
     op_types = ("dropout",)
+    ranks = (2, 3, 4, 2, 3, 4, 1, 0, 5)
 
     def apply(self, g: Sketch, x: Value) -> Value:
         # The CPU kernel scales a matrix, so it refuses to downgrade anything smaller.
-        kinds = ["downgrade_in_infer"] * 2 * (x.rank > 1) + ["upscale_in_train"]
+        kinds = ["downgrade_in_infer"] * 3 * (x.rank > 1) + ["upscale_in_train"]
         attrs = {
             "dropout_prob": g.choice([0.5, 0.1, 0.0, 0.9, 1.0]),
             "dropout_implementation": g.choice(kinds),

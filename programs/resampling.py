@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from autoscan.program.check import ExpectedNodes
-from autoscan.program.config import ProgramConfig
+from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Variant
+from autoscan.tester.op_tester import Example
 from autoscan.tester.sites import Site
 
 from .recipe import FLOATS, Recipe
@@ -18,6 +19,8 @@ from .sketch import Sketch, Value
 from .windows import Layout, divisor, image
 
 _SCALES = (2.0, 1.0, 0.5, 1.5, 3.0, 0.75, 1.3)
+#: An output's size, and the inputs and attributes that ask for it.
+_Sizing = tuple[list[int], dict[str, Any], dict[str, Any]]
 
 
 class _OnImages(Recipe):
@@ -44,10 +47,7 @@ class _Interpolation(_OnImages):
         }
         return g.op(self.op_type, {"X": x, **inputs}, attrs, layout.shape(layout.channels, out))
 
-    def by_scale(
-        self, g: Sketch, space: Sequence[int], source: str
-    ) -> tuple[list[int], dict[str, Any], dict[str, Any]]:
-        """The output's size, and the inputs and attributes that ask for it."""
+    def by_scale(self, g: Sketch, space: Sequence[int], source: str) -> _Sizing:
         count = 2 if self.has_two_scales and g.flag() else 1
         scales = [g.choice([scale for scale in _SCALES if min(space) * scale >= 1]) for _ in range(count)]
         each = scales * (2 // count)
@@ -60,7 +60,7 @@ class _Interpolation(_OnImages):
             return out, {"Scale": g.add(tensor, fed=g.flag())}, {}
         return out, {}, {"scale": each if self.has_two_scales else scales[0]}
 
-    def by_size(self, g: Sketch, space: Sequence[int], source: str) -> tuple[list[int], dict[str, Any], dict[str, Any]]:
+    def by_size(self, g: Sketch, space: Sequence[int], source: str) -> _Sizing:
         out = g.shape(2, 8)
         if source == "attribute":
             return g.fixed(out), {}, {"out_h": out[0], "out_w": out[1]}
@@ -128,6 +128,14 @@ class GridSampler(_OnImages):
 
 class ShuffleChannel(_OnImages):
     op_types = ("shuffle_channel",)
+    #: In float64 the kernel leaves half of its output unwritten, which only a written-down answer can show.
+    dtypes = ("float32",)
+
+    def examples(self) -> Iterable[Example]:
+        op = OpConfig("shuffle_channel", {"X": ["x"]}, {"Out": ["out"]}, {"group": 2})
+        for dtype in ("float32", "float64"):
+            x = np.linspace(0.1, 0.8, 8, dtype=dtype).reshape(1, 4, 1, 2)
+            yield Example(ProgramConfig([op], {}, {"x": TensorConfig.of(x)}, ["out"]), {"out": x[:, [0, 2, 1, 3]]})
 
     def apply(self, g: Sketch, x: Value) -> Value:
         g.pin(x.shape[1])

@@ -1,8 +1,10 @@
-"""The windows of a pooling, for the conditions of faults on any target."""
+"""The windows of a pooling and the sizes of an interpolation, for the conditions of faults on any target."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+
+import numpy as np
 
 from autoscan.tester.sites import Site
 
@@ -99,3 +101,38 @@ def adaptive_max_slides(op: Site) -> bool:
         for size, count, stride in zip(space(op), op.attr("ksize", ()), op.attr("strides", [1, 1, 1]))
         for index in range(count)
     )
+
+
+@dataclass(frozen=True)
+class Resize:
+    """One spatial dimension of an interpolation. The scale is 0 where a size was given instead."""
+
+    size: int
+    out: int
+    scale: float = 0
+
+    def nearest(self, align_corners: bool) -> list[int]:
+        """The pixel that Paddle's CPU kernel copies to each place."""
+        places = np.arange(self.out, dtype="float32")
+        if align_corners:
+            return [int(at + 0.5) for at in places * np.float32((self.size - 1) / max(self.out - 1, 1))]
+        return [int(at) for at in places * np.float32(1 / self.scale if self.scale else self.size / self.out)]
+
+
+def resizes(op: Site) -> list[Resize]:
+    """The axes of a 2-D interpolation, or none where another op computes its size."""
+    sizes, maker = space(op), op.producer("OutSize")
+    if op.has("SizeTensor") or op.has("OutSize"):
+        names = op.op.inputs.get("SizeTensor") or op.op.inputs["OutSize"]
+        out = maker.shape("Input") if maker and maker.type == "shape" else _values(op, names)
+        return [Resize(size, int(wanted)) for size, wanted in zip(sizes, out)]
+    scales = _values(op, op.op.inputs["Scale"]) if op.has("Scale") else np.ravel(op.attr("scale", ())).tolist()
+    if scales and min(scales) > 0:
+        each = np.resize(np.array(scales, "float32"), len(sizes))
+        return [Resize(size, int(np.float32(size) * scale), float(scale)) for size, scale in zip(sizes, each)]
+    return [Resize(size, out) for size, out in zip(sizes, (op.attr("out_h", 0), op.attr("out_w", 0))) if out > 0]
+
+
+def _values(op: Site, names: list[str]) -> list[float]:
+    tensors = op.program.tensors
+    return [value for name in names for value in tensors[name].data.ravel()] if set(names) <= set(tensors) else []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
@@ -32,7 +34,7 @@ def split_layernorm_needs_float32_weights(op: Site, scene: Scene) -> bool:
     return "holds no memory" in scene.failure.message
 
 
-@fault("matmul_v2", "onednn", "error value shape", paddle=PADDLE_2)
+@fault("matmul_v2", ONEDNN, "error value", paddle=BOTH)
 def onednn_matmul_transposes_vector(op: Site, scene: Scene) -> bool:
     """oneDNN's kernel applies trans_x or trans_y to an operand of rank 1, for which the flag must be ignored."""
     return any(op.rank(slot) == 1 and op.attr(flag) for slot, flag in (("X", "trans_x"), ("Y", "trans_y")))
@@ -55,3 +57,29 @@ def onednn_batch_norm_needs_scale_and_bias(op: Site, scene: Scene) -> bool:
 def pir_onednn_layer_norm_over_several_axes(op: Site, scene: Scene) -> bool:
     """oneDNN normalises only the last axis. Under PIR the op raises, instead of falling back to Paddle's kernel."""
     return op.attr("begin_norm_axis", 1) < op.rank() - 1 and "supports only last logical axis" in scene.failure.message
+
+
+@fault("matmul_v2", "passes onednn", "error", paddle=BOTH)
+def integer_matmul_mapped_to_float_op(op: Site, scene: Scene) -> bool:
+    """Passes replace matmul_v2 with mul or matmul, which have no integer kernel. They should leave it alone."""
+    lacks_kernel = re.search(r"kernel.*operator < (mul|matmul) >", scene.failure.message, re.DOTALL)
+    return op.dtype().startswith("int") and bool(lacks_kernel)
+
+
+@fault("matmul", "pir-onednn", "error", paddle=PADDLE_3)
+def pir_onednn_fuses_float64_alpha(op: Site, scene: Scene) -> bool:
+    """A float64 product and its alpha are fused into fused_matmul, which has no such kernel."""
+    return op.dtype() == "float64" and op.attr("alpha", 1) != 1 and "pd_op.fused_matmul" in scene.failure.message
+
+
+@fault("dropout", "passes onednn", "shape", paddle=BOTH)
+def removed_dropout_renames_output(op: Site, scene: Scene) -> bool:
+    """simplify_with_basic_ops_pass removes a fetched dropout, and the model's output takes its input's name."""
+    is_removed = op.attr("is_test") and op.attr("dropout_implementation") == "upscale_in_train"
+    return is_removed and op.name("Out") in scene.program.outputs and scene.failure.signature.startswith("outputs")
+
+
+@fault("dequantize_linear", "pir-onednn", "value dtype", paddle=PADDLE_3)
+def pir_drops_weight_scale(op: Site, scene: Scene) -> bool:
+    """A pass removes the dequantisation of an INT8 weight without scaling it, so the layer reads the raw integers."""
+    return op.is_weight("X") and op.dtype() == "int8"

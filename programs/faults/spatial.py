@@ -1,11 +1,11 @@
-"""Faults of convolutions and poolings on the CPU and in the TensorRT plan."""
+"""Faults of convolutions, poolings and interpolations on the CPU and in the TensorRT plan."""
 
 from __future__ import annotations
 
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import BOTH, PADDLE_2, fault, geometry
+from . import BOTH, PADDLE_2, PADDLE_3, fault, geometry
 
 PLAN, ONEDNN = "tensorrt-plan tensorrt", "onednn pir-onednn"
 
@@ -69,6 +69,29 @@ def onednn_adaptive_pool_is_padded(op: Site, scene: Scene) -> bool:
     algorithm = op.attr("padding_algorithm", "EXPLICIT")
     is_padded = algorithm == "SAME" or (algorithm == "EXPLICIT" and any(op.attr("paddings", ())))
     return geometry.is_adaptive(op) and (is_padded or op.attr("ceil_mode")) and _is_value_or_refusal(scene)
+
+
+@fault("nearest_interp_v2", "onednn", "value", paddle=BOTH)
+def onednn_nearest_takes_pixel_centres(op: Site, scene: Scene) -> bool:
+    """oneDNN picks the pixel under each output pixel's centre, whatever align_corners and the scale say.
+    The op is defined by the pixel's corner."""
+    return any(
+        axis.nearest(op.attr("align_corners", True))
+        != [(2 * at + 1) * axis.size // (2 * axis.out) for at in range(axis.out)]
+        for axis in geometry.resizes(op)
+    )
+
+
+@fault("bilinear_interp_v2 nearest_interp_v2", "pir-onednn", "error", paddle=PADDLE_3)
+def pir_onednn_cannot_read_interp_scale(op: Site, scene: Scene) -> bool:
+    """The oneDNN instruction cannot convert `scale`, a list of doubles, so it raises before any kernel runs."""
+    return "not support [pir::ArrayAttribute<pir::DoubleAttribute>]" in scene.failure.message
+
+
+@fault("shuffle_channel", "reference", "value", paddle=BOTH, side="reference")
+def shuffle_channel_copies_half_of_float64(op: Site, scene: Scene) -> bool:
+    """The CPU kernel copies four bytes an element whatever the dtype, and leaves the rest of each plane unwritten."""
+    return op.dtype() == "float64"
 
 
 def _is_value_or_refusal(scene: Scene) -> bool:
