@@ -48,10 +48,13 @@ OPTIONS = {
     "max-time": _option(_number(float), "SECONDS", "the budget of the whole scan, shared by its testers"),
     "timeout": _option(_number(float), "SECONDS", "the limit for one case (default: 30)"),
     "build-timeout": _option(_number(float), "SECONDS", "more time for a case on a GPU, to build (default: 120)"),
-    "shrink-time": _option(_number(float, True), "SECONDS", "the limit for making one finding small (default: 20)"),
+    "shrink-time": _option(
+        _number(float, True), "SECONDS", "to make one finding small and blame it; 0 for neither (default: 20)"
+    ),
     "memory-limit": _option(_number(int), "MIB", "resident memory for one worker (default: 8192, twice on a GPU)"),
     "out": _option(Path, "DIR", f"where findings are saved (default: {DEFAULT_OUT})"),
     "report": _option(Path, "FILE.json", "write the JSON report"),
+    "html": _option(Path, "FILE.html", "write the scan as one self-contained page"),
     "show-known": _flag("report known faults as findings"),
     "variant": _option(_names, "A,B", "check only such variants: dynamic, fp16, static-fp32 and so on"),
     "workspace": _option(_number(int), "BYTES", "TensorRT's workspace (default: 256 MiB)"),

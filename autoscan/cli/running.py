@@ -12,7 +12,9 @@ from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
 from autoscan.engine.source import Source
 from autoscan.options import given_options
+from autoscan.report.attachments import write_attachments
 from autoscan.report.console import LiveProgress, make_console, print_summary
+from autoscan.report.outputs import write_outputs
 from autoscan.report.report import Report
 from autoscan.report.standing import exit_status
 
@@ -31,11 +33,11 @@ def scan_and_report(session: Session, sources: Sequence[Source], report: Report 
             for event in scan(session, sources):
                 report(event)
                 progress(event)
+                write_attachments(session, event)
     except KeyboardInterrupt:
         report.interrupted = True
     try:
-        if session.settings.report is not None:
-            report.write(session.settings.report)
+        write_outputs(report, session.settings)
     finally:
         print_summary(make_console(), report)
     return exit_status(report)

@@ -15,7 +15,6 @@ from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Run
 from autoscan.targets.base import Job, Target
 from autoscan.targets.paddle.builder import build_model
-from autoscan.targets.registry import load_target
 
 #: These only hand ops to the back end. Without them nothing of it runs, so they would take the blame for all.
 _HANDING_OVER = ("_placement_pass", "_subgraph_pass")
@@ -39,7 +38,7 @@ def blame(probe: Probe, verdict: Verdict) -> Blame:
 
 def _with_pass(found: Blame, probe: Probe, program: ProgramConfig, check: Check) -> Blame:
     """Run ever longer beginnings of the pass list. The last pass of the shortest that fails is to blame."""
-    listed = probe.call(_pass_names, load_target(check.target), program, check)
+    listed = probe.call(_pass_names, probe.target, program, check)
     if listed is None:
         return found
     names = [name for name in dict.fromkeys(listed) if not name.endswith(_HANDING_OVER)]

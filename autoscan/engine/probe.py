@@ -47,14 +47,16 @@ class Probe:
 
     def __init__(self, session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> None:
         self._session, self.source, self.deadline = session, source, deadline
-        self._failure, self._check = failed_parts(verdict)[0], verdict.check
+        self._failure, evidence = failed_parts(verdict)
+        self._program, self._check = evidence.program, verdict.check
         self._known_faults = tuple(
             replace(fault, condition=partial(_holds_if_it_can, fault))
             for task in trial.tasks
             if task.check is verdict.check
             for fault in task.known_faults
         )
-        self.on_gpu = load_target(verdict.check.target).uses_gpu(session.machine)
+        self.target = load_target(verdict.check.target)
+        self.on_gpu = self.target.uses_gpu(session.machine)
         self.is_hang = self._failure.kind == "timeout"
         self._last_seconds = 0.0
 
@@ -68,7 +70,8 @@ class Probe:
         """Whether what failed is a tester's word about that very program: counts, ops, outputs or a comparator."""
         failure, check = self._failure, self._check
         if failure.kind == "nodes":
-            return check.expected_nodes != "any" or failure.signature == "op list"
+            of_any_program = ("any", self.target.expected_nodes(self._program))
+            return check.expected_nodes not in of_any_program or failure.signature == "op list"
         return failure.signature == "written" or (failure.kind == "value" and check.comparator is not None)
 
     @contextmanager
@@ -90,7 +93,7 @@ class Probe:
         ranges = {name: shapes for name, shapes in (like.ranges or {}).items() if runs and name in program.inputs}
         return replace(
             like,
-            expected_nodes=like.expected_nodes and "any",
+            expected_nodes=self.target.expected_nodes(program) or (None if like.expected_nodes is None else "any"),
             expected_ops=None,
             expected_outputs=None,
             comparator=None,

@@ -7,6 +7,8 @@ import shlex
 import textwrap
 import time
 from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,17 +18,25 @@ from rich.table import Table
 from rich.text import Text
 
 from autoscan.engine import events
-from autoscan.report.report import Report
-from autoscan.report.standing import checked_anything, standing_of
+from autoscan.report.notes import gathered_notes
+from autoscan.report.report import Report, Scan
+from autoscan.report.standing import Standing, checked_anything, standing_of
 
 _COLUMNS = {
-    "programs": "generated", "filtered": "filtered", "invalid": "invalid", "checks": "checks",
-    "values": "values_compared", "nodes": "nodes_compared", "built": "built", "reached": "reached",
-    "skipped": "skipped", "unsupported": "unsupported", "undecided": "undecided", "n/a": "not_applicable",
-    "set aside": "set_aside", "known": "known", "failed": "failed",
+    "programs": "generated", "checks": "checks", "values": "values_compared", "nodes": "nodes_compared",
+    "reached": "reached", "failed": "failed",
 }  # fmt: skip
-_ALWAYS_SHOWN = ("programs", "checks", "values", "nodes", "reached", "failed")
-_MOST_NOTES = 40
+#: These are mostly zero, so they go on a line below the table.
+_OTHER_COUNTS = (
+    "filtered", "invalid", "built", "known", "skipped", "unsupported", "undecided", "not_applicable", "set_aside",
+)  # fmt: skip
+#: With more rows, the table has one for each target and one for each scan that failed.
+_MOST_ROWS = 24
+_MOST_NOTES, _MOST_NOTES_OF_A_LARGE_SCAN = 20, 4
+_MOST_FULL_FINDINGS = 10
+_MOST_SKIPS = 5
+_MOST_FRAMES = 4
+_IN_FILES = "which --report and --html list"
 
 
 def make_console(file: IO[str] | None = None, stderr: bool = False) -> Console:
@@ -83,17 +93,15 @@ def describe_environment(environment: dict[str, Any], seed: int | None) -> str:
 
 
 def describe_finding(finding: dict[str, Any]) -> str:
-    times = f", met {finding['count']} times" if finding["count"] > 1 else ""
-    known = f", known fault {finding['known_fault']}" if finding["known_fault"] else ""
-    lines = [
-        finding["message"],
-        "",
-        *finding["program"],
-        "",
-        f"autoscan replay {'--show-known ' * bool(known)}{shlex.quote(short_path(finding['case']))}",
-    ]
-    title = f"{finding['kind']}: {finding['tester']} on {finding['target']} ({finding['variant']}{known}{times})"
-    return title + "\n" + textwrap.indent("\n".join(lines), "  ")
+    lines = [finding["message"], *(f"  in {frame[:150]}" for frame in finding["stack"][:_MOST_FRAMES])]
+    lines += [f"blame: {finding['blame']['text']}"] * bool(finding["blame"]["text"])
+    lines += ["", *finding["program"], "", replay_command(finding)]
+    return _title(finding) + "\n" + textwrap.indent("\n".join(lines), "  ")
+
+
+def replay_command(finding: dict[str, Any]) -> str:
+    path = short_path(finding["case"])
+    return shlex.join(["autoscan", "replay", *["--show-known"] * bool(finding["known_fault"]), path])
 
 
 def short_path(path: str) -> str:
@@ -102,11 +110,10 @@ def short_path(path: str) -> str:
 
 def print_summary(console: Console, report: Report, with_findings: bool = True) -> None:
     if report.scans:
-        console.print(_table(report), soft_wrap=False)
+        _print_counts(console, report)
     _print_notes(console, report)
-    for finding in report.findings.values() if with_findings else ():
-        title, _, body = describe_finding(finding).partition("\n")
-        console.print(Text.assemble("\n", (title, "bold red"), "\n", body))
+    if with_findings:
+        _print_findings(console, list(report.findings.values()))
     for lone in report.not_repeated:
         console.print(
             f"\nnot repeated in a fresh worker, so no finding: {lone['kind']} of {lone['tester']} on {lone['target']}. "
@@ -115,54 +122,99 @@ def print_summary(console: Console, report: Report, with_findings: bool = True) 
         )
     console.print()
     standings = {tester: standing_of(report, tester) for tester in report.testers}
-    for tester, (outcome, reason) in standings.items():
-        if reason and (outcome == "error" or not report.interrupted):
-            console.print(f"{outcome}: {tester}: {reason}", style="yellow" if outcome == "skipped" else "red")
+    _print_standings(console, standings, report.interrupted)
     for notice in report.notices:
-        console.print(notice, style="yellow")
+        _print_wrapped(console, notice, "yellow")
     if report.interrupted:
         console.print("Interrupted: these results are partial.", style="yellow")
     elif not checked_anything(report):
         console.print("Nothing was checked.", style="red")
-    console.print(_last_line(report, Counter(standing.outcome for standing in standings.values())), style="bold")
+    _print_wrapped(console, last_line(report, Counter(standing.outcome for standing in standings.values())), "bold")
 
 
-def _table(report: Report) -> Table:
-    shown = {
-        title: name
-        for title, name in _COLUMNS.items()
-        if title in _ALWAYS_SHOWN or any(getattr(scan, name) for scan in report.scans)
-    }
-    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0))
-    table.add_column("tester", overflow="fold", min_width=8)
-    table.add_column("target", no_wrap=True)
-    for title in shown:
-        table.add_column(title, justify="right", overflow="fold")
-    for scan in report.scans:
-        counts = [f"{getattr(scan, name):,}" for name in shown.values()]
-        table.add_row(Text(scan.tester), Text(scan.target), *counts, style="red" if scan.failed else None)
-    return table
-
-
-def _print_notes(console: Console, report: Report) -> None:
-    notes: Counter[tuple[str, str, str]] = Counter()
-    for scan in report.scans:
-        notes.update({(status, scan.target, note): count for (status, note), count in scan.notes.items()})
-    if notes:
-        console.print()
-    for (status, target, note), count in sorted(notes.most_common(_MOST_NOTES)):
-        console.print(f"{status.replace('_', ' ')} on {target}, {count:,}x: {note[:300]}", style="dim")
-    if len(notes) > _MOST_NOTES:
-        console.print(f"... and {len(notes) - _MOST_NOTES} rarer notes, which the JSON report lists", style="dim")
-
-
-def _last_line(report: Report, outcomes: Counter[str]) -> str:
-    values, nodes = (
-        sum(getattr(scan, name) for scan in report.scans) for name in ("values_compared", "nodes_compared")
-    )
+def last_line(report: Report, outcomes: Counter[str]) -> str:
+    total = _total("", "", report.scans)
     testers = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
     found = f"{len(report.findings) or 'no'} finding{'s' * (len(report.findings) != 1)}"
     return (
-        f"Testers: {testers or 'none'}. Values compared in {values:,} checks and node counts in {nodes:,}; "
-        f"{found} ({report.seconds:.1f} s, seed {report.seed})."
+        f"Testers: {testers or 'none'}. Values compared in {total.values_compared:,} checks "
+        f"and node counts in {total.nodes_compared:,}; {found} ({report.seconds:.1f} s, seed {report.seed})."
     )
+
+
+def _title(finding: dict[str, Any]) -> str:
+    known = [f"known fault {finding['known_fault']}"] if finding["known_fault"] else []
+    times = [f"met {finding['count']} times"] if finding["count"] > 1 else []
+    about = ", ".join([finding["variant"], *known, *times])
+    return f"{finding['kind']}: {finding['tester']} on {finding['target']} ({about})"
+
+
+def _print_wrapped(console: Console, text: str, style: str) -> None:
+    """A log keeps a sentence on one line, where it can be searched for."""
+    if console.is_terminal:
+        text = textwrap.fill(text, console.width, subsequent_indent="  ", break_on_hyphens=False)
+    console.print(text, style=style)
+
+
+def _total(tester: str, target: str, scans: Sequence[Scan]) -> Scan:
+    total = Scan(tester, target)
+    for scan in scans:
+        total.add(scan.to_dict())
+    return total
+
+
+def _print_counts(console: Console, report: Report) -> None:
+    by_target: dict[str, list[Scan]] = {}
+    for scan in report.scans:
+        by_target.setdefault(scan.target, []).append(scan)
+    totals = [_total(f"all {len(scans)}", target, scans) for target, scans in by_target.items()]
+    rows = report.scans
+    if len(rows) > _MOST_ROWS:
+        rows = [scan for scan in rows if scan.failed][:_MOST_ROWS] + totals
+    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    table.add_column("tester", overflow="fold", min_width=8)
+    table.add_column("target", no_wrap=True)
+    for title in _COLUMNS:
+        table.add_column(title, justify="right", no_wrap=True)
+    for scan in rows:
+        counts = [f"{getattr(scan, name):,}" for name in _COLUMNS.values()]
+        table.add_row(Text(scan.tester), Text(scan.target), *counts, style="red" if scan.failed else None)
+    console.print(table, soft_wrap=False)
+    for total in totals:
+        counts = [f"{count:,} {name.replace('_', ' ')}" for name in _OTHER_COUNTS if (count := getattr(total, name))]
+        if counts:
+            _print_wrapped(console, f"{total.target}: {', '.join(counts)}", "none")
+
+
+def _print_notes(console: Console, report: Report) -> None:
+    is_large = len(report.scans) > _MOST_ROWS
+    most, longest = (_MOST_NOTES_OF_A_LARGE_SCAN, 120) if is_large else (_MOST_NOTES, 400)
+    if notes := gathered_notes(report):
+        console.print()
+    for status, group in groupby(notes, lambda note: note.status):
+        alike = list(group)
+        for note in alike[:most]:
+            text = note.text if len(note.text) <= longest else f"{note.text[:longest]}..."
+            _print_wrapped(console, f"{status} on {', '.join(note.targets)}, {note.count:,}x: {text}", "dim")
+        if len(alike) > most:
+            console.print(f"{status}: {len(alike) - most} rarer reasons, {_IN_FILES}", style="dim")
+
+
+def _print_findings(console: Console, findings: list[dict[str, Any]]) -> None:
+    for finding in findings[:_MOST_FULL_FINDINGS]:
+        title, _, body = describe_finding(finding).partition("\n")
+        console.print(Text.assemble("\n", (title, "bold red"), "\n", body))
+    if brief := findings[_MOST_FULL_FINDINGS:]:
+        console.print(f"\n{len(brief)} more, each explained in the report.md beside its case:")
+    for finding in brief:
+        console.print(Text.assemble((_title(finding), "red"), "\n  ", replay_command(finding)))
+
+
+def _print_standings(console: Console, standings: dict[str, Standing], is_interrupted: bool) -> None:
+    shown = {name: s for name, s in standings.items() if s.reason and (s.outcome == "error" or not is_interrupted)}
+    skipped = [name for name, standing in shown.items() if standing.outcome == "skipped"]
+    if len(skipped) > _MOST_SKIPS:
+        _print_wrapped(console, f"skipped, for reasons {_IN_FILES}: {', '.join(skipped)}", "yellow")
+    for tester, (outcome, reason) in shown.items():
+        if outcome != "skipped" or len(skipped) <= _MOST_SKIPS:
+            _print_wrapped(console, f"{outcome}: {tester}: {reason}", "yellow" if outcome == "skipped" else "red")

@@ -10,10 +10,11 @@ from typing import Any
 
 from autoscan.engine import events
 from autoscan.engine.diagnosis import Finding
-from autoscan.engine.results import Result, Verdict
+from autoscan.engine.results import STATUSES, Result, Verdict
 from autoscan.files import write_whole
 from autoscan.oracle.failure import error_signature
-from autoscan.report.listing import list_program
+from autoscan.program.check import Check
+from autoscan.report.entry import finding_entry
 
 FORMAT = 1
 #: A long scan must not grow without bound, so further distinct notes are counted together.
@@ -46,6 +47,10 @@ class Scan:
     seconds: float = 0.0
     #: How often each (status, reason) came up.
     notes: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    @property
+    def statuses(self) -> dict[str, int]:
+        return {status: getattr(self, status) for status in STATUSES}
 
     def count_program(self, result: Result) -> None:
         self.generated += 1
@@ -130,10 +135,10 @@ class Report:
                     self.scan_of(tester, verdict.check.target).count_check(verdict, op_types)
                 for scan in self.testers[tester]:
                     scan.count_program(result)
-            case events.FaultFound(finding) | events.FaultMetAgain(finding):
-                if finding.identity not in self.findings:
-                    self.findings[finding.identity] = _finding_entry(finding)
-                self.findings[finding.identity]["count"] += 1
+            case events.FaultFound(finding):
+                self._count(finding, finding.evidence.check)
+            case events.FaultMetAgain(finding, check):
+                self._count(finding, check)
             case events.FailureNotRepeated(tester, target, failure, case, earlier):
                 entry = {
                     "kind": failure.kind,
@@ -149,6 +154,11 @@ class Report:
             case events.ScanFinished(seconds, interrupted):
                 self.seconds += seconds
                 self.interrupted |= interrupted
+
+    def _count(self, finding: Finding, check: Check) -> None:
+        if finding.identity not in self.findings:
+            self.findings[finding.identity] = finding_entry(finding)
+        _add_meetings(self.findings[finding.identity], 1, [str(check.variant)])
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -178,7 +188,8 @@ class Report:
         for scan in other["scans"]:
             self.scan_of(scan["tester"], scan["target"]).add(scan)
         for finding in other["findings"]:
-            self.findings.setdefault(finding["id"], finding | {"count": 0})["count"] += finding["count"]
+            entry = self.findings.setdefault(finding["id"], finding | {"count": 0})
+            _add_meetings(entry, finding["count"], finding["variants"])
         self.not_repeated += other["not_repeated"]
         self.tester_errors += other["tester_errors"]
         self.excused |= other["excused"]
@@ -195,17 +206,6 @@ class Report:
         write_whole(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
 
 
-def _finding_entry(finding: Finding) -> dict[str, Any]:
-    return {
-        "id": finding.identity,
-        "kind": finding.failure.kind,
-        "tester": finding.tester,
-        "target": finding.target,
-        "case": str(finding.case),
-        "variant": str(finding.evidence.check.variant),
-        "message": finding.failure.headline,
-        "program": list_program(finding.evidence.program),
-        "op_types": finding.evidence.program.op_types,
-        "known_fault": finding.known and finding.known.name,
-        "count": 0,
-    }
+def _add_meetings(entry: dict[str, Any], count: int, variants: list[str]) -> None:
+    entry["count"] += count
+    entry["variants"] = sorted({*entry["variants"], *variants})

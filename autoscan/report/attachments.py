@@ -1,0 +1,60 @@
+"""The files that make a finding ready to send: its script and its Markdown report."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from autoscan.engine import events
+from autoscan.engine.session import Session
+from autoscan.files import write_whole
+from autoscan.report.entry import finding_entry
+from autoscan.report.rendering import render
+from autoscan.report.script import SCRIPT, script_files
+from autoscan.targets.machine import installed_version
+
+MARKDOWN = "report.md"
+_BACK_END_PACKAGES = {
+    "onnxruntime": ("paddle2onnx", "onnxruntime"),
+    "tensorrt-onnx": ("paddle2onnx", "tensorrt", "tensorrt_rtx_cu12_bindings", "tensorrt_rtx_cu13_bindings"),
+}
+
+
+def write_attachments(session: Session, event: events.Event) -> None:
+    """Call it with each event."""
+    if not isinstance(event, events.FaultFound):
+        return
+    finding = event.finding
+    files = script_files(finding, session)
+    files[MARKDOWN] = render(
+        "report.md.jinja",
+        finding=finding_entry(finding),
+        known=finding.known,
+        options=finding.evidence.check.options.changed(),
+        script=SCRIPT if files else None,
+        versions=_versions(session.environment, finding.target),
+        code=_code,
+        block=_block,
+    )
+    for name, content in files.items():
+        write_whole(finding.case.with_name(name), content)
+
+
+def _versions(environment: dict[str, Any], target: str) -> dict[str, str]:
+    facts = environment | {name: installed_version(name) for name in _BACK_END_PACKAGES.get(target, ())}
+    return {name: ", ".join(fact) if isinstance(fact, list) else str(fact) for name, fact in facts.items() if fact}
+
+
+def _fence(text: str, least: int) -> str:
+    """More backticks than the text has in a row, so that a user's text stays text."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = " ".join(text.split())
+    return _fence(text, 1).join(["", f" {text} " if "`" in text else text, ""])
+
+
+def _block(lines: list[str]) -> str:
+    text = "\n".join(lines)
+    return _fence(text, 3).join(["", f"\n{text}\n", ""])

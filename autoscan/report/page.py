@@ -1,0 +1,43 @@
+"""One self-contained HTML page for a scan."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from autoscan.report import pictures
+from autoscan.report.console import describe_environment, last_line, replay_command
+from autoscan.report.notes import gathered_notes
+from autoscan.report.rendering import render
+from autoscan.report.report import Report, Scan
+from autoscan.report.standing import standing_of
+
+
+def render_page(report: Report) -> str:
+    targets = list(dict.fromkeys(scan.target for scan in report.scans))
+    first_findings = {(entry["tester"], entry["target"]): entry["id"] for entry in reversed(report.findings.values())}
+    cells = {(s.tester, s.target): _cell(s, first_findings.get((s.tester, s.target))) for s in report.scans}
+    standings = {tester: standing_of(report, tester) for tester in report.testers}
+    return render(
+        "page.html.jinja",
+        report=report,
+        environment=describe_environment(report.environment, report.seed),
+        summary=last_line(report, Counter(standing.outcome for standing in standings.values())),
+        targets=targets,
+        cells=cells,
+        op_types={
+            tester: sorted(set().union(*(s.op_types for s in scans))) for tester, scans in report.testers.items()
+        },
+        standings=standings,
+        notes=gathered_notes(report),
+        pictures=pictures,
+        replay_command=replay_command,
+    )
+
+
+def _cell(scan: Scan, finding: str | None) -> dict[str, Any]:
+    """A pass that compared nothing must not look like one that did."""
+    compared = scan.values_compared or scan.nodes_compared or scan.built
+    state = "failed" if scan.failed else "known" if scan.known else "passed" if scan.passed and compared else "idle"
+    counts = [f"{count:,} {status.replace('_', ' ')}" for status, count in scan.statuses.items() if count]
+    return {"state": state, "text": ", ".join(counts) or "no checks", "scan": scan, "finding": finding}
