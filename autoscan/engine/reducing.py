@@ -41,7 +41,7 @@ class Reducer:
 
     def reduce(self) -> None:
         self._keep_one_run()
-        self._cut_ops()
+        self.cut_ops()
         self._fetch_one_output()
         known = self._probe.call(definitions, {op.type for op in self._program.ops}) or {}
         reached = 0
@@ -60,7 +60,7 @@ class Reducer:
             if verdict := self._probe.failing(program, self._probe.check_for(evidence.check, program, [])):
                 self.steps.append(verdict)
 
-    def _cut_ops(self) -> None:
+    def cut_ops(self) -> None:
         """Delta debugging: keep a chunk of the ops, or else drop one, with ever smaller chunks."""
         parts = Parts(self._probe, self.steps[-1])
         places, count = parts.everything, 2
@@ -125,7 +125,10 @@ class Reducer:
         key = program.fingerprint()
         if key not in self._tried:
             check = self._probe.check_for(self._evidence.check, program, self._runs_for(program))
-            self._tried[key] = self._probe.run(program, check)
+            admits = self._probe.source.admits
+            # Once ops are cut, the tester may not know the program for one of its own at all.
+            is_allowed = admits(program, check) or not admits(self._program, self._evidence.check)
+            self._tried[key] = self._probe.run(program, check) if is_allowed else None
         return self._tried[key]
 
     def _runs_for(self, program: ProgramConfig) -> list[Run] | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
+from autoscan.engine.case_source import CaseSource
 from autoscan.engine.diagnosis import Need
 from autoscan.engine.drawing import Escape, explore
 from autoscan.engine.probe import OutOfTime, Probe, failed_parts, known_name
@@ -41,8 +42,12 @@ def shrink(probe: Probe, trial: Trial, verdict: Verdict) -> tuple[Verdict, froze
 
 def _reduced(probe: Probe, verdict: Verdict) -> Reducer:
     reducer = Reducer(probe, verdict)
-    if not probe.is_tied_to_program:
-        with suppress(OutOfTime):
+    if probe.is_tied_to_program:
+        return reducer
+    with suppress(OutOfTime):
+        if isinstance(probe.source, CaseSource) and sum(_size(verdict)[1:]) <= 2 * _SMALL:
+            reducer.cut_ops()  # A small saved case keeps the values that its author chose, and replays quickly.
+        else:
             reducer.reduce()
     return reducer
 

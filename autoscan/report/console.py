@@ -19,7 +19,7 @@ from rich.text import Text
 
 from autoscan.engine import events
 from autoscan.report.notes import gathered_notes
-from autoscan.report.report import Report, Scan
+from autoscan.report.report import GRAPHS, Report, Scan
 from autoscan.report.standing import Standing, checked_anything, standing_of
 
 _COLUMNS = {
@@ -184,6 +184,8 @@ def _print_counts(console: Console, report: Report) -> None:
         counts = [f"{count:,} {name.replace('_', ' ')}" for name in _OTHER_COUNTS if (count := getattr(total, name))]
         if counts:
             _print_wrapped(console, f"{total.target}: {', '.join(counts)}", "none")
+    for scan in (scan for scan in report.testers.get(GRAPHS, ()) if scan.passes):
+        console.print(f"{GRAPHS} on {scan.target}: {len(+scan.passes)} of {len(scan.passes)} passes changed a program")
 
 
 def _print_notes(console: Console, report: Report) -> None:

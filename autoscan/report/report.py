@@ -17,6 +17,7 @@ from autoscan.program.check import Check
 from autoscan.report.entry import finding_entry
 
 FORMAT = 1
+GRAPHS = "graphs"
 #: A long scan must not grow without bound, so further distinct notes are counted together.
 _MOST_NOTES = 200
 
@@ -47,6 +48,8 @@ class Scan:
     seconds: float = 0.0
     #: How often each (status, reason) came up.
     notes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    #: For each pass that ran, the checks in which it changed the program.
+    passes: Counter[str] = field(default_factory=Counter)
 
     @property
     def statuses(self) -> dict[str, int]:
@@ -69,6 +72,7 @@ class Scan:
         self.nodes_compared += verdict.nodes_compared
         self.built += verdict.built
         self.seconds += verdict.seconds
+        self.passes.update({name: int(changed) for name, changed in verdict.passes.items()})
         if verdict.values_compared or verdict.nodes_compared or verdict.built or verdict.failure:
             self.op_types.update(op_types)
         if verdict.note and verdict.status != "failed":
@@ -86,12 +90,15 @@ class Scan:
             "op_types": sorted(self.op_types),
             "seconds": round(self.seconds, 3),
             "notes": notes,
+            # Which passes never fired is worth knowing only of the generator that aims at all of them.
+            "passes": {name: n for name, n in sorted(self.passes.items()) if n or self.tester == GRAPHS},
         }
 
     def add(self, other: dict[str, Any]) -> None:
         for name in (f.name for f in fields(self) if f.type in ("int", "float")):
             setattr(self, name, getattr(self, name) + other.get(name, 0))
         self.op_types.update(other["op_types"])
+        self.passes.update(other.get("passes", {}))
         self.notes.update({(entry["status"], entry["note"]): entry["count"] for entry in other.get("notes", ())})
 
 
