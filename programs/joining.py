@@ -66,7 +66,7 @@ class Split(ShapeRecipe):
             g.pin(size)
         if sections and g.rarely():
             sections, listed = [-1] * len(sections), [g.constant([length]) for length in sections]
-        given = g.signed(axis, x.rank)
+        given = axis if num else g.signed(axis, x.rank)  # The kernel for equal parts refuses a negative axis.
         tensor = g.constant([given]) if g.rarely() else None
         parts = [g.result(resized(x.shape, axis, length), x.dtype) for length in lengths]
         inputs = {"X": x, "AxisTensor": tensor, "SectionsTensorList": listed}

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from itertools import zip_longest
 
+from autoscan.program.config import ProgramConfig
+from autoscan.program.variant import Variant
 from autoscan.tester.sites import Site
+from autoscan.tester.tellers import SkipReasons, skip_when
 
 from .recipe import NUMBERS
 from .shape_tensors import EVERY_RANK, MAX_RANK, ShapeRecipe, draw_ints, like, scaled
@@ -75,6 +78,15 @@ class Pad(ShapeRecipe):
     def converts(self, op: Site, dynamic: bool) -> bool:
         """The converter puts zeros around the last two axes. With dynamic shapes the generic plugin does the rest."""
         return dynamic or (op.attr("pad_value") == 0 and not any(op.attr("paddings")[:-4]))
+
+    def takes(self, x: Value) -> bool:
+        """In a graph no rule could keep it from oneDNN."""
+        return False
+
+    @skip_when(SkipReasons.MKLDNN_ACCURACY_ERROR, "the known fault of its pad overruns the heap, and often hangs")
+    def overruns_heap(self, program: ProgramConfig, variant: Variant) -> bool:
+        op = Site(program, program.ops[-1])
+        return op.dtype() == "float32" and (op.rank() == 1 or any(op.attr("paddings")))
 
 
 class Pad3d(ShapeRecipe):

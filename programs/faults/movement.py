@@ -1,0 +1,75 @@
+"""Faults of the ops that reshape, slice, join and fill, on the CPU and in the TensorRT plan."""
+
+from __future__ import annotations
+
+from autoscan.tester.known_faults import Scene
+from autoscan.tester.sites import Site
+
+from . import BOTH, PADDLE_2, PADDLE_3, fault
+from .spatial import ONEDNN, PLAN
+
+#: A kernel that indexes outside a vector can fail in any way.
+OUT_OF_BOUNDS = "error shape value crash timeout"
+
+
+def _integers(op: Site, attr: str, *slots: str) -> list[int]:
+    """A list from the first slot that holds it, or else from the attribute. It is empty if an op computes it."""
+    for slot in filter(op.has, slots):
+        tensors = [op.program.tensors.get(name) for name in op.op.inputs[slot]]
+        return [int(value) for tensor in tensors if tensor for value in tensor.data.flat] if all(tensors) else []
+    return op.attr(attr, [])
+
+
+def _is_float32(op: Site, slot: str = "X") -> bool:
+    """oneDNN has none of these kernels for the other dtypes that programs use."""
+    return op.dtype(slot) == "float32"
+
+
+@fault("slice", ONEDNN, "shape", paddle=BOTH)
+def onednn_slice_to_scalar(op: Site, scene: Scene) -> bool:
+    """A slice that drops every axis has shape [1] on oneDNN. It should be a scalar."""
+    return _is_float32(op, "Input") and len(op.attr("decrease_axis", [])) == op.rank("Input")
+
+
+@fault("slice", ONEDNN, "error", paddle=BOTH)
+def onednn_slice_start_before_beginning(op: Site, scene: Scene) -> bool:
+    """oneDNN's slice raises on a start further back than the axis is long. It should start at 0."""
+    starts, shape = _integers(op, "starts", "StartsTensor", "StartsTensorList"), op.shape("Input")
+    return _is_float32(op, "Input") and any(start < -shape[axis] for axis, start in zip(op.attr("axes"), starts))
+
+
+@fault("slice", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH)
+def onednn_slice_negative_axis(op: Site, scene: Scene) -> bool:
+    """oneDNN's slice uses a negative axis as an index, and corrupts the heap. It should count from the end."""
+    return _is_float32(op, "Input") and min(op.attr("axes"), default=0) < 0
+
+
+@fault("transpose", "onednn", OUT_OF_BOUNDS, paddle=PADDLE_2)
+def onednn_transpose_negative_axis(op: Site, scene: Scene) -> bool:
+    """oneDNN's transpose uses a negative axis as an index, and corrupts the heap. It should count from the end."""
+    return _is_float32(op) and op.rank() > 1 and min(op.attr("axis")) < 0
+
+
+@fault("squeeze2 reshape flatten_contiguous_range", ONEDNN, "error", paddle=BOTH)
+def onednn_cannot_reshape_scalar(op: Site, scene: Scene) -> bool:
+    """oneDNN cannot describe a scalar input to these ops, and raises. It should pass the one element on."""
+    return _is_float32(op) and op.rank() == 0
+
+
+@fault("fill_constant", ONEDNN, "error", paddle=BOTH)
+def onednn_filled_scalar_is_unusable(op: Site, scene: Scene) -> bool:
+    """oneDNN's fill_constant describes a scalar as having no elements, so the next oneDNN kernel raises."""
+    return _is_float32(op, "Out") and op.rank("Out") == 0 and bool(op.consumers())
+
+
+@fault("expand_v2", "onednn", OUT_OF_BOUNDS, paddle=PADDLE_2)
+def onednn_expand_misaligns_kept_size(op: Site, scene: Scene) -> bool:
+    """When oneDNN's expand adds axes, a -1 takes the input's size counted from the front. It should be from the end."""
+    shape = _integers(op, "shape", "Shape", "expand_shapes_tensor")
+    return _is_float32(op) and len(shape) > op.rank() and -1 in shape
+
+
+@fault("pad", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH)
+def onednn_pad_is_pad2d(op: Site, scene: Scene) -> bool:
+    """oneDNN reads pad's paddings as pad2d's, so it pads other axes than those named and writes past the output."""
+    return _is_float32(op) and (op.rank() == 1 or any(op.attr("paddings")))
