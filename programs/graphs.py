@@ -13,7 +13,7 @@ from hypothesis.strategies import DrawFn
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.variant import Variant
-from autoscan.tester.op_tester import OpTester
+from autoscan.tester.steered import SteeredTester
 
 from .activations import cast
 from .fusions import PATTERNS, Graph, Pattern, with_rank
@@ -67,7 +67,7 @@ def _is_aimed_at(pass_name: str, aims: list[str]) -> bool:
     return bool(aims and re.search("|".join(aims), pass_name))
 
 
-class Graphs(OpTester):
+class Graphs(SteeredTester):
     __test__ = False
     #: Its share of a time budget, counted in single-op testers.
     weight = 60.0
@@ -105,12 +105,11 @@ class Graphs(OpTester):
             passes: dict[str, bool] = {}
             for verdict in result.verdicts:
                 passes |= {
-                    name: changed or passes.get(name, False) for name, changed in getattr(verdict, "passes", {}).items()
+                    name: changed or passes.get(name, False) for name, changed in verdict.passes.items()
                 }
             self._steering.observe(self._aims.get(program, []), passes)
 
     def is_worth_the_time(self, program: ProgramConfig) -> bool:
-        """Asked of each drawn program, and only in a scan with a time budget."""
         return self._steering.wants(self._aims.get(program, []))
 
 

@@ -1,29 +1,39 @@
 """Ruling out ill-conditioning: a difference that rounding could cause is no finding.
 
-The reference runs again on inputs nudged by a few units in the last place. Where its own outputs
-move as far as the target's did, the program cannot tell a right back end from a wrong one.
+The reference runs again with its inputs, and then its intermediates, nudged by a few units in the last place.
+Where its own outputs move as far as the target's did, the program cannot tell a right back end from a wrong one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from autoscan.oracle.values import mismatches
 from autoscan.program.check import Tolerance
-from autoscan.program.config import ProgramConfig
+from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.runs import Arrays
 from autoscan.program.tensor import TensorConfig
 
+RunPlainly = Callable[[Sequence[ProgramConfig]], list[Arrays | None]]
+
 _NUDGE = {"fp32": 2.0**-21, "fp16": 2.0**-10, "int8": 2.0**-10}
-_TRIES = 6
-#: Rounding happens at every step, and the nudge only at the inputs.
+#: Each nudge is also tried in the opposite direction, so that a value at a jump is sure to cross it.
+_PAIRS = 3
+#: Rounding happens at every step of an op, and the nudge only before it.
 _HEADROOM = 8
 #: A difference above this share of the output's scale is a jump, not noise.
 _SMALL = 0.05
 _LARGEST_HALF = 65504.0
+#: The ops that only move or pick numbers, and so round nothing.
+_EXACT = re.compile(
+    r"(reshape|transpose|(un)?squeeze|flatten|expand|gather|pad|fill|top_k|arg_).*|concat|split|stack|unbind|tile|flip"
+    r"|roll|(strided_)?slice|assign|where|cast|abs|relu6?|clip|floor|ceil|round|sign|(elementwise|reduce)_(max|min)"
+)
 
 
 def is_ill_conditioned(
@@ -32,56 +42,135 @@ def is_ill_conditioned(
     tolerance: Tolerance,
     expected: Arrays,
     actual: Arrays,
-    run_plainly: Callable[[Sequence[ProgramConfig]], list[Arrays | None]],
+    run_plainly: RunPlainly,
 ) -> bool:
-    """Whether rounding explains every element that differs.
+    """Whether rounding explains every element that differs."""
+    wrong = {name: mismatches(want, actual[name], tolerance) for name, want in expected.items()}
+    with np.errstate(all="ignore"):
+        for explained in _explanations(program, precision, expected, actual, run_plainly):
+            wrong = {name: places & ~explained[name] for name, places in wrong.items()}
+            if not any(places.any() for places in wrong.values()):
+                return True
+    return False
 
-    A value such as 0.5 is exact on both sides, so a jump right at it is a real disagreement. Such
-    values are therefore nudged only to explain small differences, never to explain jumps.
+
+def _explanations(
+    program: ProgramConfig, precision: str, expected: Arrays, actual: Arrays, run_plainly: RunPlainly
+) -> Iterator[Arrays]:
+    """The elements that each kind of rounding explains, the cheapest first.
+
+    An input such as 0.5 is exact on both sides, so a jump right at it is a real disagreement. Such
+    inputs are therefore nudged only to explain small differences, never to explain jumps.
     """
-    random = np.random.default_rng(0)
-    spreads = []
-    for spare_exact in (True, False):
-        nudged = [_nudged(program, _NUDGE[precision], spare_exact, random) for _ in range(_TRIES)]
-        spreads.append(_spread(expected, [outputs for outputs in run_plainly(nudged) if outputs]))
-    with np.errstate(all="ignore"):
-        for name, want in expected.items():
-            wrong = mismatches(want, actual[name], tolerance)
-            gap = _distance(want, actual[name])
-            explained = gap <= _HEADROOM * spreads[0][name]
-            if want.dtype.kind == "f":
-                scale = 1 + np.abs(want[np.isfinite(want)]).max(initial=0).astype(np.float64)
-                explained |= (gap <= _HEADROOM * spreads[1][name]) & (gap <= _SMALL * scale)
-                explained |= (precision != "fp32") & (np.abs(want) > _LARGEST_HALF)
-            if (wrong & ~explained).any():
-                return False
-    return True
+    size, random, is_half = _NUDGE[precision], np.random.default_rng(0), precision != "fp32"
+
+    def reached(programs: Sequence[ProgramConfig]) -> Arrays:
+        others = [outputs for outputs in run_plainly(programs) if outputs]
+        return {name: _within_reach(want, actual[name], [o[name] for o in others]) for name, want in expected.items()}
+
+    yield {name: is_half & _overflows_half(want) for name, want in expected.items()}
+    yield reached(_with_nudged_inputs(program, size, random, spares_exact=True))
+    loose = reached(_with_nudged_inputs(program, size, random, spares_exact=False))
+    yield {name: loose[name] & _is_small(want, actual[name]) for name, want in expected.items()}
+    if inner := _rounded_intermediates(program, run_plainly):
+        overflows = is_half and any(_overflows_half(values).any() for values in inner.values())
+        yield dict.fromkeys(expected, np.array(overflows))
+        yield reached(_with_nudged_intermediates(program, inner, size, random))
 
 
-def _nudged(program: ProgramConfig, size: float, spare_exact: bool, random: np.random.Generator) -> ProgramConfig:
-    def nudge(tensors: Mapping[str, TensorConfig]) -> dict[str, TensorConfig]:
-        nudged = dict(tensors)
-        for name, tensor in tensors.items():
-            if tensor.dtype.kind == "f":
-                data = tensor.data
-                step = max(size, float(np.finfo(data.dtype).eps))
-                moved = (data * (1 + step * random.choice([-1.0, 1.0], data.shape))).astype(data.dtype)
-                nudged[name] = tensor.with_data(np.where(spare_exact & (data * 4 % 1 == 0), data, moved))
-        return nudged
-
-    with np.errstate(all="ignore"):
-        return replace(program, inputs=nudge(program.inputs), weights=nudge(program.weights))
+def _nudges(shapes: Mapping[str, tuple[int, ...]], random: np.random.Generator) -> Iterator[Arrays]:
+    """Factors of either sign and of about 1. No two are the same, so that a tie between two tensors breaks."""
+    for _ in range(_PAIRS):
+        steps = {
+            name: random.choice([-1, 1], shape) * random.uniform(0.6, 1.4, shape) for name, shape in shapes.items()
+        }
+        yield steps
+        yield {name: -step for name, step in steps.items()}
 
 
-def _spread(expected: Arrays, others: list[Arrays]) -> Arrays:
-    """How far each element moved, at most."""
-    spread = {name: np.zeros(want.shape) for name, want in expected.items()}
-    with np.errstate(all="ignore"):
-        for outputs in others:
-            for name, want in expected.items():
-                if outputs[name].shape == want.shape:
-                    spread[name] = np.maximum(spread[name], _distance(want, outputs[name]))
-    return spread
+def _with_nudged_inputs(
+    program: ProgramConfig, size: float, random: np.random.Generator, spares_exact: bool
+) -> list[ProgramConfig]:
+    def nudged(tensors: Mapping[str, TensorConfig], steps: Arrays) -> dict[str, TensorConfig]:
+        return {name: nudge(tensor, steps[name]) if name in steps else tensor for name, tensor in tensors.items()}
+
+    def nudge(tensor: TensorConfig, steps: np.ndarray) -> TensorConfig:
+        data = tensor.data
+        moved = (data * (1 + max(size, float(np.finfo(data.dtype).eps)) * steps)).astype(data.dtype)
+        return tensor.with_data(np.where(spares_exact & (data * 4 % 1 == 0), data, moved))
+
+    shapes = {name: tensor.data.shape for name, tensor in program.tensors.items() if tensor.dtype.kind == "f"}
+    return [
+        replace(program, inputs=nudged(program.inputs, steps), weights=nudged(program.weights, steps))
+        for steps in _nudges(shapes, random)
+    ]
+
+
+def _rounded_intermediates(program: ProgramConfig, run_plainly: RunPlainly) -> Arrays:
+    """The float tensors that one op computes and another reads."""
+    read = {name for op in program.ops for name in op.input_names} - program.tensors.keys()
+    writes = Counter(name for op in program.ops for name in op.output_names)
+    names = [
+        name
+        for op in program.ops
+        for name in op.output_names
+        if name in read and writes[name] == 1 and name not in op.outputs_var_type and not _EXACT.fullmatch(op.type)
+    ]
+    fetched = next(iter(run_plainly([replace(program, outputs=names)])), None) if names else None
+    return {name: values for name, values in (fetched or {}).items() if values.dtype in (np.float32, np.float64)}
+
+
+def _with_nudged_intermediates(
+    program: ProgramConfig, inner: Arrays, size: float, random: np.random.Generator
+) -> list[ProgramConfig]:
+    """A result near zero is as uncertain as its neighbours, since it may be what is left of larger terms."""
+    noise = {name: size * (1 + np.abs(np.nan_to_num(values, posinf=0, neginf=0))) for name, values in inner.items()}
+    errors = [
+        {name: steps[name] * noise[name] for name in inner}
+        for steps in _nudges({name: values.shape for name, values in inner.items()}, random)
+    ]
+    # No nudge lands on zero, which is where a comparison or a cast to bool jumps.
+    flushed = [{name: np.where(np.abs(values) < size, -values, 0)} for name, values in inner.items()]
+    errors += [error for error in flushed if any(np.any(added) for added in error.values())]
+    return [
+        _with_errors(program, {name: np.asarray(added, inner[name].dtype) for name, added in error.items()})
+        for error in errors
+    ]
+
+
+def _with_errors(program: ProgramConfig, errors: Arrays) -> ProgramConfig:
+    """The program with a tensor added to each of the named intermediates."""
+    ops = []
+    for op in program.ops:
+        slots = {slot: [f"{n}.exact" if n in errors else n for n in names] for slot, names in op.outputs.items()}
+        ops.append(replace(op, outputs=slots))
+        ops += [
+            OpConfig("elementwise_add", {"X": [f"{name}.exact"], "Y": [f"{name}.error"]}, {"Out": [name]})
+            for name in op.output_names
+            if name in errors
+        ]
+    added = {f"{name}.error": TensorConfig.of(error) for name, error in errors.items()}
+    return replace(program, ops=ops, weights=program.weights | added)
+
+
+def _within_reach(want: np.ndarray, got: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
+    """Where one of the others lies about as far from `want` as `got` does."""
+    gap, reached = _distance(want, got), np.zeros(want.shape, bool)
+    for other in others:
+        if other.shape == want.shape:
+            moved = _distance(want, other)
+            # A nudge that leaves an op's domain says nothing about a finite difference.
+            reached |= (gap <= _HEADROOM * moved) & (np.isfinite(moved) | np.isinf(gap))
+    return reached
+
+
+def _is_small(want: np.ndarray, got: np.ndarray) -> np.ndarray:
+    scale = 1 + np.abs(want[np.isfinite(want)].astype(np.float64)).max(initial=0)
+    return (want.dtype.kind == "f") & (_distance(want, got) <= _SMALL * scale)
+
+
+def _overflows_half(values: np.ndarray) -> np.ndarray:
+    return (values.dtype.kind == "f") & (np.abs(values.astype(np.float64)) > _LARGEST_HALF)
 
 
 def _distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
