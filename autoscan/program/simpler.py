@@ -59,7 +59,7 @@ def shortened(program: ProgramConfig, axes: Sequence[Axis]) -> Iterator[ProgramC
     half = (size + 1) // 2
     parts = [(0, 1), (0, 2), (0, 4), (0, half), (size - half, size), (0, size - 1), (1, size)]
     for start, stop in dict.fromkeys(parts):
-        if stop <= size and stop - start < size:
+        if stop <= size and 0 < stop - start < size:
             arrays = {name: tensors[name].data for name, _ in axes}
             for name, axis in axes:
                 arrays[name] = arrays[name].take(range(start, stop), axis)
