@@ -1,12 +1,12 @@
-"""Faults of the ops that reshape, slice, join and fill, on the CPU and in the TensorRT plan."""
+"""Faults of the ops that reshape, slice, join and fill on the CPU."""
 
 from __future__ import annotations
 
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import BOTH, PADDLE_2, PADDLE_3, fault
-from .spatial import ONEDNN, PLAN
+from . import BOTH, fault
+from .spatial import ONEDNN
 
 #: A kernel that indexes outside a vector can fail in any way.
 OUT_OF_BOUNDS = "error shape value crash timeout"
@@ -44,10 +44,17 @@ def onednn_slice_negative_axis(op: Site, scene: Scene) -> bool:
     return _is_float32(op, "Input") and min(op.attr("axes"), default=0) < 0
 
 
-@fault("transpose", "onednn", OUT_OF_BOUNDS, paddle=PADDLE_2)
+@fault("transpose2 transpose", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH)
 def onednn_transpose_negative_axis(op: Site, scene: Scene) -> bool:
     """oneDNN's transpose uses a negative axis as an index, and corrupts the heap. It should count from the end."""
     return _is_float32(op) and op.rank() > 1 and min(op.attr("axis")) < 0
+
+
+@fault("split", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH)
+def onednn_split_negative_axis(op: Site, scene: Scene) -> bool:
+    """oneDNN's split uses a negative axis as an index, and corrupts the heap. It should count from the end."""
+    axis = _integers(op, "axis", "AxisTensor") if op.has("AxisTensor") else [op.attr("axis", 0)]
+    return _is_float32(op) and min(axis, default=0) < 0
 
 
 @fault("squeeze2 reshape flatten_contiguous_range", ONEDNN, "error", paddle=BOTH)
@@ -62,7 +69,7 @@ def onednn_filled_scalar_is_unusable(op: Site, scene: Scene) -> bool:
     return _is_float32(op, "Out") and op.rank("Out") == 0 and bool(op.consumers())
 
 
-@fault("expand_v2", "onednn", OUT_OF_BOUNDS, paddle=PADDLE_2)
+@fault("expand_v2", "onednn", OUT_OF_BOUNDS, paddle=BOTH)
 def onednn_expand_misaligns_kept_size(op: Site, scene: Scene) -> bool:
     """When oneDNN's expand adds axes, a -1 takes the input's size counted from the front. It should be from the end."""
     shape = _integers(op, "shape", "Shape", "expand_shapes_tensor")
@@ -73,3 +80,9 @@ def onednn_expand_misaligns_kept_size(op: Site, scene: Scene) -> bool:
 def onednn_pad_is_pad2d(op: Site, scene: Scene) -> bool:
     """oneDNN reads pad's paddings as pad2d's, so it pads other axes than those named and writes past the output."""
     return _is_float32(op) and (op.rank() == 1 or any(op.attr("paddings")))
+
+
+@fault("concat", "passes onednn", "crash", paddle=BOTH)
+def seqpool_pass_needs_concat_producer(op: Site, scene: Scene) -> bool:
+    """seqpool_cvm_concat_fuse_pass asks which op made the first input of a concat on axis 1, and dies on a weight."""
+    return op.attr("axis") == 1 and op.is_weight("AxisTensor" if op.has("AxisTensor") else "X")
