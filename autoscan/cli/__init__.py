@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from autoscan.cli.model_options import add_model_options
@@ -48,6 +49,9 @@ def make_parser() -> argparse.ArgumentParser:
     model = command("model", "show what a saved model's ops do on a target", [*without_drawing, "seed"])
     model.epilog = "Here --timeout is 300, --shrink-time 120 and --seed 0 by default, and --show-known is always on."
     add_model_options(model)
+    new = command("new", "write a tester for any op that Paddle registers")
+    new.add_argument("op", metavar="OP", help="the op's type, such as elementwise_add")
+    new.add_argument("--out", type=Path, dest="place", metavar="PATH", help="a .py file or a folder (default: here)")
     command("list", "show the catalogue, the tellers, the known faults and the targets")
     command("doctor", "show versions, and try each target", ["target"])
     return parser

@@ -62,7 +62,11 @@ def _parse(files: ModelFiles) -> Any:
             f"its {len(content):,} bytes are not a whole Paddle program: it is cut short, or another kind of file. "
             "Save the model with paddle.jit.save."
         )
-    return desc
+    try:
+        # Paddle brings the ops of older releases up to date as it loads them.
+        return _schema().ProgramDesc.FromString(wheel.core().ProgramDesc(content).serialize_to_string())
+    except (ValueError, RuntimeError, IndexError) as error:
+        raise Wrong(f"Paddle cannot load it: {wheel.error_summary(error)}") from None
 
 
 def _schema() -> Any:
@@ -116,6 +120,8 @@ def _ops(desc: Any, block: int, variables: dict[str, Any], depth: int = 0) -> li
             value = _attribute(attr, place)
             if attr.type == _schema().BLOCK:
                 attrs[attr.name] = _block(desc, value, variables, depth + 1)
+            elif attr.type == _schema().SCALARS and not value:
+                continue  # The default, which Paddle cannot be told.
             elif attr.name not in BOOKKEEPING and _extra_defaults(op.type).get(attr.name) != value:
                 attrs[attr.name] = value
         made = [variables[name] for slot in op.outputs for name in slot.arguments if name in variables]

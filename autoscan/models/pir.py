@@ -44,7 +44,9 @@ def read_pir(files: ModelFiles) -> SavedModel:
     if not translator.outputs:
         raise Wrong("it has no fetch op, so it is no inference model. Save it with paddle.jit.save.")
     ops = _needed(ops, translator.outputs)
-    weights = read_weights(files, translator.parameters) | translator.constants
+    # An RNN's dropout state is declared like a weight, and never saved.
+    stored = {name: kind for name, kind in translator.parameters.items() if not name.endswith("_non_persistable")}
+    weights = read_weights(files, stored) | translator.constants
     used = names_read(ops) | set(translator.outputs)
     return SavedModel(ops, {n: weights[n] for n in weights if n in used}, translator.inputs, translator.outputs)
 
@@ -78,6 +80,7 @@ class _Translator:
             "full_int_array": self._constant,
             "assign_value": self._constant,
             "shape64": self._shape64,
+            "arange": self._arange,
             "if": self._if,
             "while": self._while,
         }
@@ -139,10 +142,17 @@ class _Translator:
 
     def _shape64(self, node: Node) -> None:
         (source,), (wide,) = self._operands(node)[0], self._define(node.type, node.results[0])
-        narrow, codes = f"{wide.name}.int32", wheel.DTYPE_CODES
-        cast = {"in_dtype": codes["int32"], "out_dtype": codes["int64"]}
-        self._ops.append(OpConfig("shape", {"Input": [source.name]}, {"Out": [narrow]}))
-        self._ops.append(OpConfig("cast", {"X": [narrow]}, {"Out": [wide.name]}, cast))
+        narrow = _Tensor(f"{wide.name}.int32", Declared(wide.declared.shape, "int32"))
+        self._ops += [OpConfig("shape", {"Input": [source.name]}, {"Out": [narrow.name]}), _cast(narrow, wide)]
+
+    def _arange(self, node: Node) -> None:
+        """The legacy op gives the dtype of its bounds."""
+        (made,), inputs = self._define(node.type, node.results[0]), {}
+        for slot, (bound,) in zip(("Start", "End", "Step"), self._operands(node), strict=True):
+            alike = bound if bound.declared.dtype == made.declared.dtype else _Tensor(f"{made.name}.{slot}", made.declared)
+            self._ops += [] if alike is bound else [_cast(bound, alike)]
+            inputs[slot] = [alike.name]
+        self._ops.append(OpConfig("range", inputs, {"Out": [made.name]}))
 
     def _ordinary(self, node: Node) -> None:
         form = FORMS.get(node.type, Form(node.type))
@@ -157,7 +167,7 @@ class _Translator:
         if any(operands[len(words) :]):
             raise _Untranslatable(f"it has {len(operands)} operands, and {form.type} takes {len(words)}")
         for word, operand in zip(words, operands):
-            if operand:
+            if operand and word != "-":
                 _place_operand(op, proto, word, operand)
         _complete(op, proto, operands, results[0])
         if node.type == "full" and math.prod(results[0][0].declared.shape) == 1:
@@ -217,6 +227,11 @@ def _names(tensors: Iterable[_Tensor]) -> list[str]:
 
 def _assign(source: _Tensor, sink: _Tensor) -> OpConfig:
     return OpConfig("assign", {"X": [source.name]}, {"Out": [sink.name]})
+
+
+def _cast(source: _Tensor, sink: _Tensor) -> OpConfig:
+    codes = [wheel.DTYPE_CODES[tensor.declared.dtype] for tensor in (source, sink)]
+    return OpConfig("cast", {"X": [source.name]}, {"Out": [sink.name]}, dict(zip(("in_dtype", "out_dtype"), codes)))
 
 
 def _read_from_outside(body: Sequence[OpConfig]) -> list[str]:

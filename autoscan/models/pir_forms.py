@@ -13,6 +13,7 @@ class Form(NamedTuple):
     type: str
     #: A word for each operand. It is an input slot, or `attribute=Slot,ListSlot` for an operand that the legacy
     #: op takes as an attribute when it is constant, and otherwise as one tensor or as a tensor for each element.
+    #: A dash stands for an operand that only training needs.
     operands: str | None = None
     #: Attributes that only the legacy op has.
     attrs: Mapping[str, Any] = {}
@@ -26,7 +27,7 @@ _RENAMED = {
     "hardswish": "hard_swish", "hardsigmoid": "hard_sigmoid", "hardtanh": "brelu", "hardshrink": "hard_shrink",
     "expand_as": "expand_as_v2", "grid_sample": "grid_sampler", "numel": "size", "nonzero": "where_index",
     "isnan": "isnan_v2", "isinf": "isinf_v2", "isfinite": "isfinite_v2", "mean_all": "mean", "diag": "diag_v2",
-    "all": "reduce_all", "any": "reduce_any", "amax": "reduce_amax", "amin": "reduce_amin", "arange": "range",
+    "all": "reduce_all", "any": "reduce_any", "amax": "reduce_amax", "amin": "reduce_amin",
     **{f"{kind}_interp": f"{kind}_interp_v2" for kind in ("nearest", "linear", "bilinear", "bicubic", "trilinear")},
 }  # fmt: skip
 _BOUNDS = "starts=StartsTensor,StartsTensorList ends=EndsTensor,EndsTensorList"
@@ -57,6 +58,7 @@ FORMS = {
     "pad3d": Form("pad3d", "X paddings=Paddings"),
     "pool2d": Form("pool2d", "X ksize="),
     "reshape": Form("reshape2", "X shape=Shape,ShapeTensor"),
+    "rnn": Form("rnn", "Input PreState WeightList SequenceLength -"),
     "roll": Form("roll", "X shifts=ShiftsTensor"),
     "scale": Form("scale", "X scale=ScaleTensor"),
     "set_value": Form("set_value", f"Input {_STEPS}"),

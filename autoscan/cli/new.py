@@ -1,0 +1,79 @@
+"""autoscan new"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from autoscan.cli.scan import find_testers
+from autoscan.cli.tester_text import tester_text
+from autoscan.engine.drafting import draft_tester
+from autoscan.engine.scan import scan
+from autoscan.engine.session import Session
+from autoscan.engine.settings import Settings
+from autoscan.engine.tester_source import TesterSource
+from autoscan.errors import UsageError
+from autoscan.report.console import make_console
+from autoscan.report.report import Report
+from autoscan.report.standing import OK, standing_of
+from autoscan.targets.paddle.signature import signature_of
+from autoscan.targets.registry import load_target
+
+
+def run(arguments: Namespace) -> int:
+    place = arguments.place or Path()
+    path = place if place.suffix == ".py" else place / f"test_{arguments.op}.py"
+    if os.path.lexists(path):
+        raise _exists(path)
+    with tempfile.TemporaryDirectory(prefix="autoscan-") as scratch, Session(Settings(out=Path(scratch))) as session:
+        todo = write_tester(session, arguments.op, path)
+    console = make_console()
+    console.print(f"Wrote {path}.", style="bold")
+    console.print(todo or "It runs as written. Check its node counts, and draw the attributes that matter.")
+    console.print(f"Run it with `pytest {shlex.quote(str(path))}` or `autoscan scan {shlex.quote(str(path))}`.")
+    return OK
+
+
+def write_tester(session: Session, op_type: str, path: Path) -> str | None:
+    """Says what the author has to do before the tester passes, if anything."""
+    signature = session.call(signature_of, op_type)
+    if isinstance(signature, UsageError):
+        raise signature
+    draft = draft_tester(session, signature)
+    _create(path, tester_text(draft))
+    if draft.problem:
+        return f"It does not run yet. Fill in the shapes, dtypes and attributes at its first TODO: {draft.problem}."
+    complaint = _first_scan(session, path)
+    return complaint and f"It runs, but does not pass as written: {complaint}"
+
+
+def _create(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise _exists(path) if os.path.lexists(path) else UsageError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def _exists(path: Path) -> UsageError:
+    return UsageError(f"{path} already exists, and is left as it is. Name another file with --out.")
+
+
+def _first_scan(session: Session, path: Path) -> str | None:
+    """On the targets that need no GPU, which answer in a moment."""
+    targets = tuple(name for name in ("tensorrt-plan", "onednn") if not load_target(name).missing(session.machine))
+    session.reset(Settings(targets, seed=0, shrink_time=0, out=session.settings.out))
+    ((name, tester),) = find_testers([str(path)]).items()
+    report = Report()
+    for event in scan(session, [TesterSource(session, name, tester)]):
+        report(event)
+    if report.interrupted:
+        raise KeyboardInterrupt
+    for finding in report.findings.values():
+        return f"{finding['kind']} on {finding['target']}: {finding['message'].splitlines()[0]}"
+    outcome, reason = standing_of(report, name)
+    return None if outcome == "passed" else reason

@@ -1,0 +1,139 @@
+"""Finding inputs on which an op runs, by trying guesses on the reference."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from autoscan.engine.case_source import case_trial
+from autoscan.engine.examiner import examine
+from autoscan.engine.session import Session
+from autoscan.program.case import Case
+from autoscan.program.dims import Dim
+from autoscan.program.runs import OWN, Arrays
+from autoscan.targets.paddle.signature import Signature
+from autoscan.targets.reference import Request, run_reference
+from autoscan.targets.registry import load_target
+from autoscan.tester.draft import SIZE, Draft, Shape, guesses
+from autoscan.workers.worker import WorkerLost
+
+#: A dimension is named by its slot and its axis.
+_Place = tuple[str, int]
+_SECONDS_A_TRY = 5
+_MOST_CRASHES = 10
+#: Sizes that all differ, and the least that a tester draws.
+_PROBES = ((3, 5, 2, 6, 4), (6, 2, 5, 3, 2), (1, 1, 1, 1, 1))
+#: For ops such as log, asin and acosh, whose outputs are not finite on every input.
+_BOUNDS = (None, (0.1, 3.0), (0.05, 0.95), (1.1, 4.0))
+
+
+def draft_tester(session: Session, signature: Signature) -> Draft:
+    first = next(guesses(signature))
+    if signature.hazard is not None:
+        return replace(first, problem=f"it was not run, because {signature.hazard}")
+    trier = _Trier(session)
+    for guess in guesses(signature):
+        if draft := trier.with_working_bounds(guess):
+            ranks = tuple(rank for rank in range(5) if trier.takes_any_shape(draft, rank))
+            return _with_nodes(session, replace(draft, ranks=ranks) if any(ranks) else trier.with_free_dims(draft))
+    return replace(first, problem=f"Paddle took none of the guesses. It most often said: {trier.commonest_refusal()}")
+
+
+class _Trier:
+    def __init__(self, session: Session) -> None:
+        self._session, self._refusals, self._crashes = session, Counter[str](), 0
+
+    def commonest_refusal(self) -> str:
+        return self._refusals.most_common(1)[0][0] if self._refusals else "nothing, but no output had finite values"
+
+    def with_working_bounds(self, draft: Draft) -> Draft | None:
+        is_float = all(entry.dtype != "int64" or entry.is_index for entry in draft.inputs.values())
+        for bounds in _BOUNDS if is_float else (None, (1, 9)):
+            outputs = self._outputs(bounded := replace(draft, bounds=bounds))
+            if _are_usable(outputs):
+                return bounded
+            if outputs is None and bounds is not None:  # Refused twice, so hardly for its values.
+                break
+        return None
+
+    def takes_any_shape(self, draft: Draft, rank: int) -> bool:
+        """An index is valid only beside sizes that are known."""
+        if not draft.inputs or any(entry.is_index for entry in draft.inputs.values()):
+            return False
+        if len({entry.shape for entry in draft.inputs.values()}) > 1:
+            return False
+        return all(_are_usable(self._outputs(_all_shaped(draft, sizes[:rank]))) for sizes in _PROBES)
+
+    def with_free_dims(self, draft: Draft) -> Draft:
+        """Name each dimension of the first input that can move, with those of other inputs that move with it."""
+        names: dict[_Place, str] = {}
+        first = next(iter(draft.inputs), "")
+        for axis in range(len(draft.inputs[first].shape) if first else 0):
+            for group in _groups(draft, (first, axis)):
+                trial = names | dict.fromkeys(group, f"d{axis}")
+                if not names.keys() & group and self._moves(draft, trial):
+                    names = trial
+                    break
+        return _sized(draft, names, dict.fromkeys(names.values(), SIZE))
+
+    def _moves(self, draft: Draft, names: Mapping[_Place, str]) -> bool:
+        sizes = [{f"d{axis}": size for axis, size in enumerate(probe)} for probe in (*_PROBES[:2], (2,) * 5)]
+        return all(_are_usable(self._outputs(_sized(draft, names, each))) for each in sizes)
+
+    def _outputs(self, draft: Draft) -> Arrays | None:
+        if self._crashes >= _MOST_CRASHES:
+            return None
+        try:
+            reference = self._session.call(run_reference, Request(draft.program()), timeout=_SECONDS_A_TRY)
+        except WorkerLost as lost:
+            self._crashes += 1
+            self._refusals[str(lost)] += 1
+            return None
+        if reference.refusal is not None:
+            self._refusals[reference.refusal] += 1
+        return reference.outputs.get(OWN)
+
+
+def _are_usable(outputs: Arrays | None) -> bool:
+    return outputs is not None and all(array.size and np.isfinite(array).all() for array in outputs.values())
+
+
+def _all_shaped(draft: Draft, shape: Shape) -> Draft:
+    return replace(draft, inputs={slot: replace(entry, shape=shape) for slot, entry in draft.inputs.items()})
+
+
+def _groups(draft: Draft, place: _Place) -> Iterator[set[_Place]]:
+    """The largest first, since a kernel that leaves a tie unchecked reads past the end of the smaller tensor."""
+    others = [(slot, axis) for slot, entry in draft.inputs.items() for axis in range(len(entry.shape)) if slot != place[0]]
+    for wanted in dict.fromkeys((place[1], 0)):
+        yield {place, *(other for other in others if other[1] == wanted)}
+    yield from ({place, other} for other in others)
+    yield {place}
+
+
+def _sized(draft: Draft, names: Mapping[_Place, str], sizes: Mapping[str, int]) -> Draft:
+    def size(place: _Place) -> int:
+        return Dim(names[place], sizes[names[place]]) if place in names else Dim.fixed(SIZE)
+
+    inputs = {
+        slot: replace(entry, shape=tuple(size((slot, axis)) for axis in range(len(entry.shape))))
+        for slot, entry in draft.inputs.items()
+    }
+    return replace(draft, inputs=inputs)
+
+
+def _with_nodes(session: Session, draft: Draft) -> Draft:
+    """What Paddle's own teller makes of the op today, where this wheel has one."""
+    planner, nodes = load_target("tensorrt-plan"), {}
+    if planner.missing(session.machine):
+        return draft
+    for sample in [_all_shaped(draft, _PROBES[0][:rank]) for rank in draft.ranks] or [draft]:
+        rank = next((len(entry.shape) for entry in sample.inputs.values()), 0)
+        trial = case_trial(Case(sample.program()), [planner])
+        for verdict in examine(session, "draft", trial, confirms=False).verdicts:
+            if verdict.partition is not None:
+                nodes[verdict.check.variant.dynamic_shape, rank] = verdict.partition.counts
+    return replace(draft, nodes=nodes)
