@@ -56,7 +56,9 @@ def _create(path: Path, text: str) -> None:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
-        raise _exists(path) if os.path.lexists(path) else UsageError(f"cannot write {path}: {error.strerror}.") from None
+        raise (
+            _exists(path) if os.path.lexists(path) else UsageError(f"cannot write {path}: {error.strerror}.")
+        ) from None
 
 
 def _exists(path: Path) -> UsageError:

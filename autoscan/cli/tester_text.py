@@ -61,7 +61,8 @@ def _exceptions(draft: Draft, usual: tuple[int, int]) -> list[tuple[str, tuple[i
             ranks.setdefault((dynamic, counts), []).append(rank)
     return [
         (
-            f"{'' if dynamic else 'not '}variant.dynamic_shape" + f" and rank in {some}" * (len(some) < len(draft.ranks)),
+            f"{'' if dynamic else 'not '}variant.dynamic_shape"
+            + f" and rank in {some}" * (len(some) < len(draft.ranks)),
             counts,
         )
         for (dynamic, counts), some in ranks.items()

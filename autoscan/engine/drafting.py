@@ -60,8 +60,8 @@ class _Trier:
         return None
 
     def takes_any_shape(self, draft: Draft, rank: int) -> bool:
-        """An index is valid only beside sizes that are known."""
-        if not draft.inputs or any(entry.is_index for entry in draft.inputs.values()):
+        """An index is valid only beside sizes that are known, and a weight has sizes of its own."""
+        if not draft.inputs or draft.weights or any(entry.is_index for entry in draft.inputs.values()):
             return False
         if len({entry.shape for entry in draft.inputs.values()}) > 1:
             return False
@@ -107,7 +107,9 @@ def _all_shaped(draft: Draft, shape: Shape) -> Draft:
 
 def _groups(draft: Draft, place: _Place) -> Iterator[set[_Place]]:
     """The largest first, since a kernel that leaves a tie unchecked reads past the end of the smaller tensor."""
-    others = [(slot, axis) for slot, entry in draft.inputs.items() for axis in range(len(entry.shape)) if slot != place[0]]
+    others = [
+        (slot, axis) for slot, entry in draft.inputs.items() for axis in range(len(entry.shape)) if slot != place[0]
+    ]
     for wanted in dict.fromkeys((place[1], 0)):
         yield {place, *(other for other in others if other[1] == wanted)}
     yield from ({place, other} for other in others)
@@ -131,7 +133,7 @@ def _with_nodes(session: Session, draft: Draft) -> Draft:
     if planner.missing(session.machine):
         return draft
     for sample in [_all_shaped(draft, _PROBES[0][:rank]) for rank in draft.ranks] or [draft]:
-        rank = next((len(entry.shape) for entry in sample.inputs.values()), 0)
+        rank = next((len(tensor.shape) for tensor in sample.program().inputs.values()), 0)
         trial = case_trial(Case(sample.program()), [planner])
         for verdict in examine(session, "draft", trial, confirms=False).verdicts:
             if verdict.partition is not None:

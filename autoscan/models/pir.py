@@ -149,7 +149,9 @@ class _Translator:
         """The legacy op gives the dtype of its bounds."""
         (made,), inputs = self._define(node.type, node.results[0]), {}
         for slot, (bound,) in zip(("Start", "End", "Step"), self._operands(node), strict=True):
-            alike = bound if bound.declared.dtype == made.declared.dtype else _Tensor(f"{made.name}.{slot}", made.declared)
+            alike = (
+                bound if bound.declared.dtype == made.declared.dtype else _Tensor(f"{made.name}.{slot}", made.declared)
+            )
             self._ops += [] if alike is bound else [_cast(bound, alike)]
             inputs[slot] = [alike.name]
         self._ops.append(OpConfig("range", inputs, {"Out": [made.name]}))

@@ -20,6 +20,8 @@ SIZE = 4
 #: How many tensors go into a slot that takes a list.
 LIST_LENGTH = 2
 _INDICES = re.compile(r"index|indices|ids$|label|length|segment", re.I)
+#: A model stores these, and TensorRT's converters count on it.
+_WEIGHTS = ("Filter", "W", "Alpha")
 _CONDITIONS = re.compile(r"^cond|^mask$", re.I)
 #: Values to try in turn for an attribute that lacks a usable default, by its name or else by its kind.
 _GUESSES: dict[str, tuple[Any, ...]] = {
@@ -30,7 +32,7 @@ _GUESSES: dict[str, tuple[Any, ...]] = {
     "BOOLEAN": (False,), "INTS": ([1], [1, 0], [0]), "LONGS": ([1], [1, 0], [0]),
 }  # fmt: skip
 #: Attributes whose default only stands for "not given".
-_PLACEHOLDERS = {"num": 2, "depth": SIZE, "out_d": 6, "out_h": 6, "out_w": 6}
+_PLACEHOLDERS = {"num": 2, "groups": 2, "depth": SIZE, "out_d": 6, "out_h": 6, "out_w": 6}
 #: What makes an op give the same answer twice.
 _PREFERRED = {"is_test": True, "seed": 1}
 
@@ -64,6 +66,10 @@ class Draft:
     def output(self) -> str:
         return self.signature.outputs[0].name if self.signature.outputs else "Out"
 
+    @property
+    def weights(self) -> list[str]:
+        return [slot for slot in self.inputs if slot in _WEIGHTS and not set(self.inputs) <= set(_WEIGHTS)]
+
     def bounds_of(self, entry: Input) -> dict[str, float]:
         bounds = (0, 1) if entry.is_index else self.bounds
         return dict(zip(("low", "high"), bounds)) if bounds and entry.dtype != "bool" else {}
@@ -77,7 +83,8 @@ class Draft:
             for slot, entry in self.inputs.items()
         }
         outputs: Any = {self.output: self.output_length}
-        return single_op(self.signature.op_type, slots, outputs=outputs, attrs=self.attrs)
+        weights = {slot: slots.pop(slot) for slot in self.weights}
+        return single_op(self.signature.op_type, slots, weights=weights, outputs=outputs, attrs=self.attrs)
 
     @property
     def drawn_dims(self) -> list[str]:
@@ -89,7 +96,7 @@ def guesses(signature: Signature) -> Iterator[Draft]:
     """The likeliest first: defaults before guessed attributes, floats before integers, equal ranks before others."""
     slots = [slot for slot in signature.inputs if not slot.is_optional]
     slots = slots or [slot for slot in signature.inputs if slot.name == "X"]
-    ranks = [(rank, rank) for rank in (2, 4, 3, 1, 5)] + [(2, 1), (4, 1), (3, 1), (3, 2), (4, 2), (1, 2)]
+    ranks = [(rank, rank) for rank in (2, 4, 3, 1, 5)] + [(2, 1), (4, 1), (3, 1), (3, 2), (4, 2), (1, 2), (2, 0)]
     lengths = (LIST_LENGTH, SIZE) if signature.outputs and signature.outputs[0].is_list else (None,)
     seen = set()
     for dtype, attrs, (first, others), length in product(
@@ -111,7 +118,9 @@ def _attribute_guesses(signature: Signature) -> list[dict[str, Any]]:
     filled = {name: value for name, value in _PLACEHOLDERS.items() if name in given and given[name] <= 0}
     lacking = {name: _values_for(name, signature.attrs[name]) for name in defaults if name not in given}
     turns = [{name: values[turn % len(values)] for name, values in lacking.items() if values} for turn in range(3)]
-    single = [{name: value for name, value in turn.items() if not signature.attrs[name].kind.endswith("S")} for turn in turns]
+    single = [
+        {name: value for name, value in turn.items() if not signature.attrs[name].kind.endswith("S")} for turn in turns
+    ]
     return [given | more for more in ({}, filled, *single, *turns, *(filled | turn for turn in turns))]
 
 

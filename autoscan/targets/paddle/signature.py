@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from autoscan.errors import UsageError, did_you_mean
@@ -68,5 +69,13 @@ def _hazard(proto: Any) -> str | None:
         return "it has no output to compare"
     if _REACHING_OUT.intersection(attr.name for attr in proto.attrs):
         return "it uses files, other processes or a block of ops"
-    kernels = wheel.core()._get_all_register_op_kernels().get(proto.type, ())
-    return None if any("cpu" in key.lower() for key in kernels) else "it has no CPU kernel"
+    return (
+        None if {proto.type, wheel.core()._get_phi_kernel_name(proto.type)} & _cpu_kernels() else "it has no CPU kernel"
+    )
+
+
+@cache
+def _cpu_kernels() -> set[str]:
+    """The first list lacks ops that pick their kernel as they run, such as cast, and the second the oldest ops."""
+    listings = wheel.core()._get_all_register_op_kernels(), wheel.core()._get_registered_phi_kernels()
+    return {name for listing in listings for name, keys in listing.items() if "cpu" in str(keys).lower()}
