@@ -17,7 +17,7 @@ from autoscan.report.standing import BAD_USAGE, FOUND, OK
 from autoscan.targets.registry import load_target, target_names
 from autoscan.workers.libraries import find_libraries
 
-_STYLES = {"works": "green", "missing": "yellow", "broken": "red"}
+_STYLES = {"works": "green", "missing": "yellow", "untried": "yellow", "broken": "red"}
 
 
 def run(arguments: Namespace) -> int:
@@ -35,18 +35,19 @@ def run(arguments: Namespace) -> int:
         for label, value in facts.items():
             console.print(f"{label:<27}{value or 'none'}")
         console.print(machine.trt_mismatch or "", style="yellow")
-        states = set()
-        for name in session.settings.target or target_names():
+        names, states = session.settings.target or target_names(), set()
+        width = max(map(len, names)) + 2
+        for name in names:
             state, detail = _try(session, name)
             states.add(state)
-            console.print(f"{name:<15}{state:<9}{detail}", style=_STYLES[state])
+            console.print(f"{name:<{width}}{state:<9}{detail}", style=_STYLES[state])
     if "missing" in states and session.settings.target:
         return BAD_USAGE
     return FOUND if "broken" in states else OK
 
 
 def _try(session: Session, name: str) -> tuple[str, str]:
-    """Check one small program, which every back end takes."""
+    """Check one small program, which every built-in back end takes."""
     ops = [
         OpConfig("matmul_v2", {"X": ["x"], "Y": ["w"]}, {"Out": ["product"]}, {"trans_x": False, "trans_y": False}),
         OpConfig("relu", {"X": ["product"]}, {"Out": ["out"]}),
@@ -64,5 +65,8 @@ def _try(session: Session, name: str) -> tuple[str, str]:
     compared = {"values": "values_compared", "node counts": "nodes_compared", "built shapes": "built"}
     done = [label for label, flag in compared.items() if any(getattr(v, flag) for v in result.verdicts)]
     if not done:
-        return "broken", f"it checked nothing. {result.verdicts[0].note if result.verdicts else ''}"
+        reason = next((verdict.note for verdict in result.verdicts if verdict.note), None)
+        return ("untried", f"it declines the test program: {reason}") if reason else ("broken", "it checked nothing")
+    if not any(verdict.reached for verdict in result.verdicts):
+        return "untried", "it agrees with Paddle, but its back end took no part in the test program"
     return "works", " ".join([f"compared {' and '.join(done)}.", *result.notices])
