@@ -115,7 +115,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         return (yield)
     from autoscan.compat.hosts import hosted_by
 
-    with hosted_by(current_run(item.config).opened()):
+    run = current_run(item.config)
+    _ = run.session  # Here, since unittest would catch the exit on a missing target.
+    with hosted_by(run):
         return (yield)
 
 
@@ -138,6 +140,11 @@ class _Collector:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
 
+    def pytest_collectstart(self) -> None:
+        # Most of these testers import Paddle themselves, which takes as long as it does in the workers.
+        if self._config.getoption("autoscan_compat") and not self._config.option.collectonly:
+            current_run(self._config).start()
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if count := sum(hasattr(item, "autoscan_tester") or _is_adapted_tester(item) for item in session.items):
             current_run(self._config).scanning_tests = count
@@ -147,7 +154,7 @@ class _Collector:
             current_run(self._config).receive(getattr(report, _CARRIER))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        is_wanted = _RUN in self._config.stash or self._config.getoption("autoscan_report")
+        is_wanted = _RUN in self._config.stash or any(map(self._config.getoption, ("autoscan_report", "autoscan_html")))
         if is_wanted and not hasattr(self._config, "workerinput") and not self._config.option.collectonly:
             current_run(self._config).finish(session)
 

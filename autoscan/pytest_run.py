@@ -10,33 +10,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
-from autoscan.engine.scan import describe_error, scan
+from autoscan.engine.scan import describe_error
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
 from autoscan.engine.source import Source
 from autoscan.engine.tester_source import TesterSource
 from autoscan.errors import UsageError
 from autoscan.files import write_whole
+from autoscan.host import Host, default_workers
 from autoscan.options import PROFILES, given_options
-from autoscan.report.conclusion import conclusion
 from autoscan.report.console import make_console, print_summary
+from autoscan.report.outputs import write_outputs
 from autoscan.report.report import Report
 from autoscan.report.standing import BAD_USAGE
 from autoscan.tester.op_tester import OpTester
 
 
-class PytestRun:
+class PytestRun(Host):
     def __init__(self, config: pytest.Config, fallback_seed: int) -> None:
+        super().__init__(config.invocation_params.dir)
         self._config, self._fallback_seed = config, fallback_seed
         self._worker = getattr(config, "workerinput", {})
-        self.folder = config.invocation_params.dir
         self._session: Session | None = None
-        #: The scans of the test that is running, and of all tests so far.
-        self.current, self.merged = Report(), Report()
         self._refusal: str | None = None
         #: How many of the collected tests scan.
         self.scanning_tests = 0
@@ -48,53 +47,49 @@ class PytestRun:
             options["profile"] = profile
         with suppress(TypeError, ValueError):
             options.setdefault("seed", int(self._config.getoption("hypothesis_seed", None)))
-        for name in ("out", "report"):
+        for name in ("out", "report", "html"):
             if path := options.get(name, getattr(Settings, name)):
                 options[name] = self.folder / path
-        return Settings(**options, fallback_seed=self._fallback_seed)
+        # Under xdist the processes are the workers.
+        return Settings(**options, workers=1 if self._worker else default_workers(), fallback_seed=self._fallback_seed)
 
-    @property
-    def session(self) -> Session:
-        """Opened by the first test that needs it. A missing wheel or target ends the whole run, with status 2."""
+    def start(self) -> None:
+        """Let the workers load Paddle while the caller does something else."""
         try:
             if self._refusal is None and self._session is None:
                 self._session = Session(self.settings, _worker_number(self._worker))
-                if self._session.settings.target:
-                    self._session.targets_for()
+        except UsageError as error:
+            self._refusal = str(error)
+
+    @cached_property
+    def session(self) -> Session:
+        """Opened by the first test that needs it. A missing wheel or target ends the whole run, with status 2."""
+        self.start()
+        try:
+            if self._session is not None and self._refusal is None:
+                _ = self._session.targets_for() if self._session.settings.target else self._session.machine
         except UsageError as error:
             self._refusal = str(error)
         if self._refusal is not None or self._session is None:
             if not self._worker:
                 pytest.exit(f"autoscan: {self._refusal}", BAD_USAGE)
-            pytest.fail(f"autoscan: {self._refusal}", pytrace=False)
+            self.fail(f"autoscan: {self._refusal}")
         return self._session
 
-    def opened(self) -> PytestRun:
-        """Open the session now, outside a test whose framework would catch the exit."""
-        _ = self.session
-        return self
-
-    @cached_property
+    @property
     def time_share(self) -> float | None:
-        """One test's part of the time budget."""
-        budget = self.session.settings.max_time
+        budget = super().time_share
         return budget and budget * min(1, self._worker.get("workercount", 1) / max(1, self.scanning_tests))
 
     def scan(self, sources: Sequence[Source], max_time: float | None) -> None:
-        """Scan into the current test's report."""
         with _term_as_interrupt():
-            for event in scan(self.session, sources, max_time):
-                self.current(event)
-        if self.current.interrupted:
-            raise KeyboardInterrupt
+            super().scan(sources, max_time)
 
-    def conclude(self, tester: str) -> None:
-        """Fail or skip the current test, as its tester's standing demands."""
-        outcome, text = conclusion(self.current, tester)
-        if outcome == "skipped":
-            pytest.skip(text)
-        if outcome != "passed":
-            pytest.fail(text, pytrace=False)
+    def skip(self, reason: str) -> NoReturn:
+        pytest.skip(reason)
+
+    def fail(self, text: str) -> NoReturn:
+        pytest.fail(text, pytrace=False)
 
     def take_parcel(self) -> dict[str, Any] | None:
         """The current test's results as plain data. From a worker its files travel too, as no disk may be shared."""
@@ -124,8 +119,7 @@ class PytestRun:
         self.merged.interrupted |= session.exitstatus == pytest.ExitCode.INTERRUPTED and self._refusal is None
         self.merged.testers = dict(sorted(self.merged.testers.items()))
         try:
-            if path := self.settings.report:
-                self.merged.write(path)
+            write_outputs(self.merged, self.settings)
         except UsageError as error:
             self._refusal = str(error)
         if self._refusal is not None:

@@ -114,7 +114,9 @@ def main() -> None:
         for name in (*HARNESS, *TESTERS):
             shutil.copy(arguments.folder / name, folder)
         (folder / "conftest.py").write_text(CONFTEST)
-        rounds = [[timed(folder, arguments.programs, *side) for side in sides.values()] for _ in range(arguments.rounds)]
+        rounds = [
+            [timed(folder, arguments.programs, *side) for side in sides.values()] for _ in range(arguments.rounds)
+        ]
     medians = [Timing(*map(statistics.median, zip(*timings))) for timings in zip(*rounds)]
     print(f"{'':26}{'programs':>9}{'wall s':>9}{'CPU s':>9}{'ratio by wall':>15}{'ratio by CPU':>14}")
     theirs = medians[0]

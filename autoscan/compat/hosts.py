@@ -4,57 +4,33 @@ from __future__ import annotations
 
 import atexit
 import unittest
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import NoReturn
 
-from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
-from autoscan.engine.source import Source
-from autoscan.report.conclusion import conclusion
+from autoscan.host import Host, default_workers
 from autoscan.report.console import make_console, print_summary
 from autoscan.report.report import Report
 
 
-class Host(Protocol):
-    #: The report of the test that is running.
-    current: Report
-    #: Testers' files are named from here.
-    folder: Path
-
-    @property
-    def session(self) -> Session: ...
-
-    @property
-    def time_share(self) -> float | None: ...
-
-    def scan(self, sources: Sequence[Source], max_time: float | None) -> None: ...
-
-    def conclude(self, tester: str) -> None: ...
-
-
-class UnittestHost:
-    time_share = None
-
+class UnittestHost(Host):
     def __init__(self, session: Session) -> None:
-        self.session, self.folder = session, Path.cwd()
-        self.current, self.merged = Report(), Report()
+        super().__init__(Path.cwd())
+        self._session = session
 
-    def scan(self, sources: Sequence[Source], max_time: float | None) -> None:
-        for event in scan(self.session, sources, max_time):
-            self.current(event)
-        if self.current.interrupted:
-            raise KeyboardInterrupt
+    @property
+    def session(self) -> Session:
+        return self._session
 
-    def conclude(self, tester: str) -> None:
-        outcome, text = conclusion(self.current, tester)
-        if outcome == "skipped":
-            raise unittest.SkipTest(text)
-        if outcome != "passed":
-            raise AssertionError(text)
+    def skip(self, reason: str) -> NoReturn:
+        raise unittest.SkipTest(reason)
+
+    def fail(self, text: str) -> NoReturn:
+        raise AssertionError(text)
 
     def next_test(self) -> None:
         self.merged.merge(self.current.to_dict())
@@ -91,6 +67,6 @@ def host_for_new_test() -> Host:
 
 @cache
 def _own_host() -> UnittestHost:
-    host = UnittestHost(Session(Settings()))
+    host = UnittestHost(Session(Settings(workers=default_workers())))
     atexit.register(host.close)
     return host

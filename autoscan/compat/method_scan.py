@@ -19,7 +19,6 @@ from hypothesis import strategies as st
 from hypothesis.errors import DidNotReproduce
 
 from autoscan.compat.conversion import converted
-from autoscan.compat.hosts import Host
 from autoscan.compat.quantisation import quantised
 from autoscan.compat.sources import Drawn, Hooks, Listed, Skipped, TalliedSource, Tally, sampled
 from autoscan.compat.tasks import PLAN, TARGETS, Request, placement_of, tasks_of
@@ -27,6 +26,7 @@ from autoscan.engine import events
 from autoscan.engine.drawing import without_local_constants as without_local_constants
 from autoscan.engine.session import Session
 from autoscan.engine.source import Task, Trial
+from autoscan.host import Host
 from autoscan.report.report import Scan
 from autoscan.targets.registry import load_target
 

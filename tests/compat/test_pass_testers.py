@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import hypothesis
 import numpy as np
 import pytest
@@ -37,7 +39,7 @@ def test_a_wrong_op_list_is_shrunk_and_saved(run):
 
     ran = run(Tester, shrink_time=60)
     (finding,) = ran.report.findings.values()
-    case = load_case(finding["case"])
+    case = load_case(Path(finding["case"]))
     assert "['fc'], expected ['mul']" in ran.text
     assert (case.program.inputs["x"].shape, case.check.expected_ops) == ((4, 1), ("mul",))
 
@@ -51,7 +53,8 @@ def test_the_op_list_is_the_one_after_the_last_named_pass(run):
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("fc_fuse_pas", "Did you mean fc_fuse_pass"), ("fc_mkldnn_pass", "not among the passes that run")]
+    ("name", "said"),
+    [("fc_fuse_pas", "Did you mean fc_fuse_pass"), ("fc_mkldnn_pass", "not among the passes that run")],
 )
 def test_a_pass_that_never_runs_fails_the_tester(run, name, said):
     ran = run(fc_fusion(passes=[name]))
@@ -72,6 +75,7 @@ def test_an_edited_pass_list_is_the_one_that_runs(run):
 
     ran = run(Tester)
     assert (ran.outcome, ran.total("nodes_compared")) == ("passed", 12)
+    assert any("is_test_pass does not declare" in notice for notice in ran.report.notices)
 
 
 @pytest.mark.parametrize("word", ["mkldnn", "onednn"])
@@ -195,7 +199,7 @@ def test_an_own_comparison_sees_the_tester_as_it_was_for_that_program(run, plant
 
 class TestOwnGiven:
     @staticmethod
-    def tester(valid):
+    def make(valid):
         class Tester(testers.OneDNNRelu):
             def sample_program_configs(self, rows):
                 yield testers.unary("relu", [rows, 4])
@@ -203,7 +207,7 @@ class TestOwnGiven:
             def is_program_valid(self, program_config):
                 return valid(program_config.inputs["x"].shape[0])
 
-            @hypothesis.settings(max_examples=30, deadline=1e-6)
+            @hypothesis.settings(max_examples=30, deadline=0.001)
             @given(rows=st.integers(1, 1000))
             def test(self, **kwargs):
                 self.run_test(**kwargs)
@@ -211,15 +215,15 @@ class TestOwnGiven:
         return Tester
 
     def test_it_gets_the_cap_and_no_deadline_for_that_test_alone(self, run):
-        tester, before = self.tester(lambda rows: True), hypothesis.settings.default
+        tester, before = self.make(lambda rows: True), hypothesis.settings.default
         ran = run(tester, max_examples=5)
         assert (ran.outcome, ran.total("checks")) == ("passed", 5)
         assert hypothesis.settings.default is before
         assert run(tester).total("checks") == 30
 
     def test_nothing_checked_is_judged_for_the_whole_method(self, run):
-        assert run(self.tester(lambda rows: rows > 1), max_examples=8).outcome == "passed"
-        assert run(self.tester(lambda rows: False), max_examples=8).outcome == "failed"
+        assert run(self.make(lambda rows: rows > 1), max_examples=8).outcome == "passed"
+        assert run(self.make(lambda rows: False), max_examples=8).outcome == "failed"
 
 
 def test_a_hook_that_raises_is_named_and_one_that_skips_skips(run):

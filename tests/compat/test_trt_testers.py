@@ -17,7 +17,12 @@ class TestOnThePlan:
     def test_it_is_the_default_without_a_gpu_and_the_report_says_so(self, run, no_gpu):
         ran = run(testers.TrtRelu)
         (scan,) = ran.report.scans
-        assert (ran.outcome, scan.target, scan.nodes_compared, scan.values_compared) == ("passed", "tensorrt-plan", 4, 0)
+        assert (ran.outcome, scan.target, scan.nodes_compared, scan.values_compared) == (
+            "passed",
+            "tensorrt-plan",
+            4,
+            0,
+        )
         assert any("values were not checked" in notice for notice in ran.report.notices)
         assert any("get_trt_runtime_version" in notice for notice in ran.report.notices)
 

@@ -44,7 +44,7 @@ def run_with_passes(job: Job, onednn: bool) -> Outcome:
         predictor = Predictor(make_config(setup, job.model))
     changed.pop(_DUMP_PASS, None)
     ops = computing_ops(predictor.program()) if watched is None else _take_dumped_ops(watched)
-    return Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], ops=ops)
+    return Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], ops=ops, passes=changed)
 
 
 def _with_placement(options: Options) -> Options:
