@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import BOTH, PADDLE_2, PADDLE_3, fault
+from . import BOTH, PADDLE_2, PADDLE_3, fault, geometry
 from .spatial import ONEDNN, PLAN
 
 
@@ -43,8 +44,21 @@ def onednn_matmul_transposes_vector(op: Site, scene: Scene) -> bool:
 @fault("batch_norm", "reference", "crash", paddle=BOTH, side="reference")
 def batch_norm_infer_needs_scale_and_bias(op: Site, scene: Scene) -> bool:
     """Scale and Bias are optional, but the kernel that `is_test` selects reads them even when they are absent."""
-    is_inference = op.attr("is_test") and not (op.attr("use_global_stats") or op.attr("trainable_statistics"))
-    return is_inference and not (op.has("Scale") and op.has("Bias"))
+    return _runs_infer_kernel(op) and not (op.has("Scale") and op.has("Bias"))
+
+
+@fault("batch_norm", "pir-onednn", "value", paddle=PADDLE_3, side="reference")
+def batch_norm_infer_takes_bias_for_scale(op: Site, scene: Scene) -> bool:
+    """Without Scale, the kernel that `is_test` selects also multiplies by Bias. PIR runs another, which is right."""
+    return _runs_infer_kernel(op) and op.has("Bias") and not op.has("Scale")
+
+
+@fault("batch_norm", ONEDNN, "value", paddle=BOTH, side="reference")
+def batch_norm_copies_single_sample(op: Site, scene: Scene) -> bool:
+    """With the batch's own statistics and one value a channel, the CPU kernel copies its input.
+    oneDNN gives Bias, as the formula does."""
+    uses_batch = not op.attr("use_global_stats") and (op.attr("trainable_statistics") or not op.attr("is_test"))
+    return uses_batch and op.shape()[0] * math.prod(geometry.space(op)) == 1
 
 
 @fault("batch_norm", ONEDNN, "crash", paddle=BOTH)
@@ -83,3 +97,7 @@ def removed_dropout_renames_output(op: Site, scene: Scene) -> bool:
 def pir_drops_weight_scale(op: Site, scene: Scene) -> bool:
     """A pass removes the dequantisation of an INT8 weight without scaling it, so the layer reads the raw integers."""
     return op.is_weight("X") and op.dtype() == "int8"
+
+
+def _runs_infer_kernel(op: Site) -> bool:
+    return bool(op.attr("is_test")) and not (op.attr("use_global_stats") or op.attr("trainable_statistics"))

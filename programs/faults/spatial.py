@@ -71,6 +71,26 @@ def onednn_adaptive_pool_is_padded(op: Site, scene: Scene) -> bool:
     return geometry.is_adaptive(op) and (is_padded or op.attr("ceil_mode")) and _is_value_or_refusal(scene)
 
 
+@fault("pool2d", ONEDNN, "value error", paddle=BOTH)
+def onednn_adaptive_pool_checks_wrong_axes(op: Site, scene: Scene) -> bool:
+    """oneDNN may serve adaptive pooling only where the windows tile the input. For NHWC that is checked on the
+    width and the channels, so it serves uneven windows too, with wrong bounds."""
+    is_served = geometry.is_channels_last(op) and _last_axes_divide(op)
+    return is_served and geometry.is_uneven_adaptive(op) and _is_value_or_refusal(scene)
+
+
+@fault("pool2d", "pir-onednn", "shape value", paddle=PADDLE_3)
+def pir_onednn_pool_fallback_loses_nhwc(op: Site, scene: Scene) -> bool:
+    """When adaptive pooling falls back from oneDNN to Paddle's own kernel, an NHWC input is read as NCHW."""
+    return geometry.is_channels_last(op) and op.attr("adaptive") and not _last_axes_divide(op)
+
+
+@fault("nearest_interp_v2", "onednn", "value crash", paddle=PADDLE_3)
+def onednn_resamples_one_pixel_as_nhwc(op: Site, scene: Scene) -> bool:
+    """From an image of one pixel, oneDNN writes the channels in NHWC order, or corrupts the heap."""
+    return not geometry.is_channels_last(op) and geometry.space(op) == (1, 1) and op.shape()[1] > 1
+
+
 @fault("nearest_interp_v2", "onednn", "value", paddle=BOTH)
 def onednn_nearest_takes_pixel_centres(op: Site, scene: Scene) -> bool:
     """oneDNN picks the pixel under each output pixel's centre, whatever align_corners and the scale say.
@@ -96,3 +116,7 @@ def shuffle_channel_copies_half_of_float64(op: Site, scene: Scene) -> bool:
 
 def _is_value_or_refusal(scene: Scene) -> bool:
     return scene.failure.kind == "value" or onednn_refused(scene)
+
+
+def _last_axes_divide(op: Site) -> bool:
+    return not any(size % count for size, count in zip(op.shape()[2:], op.attr("ksize", ())))
