@@ -135,3 +135,15 @@ def test_tensorrt_is_linked_under_the_name_that_paddle_opens(tmp_path, monkeypat
     path = libraries.search_path(tmp_path / "links")["LD_LIBRARY_PATH"].split(":")
     assert path[:2] == [str(tmp_path / "links"), str(real)]
     assert (tmp_path / "links" / "libnvinfer.so").resolve() == real / "libnvinfer.so.8"
+
+
+def test_a_dead_workers_last_words_do_not_condemn_the_next(worker):
+    lost(worker, exec, "import os; os.write(2, b'FatalError: the end'); os.abort()")
+    assert worker.call(abs, SlowToArrive(), timeout=30) == 0
+
+
+class SlowToArrive:
+    """Unpickling it takes a while, as importing a back end does."""
+
+    def __reduce__(self):
+        return eval, ("__import__('time').sleep(2.5) or 0",)

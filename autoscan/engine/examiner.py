@@ -27,6 +27,7 @@ def examine(session: Session, tester: str, trial: Trial, confirms: bool = True) 
     """Run every check of a trial on the next free lane."""
     if trial.program is None or trial.filtered:
         return Result(trial)
+    _ = session.machine  # Probing it takes a lane, so it must not wait until this one is held.
     with session.lane() as lane:
         return _Examiner(session, lane, tester, trial.program).examine(trial, confirms)
 

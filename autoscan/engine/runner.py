@@ -79,6 +79,7 @@ class Runner:
         verdict.values_compared, verdict.nodes_compared = judgement.values_compared, judgement.nodes_compared
         verdict.reached, verdict.partition = outcome.reached, outcome.partition
         verdict.remarks += outcome.notes
+        verdict.passes = outcome.passes
         if outcome.declined is not None:
             verdict.status, verdict.note = outcome.declined.status, outcome.declined.reason
         elif outcome.answers and not (outcome.reference or reference.outputs):

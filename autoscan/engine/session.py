@@ -105,7 +105,8 @@ class Session:
 
     @cached_property
     def versions(self) -> Versions:
-        return Versions(self.machine.paddle, self.machine.trt_compiled, self.machine.trt_loaded)
+        machine = self.machine
+        return Versions(machine.paddle, machine.trt_compiled, machine.trt_loaded, self.environment["onnxruntime"])
 
     @cached_property
     def environment(self) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Settings:
     seed: int | None = None
     max_time: float | None = None
     timeout: float = 30
-    build_timeout: float = 120
+    build_timeout: float = 300
     shrink_time: float = 20
     memory_limit: int = 8192
     workers: int = 1

@@ -36,7 +36,10 @@ class Machine:
             "gpus": list(self.gpus),
             "python": platform.python_version(),
             "platform": platform.platform(),
-            **{name: installed_version(name) for name in ("paddle-autoscan", "hypothesis", "numpy")},
+            **{
+                name: installed_version(name)
+                for name in ("paddle-autoscan", "hypothesis", "numpy", "paddle2onnx", "onnxruntime")
+            },
         }
 
 

@@ -61,8 +61,8 @@ class TensorRT(Target):
 
     def warm_up(self) -> list[str]:
         """A process's first engine takes many times as long as the later ones."""
-        op = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
-        program = ProgramConfig([op], {}, {"x": TensorConfig([1, 4])}, ["out"])
+        op = OpConfig("transpose2", {"X": ["x"]}, {"Out": ["out"]}, {"axis": [0, 2, 1]})
+        program = ProgramConfig([op], {}, {"x": TensorConfig([1, 2, 3])}, ["out"])
         self.run(Job(program, build_model(program), Variant(wheel.is_paddle3()), Options(), [Run(OWN, program.inputs)]))
         return [] if gpu.has_kernels() else [_NO_KERNELS]
 

@@ -37,7 +37,9 @@ class TensorRTPlan(Target):
 
     def run(self, job: Job) -> Outcome:
         plan = planner.plan(job)
-        outcome = Outcome(reached=bool(plan.partition.engines), partition=plan.partition, ops=plan.ops)
+        outcome = Outcome(
+            reached=bool(plan.partition.engines), partition=plan.partition, ops=plan.ops, passes=plan.passes
+        )
         if job.variant.dynamic_shape and any(name not in job.ranges for name in plan.engine_inputs):
             outcome.declined = Declined("undecided", trt_setup.NO_RANGE)
         return outcome

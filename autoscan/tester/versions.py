@@ -31,6 +31,7 @@ class Versions:
     trt: str | None = None
     #: The TensorRT that is loaded. With none, the compiled version stands in.
     trt_loaded: str | None = None
+    onnxruntime: str | None = None
 
     def match(self, *, paddle: str | None = None, trt: str | None = None, trt_loaded: str | None = None) -> bool:
         """Whether every given range holds. A range on a version that is absent does not."""
@@ -43,14 +44,17 @@ class VersionRanges:
     paddle: str | None = None
     trt: str | None = None
     trt_loaded: str | None = None
+    onnxruntime: str | None = None
 
     def __post_init__(self) -> None:
         for text in filter(None, vars(self).values()):
             parse_range(text)
 
     def hold_for(self, versions: Versions) -> bool:
+        if self.onnxruntime is not None and not _within(versions.onnxruntime, self.onnxruntime):
+            return False
         return versions.match(paddle=self.paddle, trt=self.trt, trt_loaded=self.trt_loaded)
 
     def __str__(self) -> str:
-        labels = {"paddle": "Paddle", "trt": "TensorRT", "trt_loaded": "loaded TensorRT"}
+        labels = {"paddle": "Paddle", "trt": "TensorRT", "trt_loaded": "loaded TensorRT", "onnxruntime": "ONNX Runtime"}
         return ", ".join(f"{labels[key]} {text}" for key, text in vars(self).items() if text)

@@ -78,7 +78,7 @@ def _work(channel: socket.socket, log: int, folder: Path, environment: dict[str,
         os.dup2(log, 2)
         with suppress(EOFError, ConnectionError):
             while True:
-                wire.send(channel, _answer(channel, log))
+                wire.send(channel, _answer(channel))
         code = 0
     except BaseException:
         traceback.print_exc()
@@ -87,9 +87,8 @@ def _work(channel: socket.socket, log: int, folder: Path, environment: dict[str,
         os._exit(code)
 
 
-def _answer(channel: socket.socket, log: int) -> tuple[bool, Any]:
+def _answer(channel: socket.socket) -> tuple[bool, Any]:
     function, arguments = wire.receive(channel)
-    os.ftruncate(log, 0)
     try:
         return True, function(*arguments)
     except Exception:

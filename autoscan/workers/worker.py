@@ -50,11 +50,12 @@ class Worker:
         self._folder: Path
         self._settled_size: int | None = None
         # In memory: emptying a file on disk before each call would cost more than many a check.
-        self._log = os.fdopen(os.memfd_create("autoscan-log"), "rb", buffering=0)
+        self._log = os.fdopen(os.memfd_create("autoscan-log"), "r+b", buffering=0)
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
 
     def call(self, function: Callable[..., T], *arguments: Any, timeout: float) -> T:
         """Run a module-level function in the worker, starting one if need be."""
+        os.ftruncate(self._log.fileno(), 0)
         if self.pid is None:
             self.pid, self._channel, self._folder = self._launcher.fork(self._environment, self._log.fileno())
             self._channel.settimeout(_POLL_SECONDS)

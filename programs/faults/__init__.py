@@ -19,7 +19,14 @@ _FAULTS: dict[str, KnownFault] = {}
 
 
 def fault(
-    ops: str, targets: str, kinds: str, *, paddle: str, trt: str | None = None, side: str = "target"
+    ops: str,
+    targets: str,
+    kinds: str,
+    *,
+    paddle: str,
+    trt: str | None = None,
+    onnxruntime: str | None = None,
+    side: str = "target",
 ) -> Callable[[Condition], Condition]:
     """Register a condition on one op of a failed program. Its docstring is the note, and its name the case's.
 
@@ -35,7 +42,7 @@ def fault(
             " ".join((inspect.getdoc(condition) or "").split()),
             tuple(targets.split()),
             tuple(kinds.split()),
-            VersionRanges(paddle, trt),
+            VersionRanges(paddle, trt, onnxruntime=onnxruntime),
             Path(__file__).with_name("cases") / f"{name}.json",
             side,
             op_types,

@@ -15,8 +15,6 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
-from packaging.version import Version
-
 from autoscan.targets.paddle import wheel
 
 DESCRIPTION = "tensorrt-plan used a stand-in: TensorRT {version} as compiled, no plugins, compute capability 8.0."
@@ -36,7 +34,7 @@ def install(links: Path) -> None:
         return
     ctypes.CDLL(_library(_GPU_ANSWERS), ctypes.RTLD_GLOBAL)
     if compiled := wheel.trt_compiled():
-        major, minor, patch = Version(compiled).release
+        major, minor, patch = map(int, compiled.split("."))
         answers = {
             "getInferLibVersion": major * 1000 + minor * 100 + patch,
             "getPluginRegistry": ctypes.addressof(_REGISTRY),
