@@ -158,12 +158,9 @@ class OneHot(ShapeRecipe):
         depth = g.integer(1, 7)
         x = g.within(x, 0, depth - 1)
         tensor = g.constant([depth]) if g.rarely() else None
-        attrs = {
-            "depth": None if tensor else depth,
-            "dtype": g.choice([DTYPE_CODES[dtype] for dtype in NUMBERS]) if g.rarely() else None,
-            "allow_out_of_range": g.rarely(),
-        }
-        return g.op("one_hot_v2", {"X": x, "depth_tensor": tensor}, attrs, [*x.shape, depth], "float32")
+        dtype = g.choice(NUMBERS)
+        attrs = {"depth": None if tensor else depth, "dtype": DTYPE_CODES[dtype], "allow_out_of_range": g.rarely()}
+        return g.op("one_hot_v2", {"X": x, "depth_tensor": tensor}, attrs, [*x.shape, depth], dtype)
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         plain = not op.attr("allow_out_of_range") and op.attr("dtype") != DTYPE_CODES["float64"]

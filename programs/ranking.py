@@ -44,6 +44,8 @@ class ArgExtreme(Ranking):
         axis, keep, flatten = g.axis(x.rank), g.flag(), g.rarely()
         reduced = range(x.rank) if flatten or x.rank == 0 else [axis % x.rank]
         shape = [1 if at in reduced else size for at, size in enumerate(x.shape) if keep or at not in reduced]
+        if keep and not (flatten or x.rank):
+            shape = [1]
         # For int32, shape inference reads the size of the axis, which a scalar does not have.
         dtype = g.choice(["int32", "int32", "int64"]) if x.rank or flatten else "int64"
         attrs = {"axis": 0 if flatten else axis, "keepdims": keep, "flatten": flatten, "dtype": DTYPE_CODES[dtype]}

@@ -7,7 +7,7 @@ import math
 from autoscan.tester.sites import Site
 
 from .recipe import NUMBERS
-from .shape_tensors import EVERY_RANK, MAX_RANK, ShapeRecipe, draw_ints
+from .shape_tensors import EVERY_RANK, MAX_RANK, ShapeRecipe, draw_ints, hold
 from .sketch import Shape, Sketch, Value
 
 
@@ -68,9 +68,11 @@ class Reshape2(ShapeRecipe):
             parts = draw_factors(g, math.prod(rest), g.integer(1, min(3, MAX_RANK - kept)))
         shape = [*x.shape[:kept], *parts]
         # 0 copies the input's dimension, and -1 takes what is left.
-        given = [0 if axis < kept and g.flag() else size for axis, size in enumerate(shape)]
-        if given and g.flag():
-            given[g.integer(0, len(given) - 1)] = -1
+        given = list(shape)
+        if shape and g.integer(0, 2):
+            given[:kept] = [g.choice([0, size]) for size in shape[:kept]]
+            if g.integer(0, 2):
+                given[g.integer(0, len(given) - 1)] = -1
         if not shuffles and -1 not in given[kept:]:
             g.pin(*rest)
         attr, tensors = draw_ints(g, given, "Shape", "ShapeTensor", is_shape=True)
@@ -102,7 +104,7 @@ class Squeeze(ShapeRecipe):
         ones = [axis for axis, size in enumerate(x.shape) if size == 1]
         # An axis of another size is ignored, and no axes at all means every size of 1.
         axes = g.some(range(x.rank), 0) if g.rarely() else g.some(ones, min(1, len(ones)))
-        g.pin(*([x.shape[axis] for axis in axes] or [size for size in x.shape if size <= 2]))
+        hold(g, *([x.shape[axis] for axis in axes] or [size for size in x.shape if size <= 2]))
         shape = [size for axis, size in enumerate(x.shape) if size != 1 or (axes and axis not in axes)]
         return g.op("squeeze2", {"X": x}, {"axes": [g.signed(axis, x.rank) for axis in axes]}, shape)
 

@@ -59,7 +59,9 @@ def window_shape(x: Value, spans: list[Span]) -> list[int]:
     return [lengths.get(axis, size) for axis, size in enumerate(x.shape) if axis not in dropped]
 
 
-def add_slice(g: Sketch, op_type: str, x: Value, spans: list[Span], axes: list[int], **bounds: list[int]) -> Value:
+def add_slice(g: Sketch, op_type: str, x: Value, spans: list[Span], **bounds: list[int]) -> Value:
+    # No axis is negative: strided_slice refuses one, and slice's CPU kernel indexes out of bounds with it.
+    axes = [span.axis for span in spans]
     inputs: dict[str, Any] = {"Input": x}
     attrs: dict[str, Any] = {"axes": axes, "decrease_axis": [span.axis for span in spans if span.dropped]}
     for name, values in bounds.items():
@@ -67,16 +69,16 @@ def add_slice(g: Sketch, op_type: str, x: Value, spans: list[Span], axes: list[i
         inputs.update(tensors)
     # Shape inference trusts the attributes unless -1 says that a tensor has the bound.
     attrs["infer_flags"] = [1 if len(inputs) == 1 else -1] * len(axes)
-    return g.op(op_type, inputs, attrs, window_shape(x, spans))
+    shape = window_shape(x, spans)
+    return g.op(op_type, inputs, attrs, shape if shape or op_type == "slice" else [1])
 
 
 class Slice(ShapeRecipe):
     op_types = ("slice",)
 
     def apply(self, g: Sketch, x: Value) -> Value:
-        spans, from_the_end = draw_window(g, x), g.rarely()
-        axes = [g.signed(span.axis, x.rank) if from_the_end else span.axis for span in spans]
-        return add_slice(g, "slice", x, spans, axes, starts=[s.start for s in spans], ends=[s.end for s in spans])
+        spans = draw_window(g, x)
+        return add_slice(g, "slice", x, spans, starts=[s.start for s in spans], ends=[s.end for s in spans])
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         return self.trt(">=7.0") and (dynamic or 0 not in op.attr("axes") + op.attr("decrease_axis", []))
@@ -91,7 +93,7 @@ class StridedSlice(ShapeRecipe):
         if not self.is_paddle3:  # There, going backwards past the first element is written as -1.
             ends = [-1 if span.end < -x.shape[span.axis] else span.end for span in spans]
         bounds = {"starts": [span.start for span in spans], "ends": ends, "strides": [span.step for span in spans]}
-        return add_slice(g, "strided_slice", x, spans, [span.axis for span in spans], **bounds)
+        return add_slice(g, "strided_slice", x, spans, **bounds)
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         return self.trt(">=7.0")
