@@ -112,8 +112,21 @@ def test_openvino_compares_values_and_node_counts(run_tester):
 
 
 @pytest.mark.paddle3
-def test_an_op_that_openvino_lacks_is_unsupported(run_tester):
-    (scan,) = run_tester(one_op("lgamma"), "openvino").scans
+def test_an_error_that_openvino_only_logs_is_reported(run_tester):
+    tester = one_op("dropout", is_test=True, dropout_implementation="upscale_in_train")
+
+    (finding,) = run_tester(tester, "openvino", show_known=True, shrink_time=0).findings.values()
+
+    assert finding["kind"] == "error"
+    assert "Port for tensor name X was not found" in finding["message"]
+
+
+@pytest.mark.paddle3
+@pytest.mark.parametrize(
+    ("target", "op_type"), [("openvino", "lgamma"), ("pir", "flatten2"), ("pir-onednn", "flatten2")]
+)
+def test_an_op_that_the_back_end_lacks_is_unsupported(run_tester, target, op_type):
+    (scan,) = run_tester(one_op(op_type), target).scans
 
     assert (scan.unsupported, scan.passed, scan.failed, scan.reached) == (2, 0, 0, 0)
 

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import re
+
 from autoscan.oracle.nodes import Partition
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import Run
 from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
 from autoscan.targets.machine import Machine
 from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.predictor import Predictor, Setup, block_ops, make_config
 from autoscan.targets.pir import NEEDS_CPU_WHEEL
-from autoscan.workers.inside import scratch_folder
+from autoscan.workers.inside import printed, scratch_folder
 
 _ENGINE_OP = "openvino_engine"
 #: What Paddle says when OpenVINO's front end has no converter for an op, or the converter refuses it.
 _REFUSAL = "Can't convert paddle model to openvino model"
+#: Paddle only logs an error in feeding or running the engine, and hands out whatever the outputs then hold.
+_LOGGED_ERROR = re.compile(r"^E\d+ \S+ +\d+ engine\w*\.(?:cc|h):\d+\] (.+?)\n\n", re.M | re.S)
+_PLACE = re.compile(r"(?:Exception from|Check '.*?' failed at) (\S+:\d+):")
 
 
 class OpenVINO(Target):
@@ -40,10 +46,23 @@ class OpenVINO(Target):
             except RuntimeError as error:
                 if _REFUSAL in str(error):
                     raise Declined("unsupported", "OpenVINO does not convert the model") from None
-                raise
-            answers = [Answer(*answer) for answer in predictor.run_all(job.runs)]
+                raise RuntimeError(_innermost(str(error))) from error
+            answers = [_answer(predictor, run) for run in job.runs]
         partition = _partition(job.program, predictor)
         return Outcome(answers, reached=bool(partition.engines), partition=partition)
+
+
+def _answer(predictor: Predictor, run: Run) -> Answer:
+    outputs = predictor.run(run.feeds)
+    if logged := _LOGGED_ERROR.search(printed()):
+        raise RuntimeError(f"in the {run.label} run, OpenVINO failed and Paddle carried on: {_innermost(logged[1])}")
+    return Answer(run.label, outputs)
+
+
+def _innermost(error: str) -> str:
+    """OpenVINO's own words and where they were raised, without the places that passed them on."""
+    *outer, words = _PLACE.split(error)
+    return f"{words.strip()} (at {outer[-1]})" if outer else error
 
 
 def _partition(program: ProgramConfig, predictor: Predictor) -> Partition:

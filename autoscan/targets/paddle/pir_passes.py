@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -12,7 +13,7 @@ from autoscan.errors import UsageError, did_you_mean
 from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Options
-from autoscan.targets.base import Answer, Job, Outcome
+from autoscan.targets.base import Answer, Declined, Job, Outcome
 from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.builder import Model, build_model
 from autoscan.targets.paddle.pass_log import logged_passes
@@ -24,6 +25,8 @@ _PLACEMENT = "onednn_placement_pass"
 _PLUMBING = ("replace_fetch_with_shadow_output_pass", "remove_shadow_feed_pass")
 #: Ops that compute nothing. The new IR makes a constant op of many an attribute, such as an axis.
 _NOT_LISTED = {"feed", "data", "fetch", "full", "full_int_array"}
+#: The translator's refusal. A later stage says the same of an op that a pass made up, which is a fault.
+_NO_SUCH_OP = re.compile(r"Op (\S+) should have corresponding OpInfo.*op_translator\.cc", re.S)
 
 
 def pir_pass_names(options: Options, onednn: bool) -> list[str]:
@@ -38,7 +41,12 @@ def run_in_pir(job: Job, onednn: bool) -> Outcome:
     options = job.options
     _require_passes(options)
     named = None if options.passes is None else pir_pass_names(options, onednn)
-    predictor, passes = _logged_predictor(_config(job.model, onednn, named, options.deleted_passes))
+    try:
+        predictor, passes = _logged_predictor(_config(job.model, onednn, named, options.deleted_passes))
+    except Exception as error:
+        if absent := _NO_SUCH_OP.search(str(error)):
+            raise Declined("unsupported", f"the new IR has no {absent[1]}") from None
+        raise
     outcome = Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], passes=passes)
     outcome.reached = any(map(passes.get, named)) if named else bool(passes)
     if job.lists_ops:
