@@ -40,6 +40,7 @@ class Flatten(ShapeRecipe):
 
 class FlattenContiguousRange(ShapeRecipe):
     op_types = ("flatten_contiguous_range",)
+    dtypes = NUMBERS
     ranks = EVERY_RANK
 
     def apply(self, g: Sketch, x: Value) -> Value:
