@@ -69,7 +69,7 @@ class Timing(NamedTuple):
 
 
 def timed(folder: Path, programs: int, cores: list[int], on_autoscan: bool) -> Timing:
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *TESTERS]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--assert=plain", *TESTERS]
     ours = ["--autoscan-compat", f"--autoscan-max-examples={programs}", "--autoscan-seed=0", "--autoscan-report=r.json"]
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     started, cpu_before = time.monotonic(), _children_cpu()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from autoscan.engine.session import Session
-from autoscan.targets.paddle import cpu_passes, wheel
+from autoscan.targets.paddle import cpu_passes, pass_facts
 from autoscan.targets.paddle.predictor import Setup, pass_list
 
 
@@ -23,22 +23,10 @@ def default_passes(session: Session, family: str) -> list[str]:
 def installed_name(session: Session, name: str) -> str:
     """Passes were renamed from mkldnn to onednn a few at a time, so a tester's name may be either."""
     spellings = dict.fromkeys([name, name.replace("mkldnn", "onednn"), name.replace("onednn", "mkldnn")])
-    return name if len(spellings) == 1 else next((s for s in spellings if session.call(_exists, s)), name)
+    return name if len(spellings) == 1 else next((s for s in spellings if session.call(pass_facts.exists, s)), name)
 
 
 @cache
 def is_compatible(session: Session, name: str) -> bool:
     """Whether the pass accepts the versions of the ops that this Paddle has."""
-    return session.call(_is_compatible, name)
-
-
-def _exists(name: str) -> bool:
-    try:
-        wheel.core().get_pass(name)
-    except (ValueError, RuntimeError):
-        return False
-    return True
-
-
-def _is_compatible(name: str) -> bool:
-    return wheel.core().PassVersionChecker.IsCompatible(name)
+    return session.call(pass_facts.accepts_op_versions, name)

@@ -8,6 +8,7 @@ from pathlib import Path
 from autoscan.program.variant import Options
 from autoscan.targets.base import Answer, Job, Outcome
 from autoscan.targets.paddle import wheel
+from autoscan.targets.paddle.pass_facts import place_after
 from autoscan.targets.paddle.pass_log import logged_passes
 from autoscan.targets.paddle.predictor import (
     Predictor,
@@ -18,7 +19,6 @@ from autoscan.targets.paddle.predictor import (
     passes_left,
     require_passes,
 )
-from autoscan.targets.paddle.watched_pass import place_after
 
 #: Paddle turns oneDNN on by default. Turning it off also discards any later edit of the pass list, so
 #: named passes run with it on: without the placement pass among them, no op uses it.

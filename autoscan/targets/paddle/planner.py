@@ -18,9 +18,9 @@ from autoscan.oracle.nodes import Partition
 from autoscan.targets.base import Declined, Job
 from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.pass_attrs import Long, set_attrs, verbose_log
+from autoscan.targets.paddle.pass_facts import place_after
 from autoscan.targets.paddle.predictor import block_ops, pass_list, require_passes
 from autoscan.targets.paddle.trt_setup import ENGINE_OP, engine_inputs, partition_of, shape_maps, trt_setup
-from autoscan.targets.paddle.watched_pass import place_after
 from autoscan.workers.inside import printed
 
 SUBGRAPH_PASS = "tensorrt_subgraph_pass"

@@ -1,10 +1,25 @@
-"""Where in a list of passes the op list is taken."""
+"""Small questions about Paddle's legacy passes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from autoscan.errors import UsageError
+from autoscan.targets.paddle import wheel
+
+
+@cache
+def exists(name: str) -> bool:
+    try:
+        wheel.core().get_pass(name)
+    except (ValueError, RuntimeError):
+        return False
+    return True
+
+
+def accepts_op_versions(name: str) -> bool:
+    return wheel.core().PassVersionChecker.IsCompatible(name)
 
 
 def place_after(name: str, passes: Sequence[str]) -> int:
