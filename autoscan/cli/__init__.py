@@ -52,7 +52,8 @@ def make_parser() -> argparse.ArgumentParser:
     new = command("new", "write a tester for any op that Paddle registers")
     new.add_argument("op", metavar="OP", help="the op's type, such as elementwise_add")
     new.add_argument("--out", type=Path, dest="place", metavar="PATH", help="a .py file or a folder (default: here)")
-    command("list", "show the catalogue, the tellers, the known faults and the targets")
+    listing = command("list", "show the catalogue, the tellers, the known faults and the targets")
+    listing.add_argument("names", nargs="*", metavar="NAME", help="ops, targets or known faults to show in full")
     command("doctor", "show versions, and try each target", ["target"])
     return parser
 

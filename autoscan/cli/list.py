@@ -4,29 +4,73 @@ from __future__ import annotations
 
 import textwrap
 from argparse import Namespace
+from collections.abc import Iterable, Mapping, Sequence
 
 from autoscan import catalogue
+from autoscan.errors import UsageError, did_you_mean
 from autoscan.report.console import make_console
 from autoscan.targets.registry import load_target, target_names
+from autoscan.tester.known_faults import REFERENCE, KnownFault
+from autoscan.tester.op_tester import OpTester
 from autoscan.tester.tellers import SkipRule, rules_of
+
+_WIDEST = 110
+#: A paragraph, and how far its first line and the others are indented.
+_Entry = tuple[str, int, int]
 
 
 def run(arguments: Namespace) -> int:
-    console, testers = make_console(), catalogue.testers()
-    tellers = [f"{name}: {rule}" for name, t in testers.items() for rule, _ in rules_of(t, SkipRule)]
-    faults = [
-        f"{fault.name} ({'/'.join(fault.kinds)} on {', '.join(fault.targets)}; {fault.versions}): {fault.note}"
-        for fault in catalogue.known_faults()
-    ]
-    sections = {
-        f"Catalogue ({len(testers)})": textwrap.wrap(" ".join(sorted(testers)), min(console.width, 110) - 2),
-        f"Skip tellers ({len(tellers)})": tellers,
-        f"Known faults ({len(faults)})": faults,
+    console, testers, faults = make_console(), catalogue.testers(), catalogue.known_faults()
+    sections = _details(arguments.names, testers, faults) if arguments.names else _overview(testers, faults)
+    for title, entries in sections.items():
+        console.print(title, style="bold")
+        for text, first, others in entries:
+            indents = {"initial_indent": " " * first, "subsequent_indent": " " * others}
+            console.print(textwrap.fill(text, min(console.width, _WIDEST), break_on_hyphens=False, **indents))
+        console.print()
+    return 0
+
+
+def _overview(testers: Mapping[str, OpTester], faults: Sequence[KnownFault]) -> dict[str, list[_Entry]]:
+    """The known faults are too many to spell out, so each target names the ops that have one."""
+    sides = {name: [fault for fault in faults if name in fault.targets] for name in (*target_names(), REFERENCE)}
+    return {
+        f"Catalogue ({len(testers)})": [(" ".join(sorted(testers)), 2, 2)],
+        "Skip tellers": _tellers(testers),
+        f"Known faults ({len(faults)}), by target and op (`autoscan list NAME` describes those of an op or a target)": [
+            (f"{f'{name} ({len(own)})':<21}{' '.join(sorted({op for f in own for op in f.op_types[:1]}))}", 2, 23)
+            for name, own in sides.items()
+            if own
+        ],
         "Targets (`autoscan doctor` shows which work here)": [
-            f"{name:<15}{load_target(name).summary}" for name in target_names()
+            (f"{name:<15}{load_target(name).summary}", 2, 17) for name in target_names()
         ],
     }
-    for title, lines in sections.items():
-        console.print(title, style="bold")
-        console.print(textwrap.indent("\n".join(lines), "  ") + "\n")
-    return 0
+
+
+def _details(
+    names: Iterable[str], testers: Mapping[str, OpTester], faults: Sequence[KnownFault]
+) -> dict[str, list[_Entry]]:
+    sections = {}
+    for name in names:
+        own = [fault for fault in faults if name in (fault.name, *fault.op_types, *fault.targets)]
+        if not own and name not in (*testers, *target_names(), REFERENCE):
+            choices = [*testers, *target_names(), *(fault.name for fault in faults)]
+            raise UsageError(f"{name!r} is no op of the catalogue, target or known fault.{did_you_mean(name, choices)}")
+        if name in testers and (tellers := _tellers({name: testers[name]})):
+            sections[f"{name}: skip tellers"] = tellers
+        sections[f"{name}: known faults ({len(own)})"] = [entry for fault in own for entry in _fault(fault)]
+    return sections
+
+
+def _tellers(testers: Mapping[str, OpTester]) -> list[_Entry]:
+    holders: dict[str, list[str]] = {}
+    for name, tester in testers.items():
+        for rule, _ in rules_of(tester, SkipRule):
+            holders.setdefault(str(rule), []).append(name)
+    return [(f"{', '.join(names)}: {rule}", 2, 4) for rule, names in holders.items()]
+
+
+def _fault(fault: KnownFault) -> list[_Entry]:
+    where = f"{' or '.join(fault.kinds)} of {', '.join(fault.op_types) or 'any op'} on {', '.join(fault.targets)}"
+    return [(f"{fault.name}: {where} ({fault.versions})", 2, 6), (fault.note, 4, 4)]

@@ -13,10 +13,10 @@ import numpy as np
 
 from autoscan.errors import UsageError, did_you_mean
 from autoscan.models.saved import Declared
-from autoscan.program.case_reader import LARGEST_TENSOR
 from autoscan.program.dims import Dim
 from autoscan.program.runs import Feeds, Ranges, ShapeRange
 from autoscan.program.tensor import TensorConfig
+from autoscan.program.tensor_reader import LARGEST_TENSOR
 
 T = TypeVar("T")
 Shape = tuple[int, ...]

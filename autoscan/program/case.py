@@ -69,7 +69,8 @@ class _Writer:
             "expected_nodes": check.expected_nodes,
             "expected_ops": check.expected_ops,
             "expected_outputs": outputs and self.tensors({n: TensorConfig.of(a) for n, a in outputs.items()}),
-            "tolerance": check.tolerance and check.tolerance._asdict(),
+            "tolerance": check.tolerance
+            and {name: part if math.isfinite(part) else str(part) for name, part in check.tolerance._asdict().items()},
             "repeats": check.repeats if check.repeats > 1 else None,
             "ranges": check.ranges and {name: shapes._asdict() for name, shapes in check.ranges.items()},
             "runs": check.runs

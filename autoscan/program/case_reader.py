@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from autoscan.errors import UsageError
 from autoscan.program.case import FORMAT, Case
 from autoscan.program.check import Check, ExpectedNodes, Tolerance
 from autoscan.program.config import VAR_TYPES, BlockConfig, OpConfig, ProgramConfig
-from autoscan.program.dims import Dim
 from autoscan.program.document import Node, Wrong, read_json
-from autoscan.program.runs import OWN, Run, ShapeRange
-from autoscan.program.tensor import DTYPES, TensorConfig
+from autoscan.program.runs import OWN, Arrays, Run, ShapeRange
+from autoscan.program.tensor import DTYPES
+from autoscan.program.tensor_reader import TensorReader
 from autoscan.program.variant import Options, Variant
 
-LARGEST_TENSOR = 1 << 28
 MOST_REPEATS = 10_000
 _CHECK_KEYS = [
     "variant",
@@ -38,40 +34,49 @@ _CHECK_KEYS = [
 def load_case(path: Path) -> Case:
     """The case in a file, or a UsageError that names the file, the place and the cause."""
     try:
-        return _case(Node(read_json(path), ""), path.parent)
+        return _case(Node(read_json(path), ""), TensorReader(path.parent))
     except Wrong as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _case(root: Node, folder: Path) -> Case:
+def _case(root: Node, tensors: TensorReader) -> Case:
     if "program" not in root.of(dict) and "scans" in root.value:
         raise Wrong('it is a report, not a case. Replay the files that its "findings" name.')
+    if "base_code" in root.value:
+        raise Wrong("it is a saved model, not a case. Check it with `autoscan model`.")
+    known = {"format", "target", "note", "program", *_CHECK_KEYS}
+    root.require_spelling(known, likeness=0.85)
     if (version := root["format"].of(int)) != FORMAT:
-        raise root["format"].wrong(f"this autoscan reads format {FORMAT}, not {version}; upgrade autoscan")
-    program = _program(root["program"], folder)
+        advice = "; upgrade autoscan" * (version > FORMAT)
+        raise root["format"].wrong(f"this autoscan reads format {FORMAT}, not {version}{advice}")
+    program = _program(root["program"], tensors)
     target = root.optional("target", Node.text)
     has_check = any(root.value.get(key) is not None for key in _CHECK_KEYS)
-    known = {"format", "target", "note", "program", *_CHECK_KEYS}
     return Case(
         program,
         target,
         root.optional("note", Node.text, ""),
-        _check(root, target or "", program, folder) if has_check else None,
+        _check(root, target or "", program, tensors) if has_check else None,
         has_variant=root.value.get("variant") is not None or not has_check,
         about={key: value for key, value in root.value.items() if key not in known},
     )
 
 
-def _check(root: Node, target: str, program: ProgramConfig, folder: Path) -> Check:
+def _check(root: Node, target: str, program: ProgramConfig, tensors: TensorReader) -> Check:
     def run(node: Node) -> Run:
-        feeds = node.optional("feeds", lambda n: _tensors(n, folder), {})
+        feeds = node.optional("feeds", tensors, {})
         if strangers := sorted(set(feeds) - set(program.inputs)):
             raise node["feeds"].wrong(f"{strangers[0]!r} is not an input of the program")
+        for name, tensor in feeds.items():
+            if tensor.dtype != program.inputs[name].dtype:
+                raise node["feeds"][name].wrong(f"it is {tensor.dtype}, but the input is {program.inputs[name].dtype}")
         label = node["label"].text()
         return Run(label, program.inputs if label == OWN else program.inputs | feeds)
 
-    def shape_range(node: Node) -> ShapeRange:
-        return ShapeRange(*(tuple(node[end].integers()) for end in ShapeRange._fields))
+    def expected_outputs(node: Node) -> Arrays:
+        if strangers := sorted(set(node.of(dict)) - set(program.outputs)):
+            raise node.wrong(f"{strangers[0]!r} is not an output of the program")
+        return {name: tensor.data for name, tensor in tensors(node).items()}
 
     repeats = root.optional("repeats", lambda n: n.of(int), 1)
     if not 1 <= repeats <= MOST_REPEATS:
@@ -82,14 +87,26 @@ def _check(root: Node, target: str, program: ProgramConfig, folder: Path) -> Che
         root.optional("options", lambda n: _settings(n, Options), Options()),
         expected_nodes=root.optional("expected_nodes", _expected_nodes),
         expected_ops=root.optional("expected_ops", lambda n: tuple(n.names())),
-        expected_outputs=root.optional(
-            "expected_outputs", lambda n: {name: t.data for name, t in _tensors(n, folder).items()}
-        ),
-        tolerance=root.optional("tolerance", lambda n: Tolerance(n["atol"].number(), n["rtol"].number())),
+        expected_outputs=root.optional("expected_outputs", expected_outputs),
+        tolerance=root.optional("tolerance", _tolerance),
         repeats=repeats,
-        ranges=root.optional("ranges", lambda n: n.named(shape_range)),
+        ranges=root.optional("ranges", lambda n: n.named(_shape_range)),
         runs=root.optional("runs", lambda n: tuple(n.each(run))),
     )
+
+
+def _tolerance(node: Node) -> Tolerance:
+    tolerance = Tolerance(node["atol"].number(), node["rtol"].number())
+    if not all(part >= 0 for part in tolerance):
+        raise node.wrong("atol and rtol must be numbers from 0")
+    return tolerance
+
+
+def _shape_range(node: Node) -> ShapeRange:
+    ends = [tuple(node[end].integers()) for end in ShapeRange._fields]
+    if len(set(map(len, ends))) > 1:
+        raise node.wrong("min, opt and max must have one rank")
+    return ShapeRange(*ends)
 
 
 def _settings(node: Node, kind: Any) -> Any:
@@ -112,18 +129,21 @@ def _expected_nodes(node: Node) -> ExpectedNodes:
     if node.value == "any":
         return "any"
     counts = node.integers()
-    if len(counts) != 2:
+    if len(counts) != 2 or min(counts) < 0:
         raise node.wrong("expected two counts, of engine ops and of other ops")
     return counts[0], counts[1]
 
 
-def _program(node: Node, folder: Path) -> ProgramConfig:
+def _program(node: Node, tensors: TensorReader) -> ProgramConfig:
+    node.require_spelling(("ops", "inputs", "weights", "outputs"))
     program = ProgramConfig(
         node["ops"].each(_op),
-        node.optional("weights", lambda n: _tensors(n, folder), {}),
-        _tensors(node["inputs"], folder),
+        node.optional("weights", tensors, {}),
+        node.optional("inputs", tensors, {}),
         node["outputs"].names(),
     )
+    if twice := sorted(program.inputs.keys() & program.weights.keys()):
+        raise node.wrong(f"{twice[0]!r} is both an input and a weight; keep one")
     defined = set(program.tensors)
     for index, op in enumerate(program.ops):
         if strangers := [name for name in op.input_names if name and name not in defined]:
@@ -139,6 +159,7 @@ def _program(node: Node, folder: Path) -> ProgramConfig:
 
 
 def _op(node: Node) -> OpConfig:
+    node.require_spelling(field.name for field in fields(OpConfig))
     return OpConfig(
         node["type"].text(),
         node.optional("inputs", lambda n: n.named(Node.names), {}),
@@ -167,6 +188,7 @@ def _attribute(node: Node) -> Any:
     if "float" in node.value:
         with node.blamed():
             return float(node["float"].text())
+    node.require_spelling(field.name for field in fields(BlockConfig))
     return BlockConfig(
         node["ops"].each(_op),
         node.optional("vars", Node.names, []),
@@ -174,75 +196,3 @@ def _attribute(node: Node) -> Any:
         node.optional("vars_var_type", _var_types, {}),
         node.optional("vars_lod_level", lambda n: n.named(lambda level: level.of(int)), {}),
     )
-
-
-def _tensors(node: Node, folder: Path) -> dict[str, TensorConfig]:
-    return node.named(lambda entry: _tensor(entry, folder))
-
-
-def _tensor(node: Node, folder: Path) -> TensorConfig:
-    shape, dtype = node["shape"].integers(), np.dtype(node["dtype"].choice(DTYPES))
-    if min(shape, default=0) < 0:
-        raise node["shape"].wrong("a size is negative; a case holds real sizes")
-    if math.prod(size or 1 for size in shape) > LARGEST_TENSOR or len(shape) > 9:
-        raise node["shape"].wrong(f"a tensor can have at most 9 dimensions and {LARGEST_TENSOR:,} elements")
-    data = _side_file(node["file"], folder, dtype) if "file" in node.value else _values(node["values"], dtype)
-    if data.size != math.prod(shape):
-        raise node.wrong(f"shape {shape} needs {math.prod(shape)} values, but there are {data.size}")
-    lod = node.optional("lod", lambda n: n.each(Node.integers))
-    sizes = node.optional("dims", lambda n: _dims(n, shape), shape)
-    tensor = TensorConfig(sizes, lambda: data.reshape(shape), lod=lod)
-    tensor.follows = node.optional("follows", lambda n: tuple(_dims(n, data.ravel().tolist())))
-    return tensor
-
-
-def _dims(node: Node, sizes: list[int]) -> list[int]:
-    if len(node.of(list)) != len(sizes):
-        raise node.wrong(f"expected {len(sizes)} entries")
-
-    def dim(entry: Node, size: int) -> int:
-        if entry.value in (None, "fixed"):
-            return size if entry.value is None else Dim.fixed(size)
-        times, plus = entry["times"].of(int), entry["plus"].of(int)
-        if times < 1 or (size - plus) % times:
-            raise entry.wrong(f"{size} is not a size times {times} plus {plus}")
-        return Dim(entry["name"].text(), (size - plus) // times, times, plus)
-
-    return [dim(entry, size) for entry, size in zip(node.each(lambda entry: entry), sizes)]
-
-
-def _values(node: Node, dtype: np.dtype) -> np.ndarray:
-    values = node.value if isinstance(node.value, list) else [node.value]
-    for _ in range(9):
-        if values and all(isinstance(row, list) for row in values):
-            values = [value for row in values for value in row]
-    for index, value in enumerate(values):
-        if not _fits(value, dtype):
-            entry = Node(value, f"{node.place}[{index}]")
-            raise entry.wrong(f"{entry.shown()} is not a value of dtype {dtype}")
-    with node.blamed(), np.errstate(over="ignore"):
-        return np.array([float(value) for value in values] if dtype.kind == "f" else values, dtype)
-
-
-def _fits(value: Any, dtype: np.dtype) -> bool:
-    if dtype.kind == "f":
-        if isinstance(value, str):
-            return value.lower().lstrip("+-") in ("nan", "inf", "infinity")
-        return type(value) in (int, float)
-    if dtype.kind == "b":
-        return type(value) in (bool, int, float) and value in (0, 1)
-    is_whole = type(value) is int or (type(value) is float and value.is_integer())
-    return is_whole and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
-
-
-def _side_file(node: Node, folder: Path, dtype: np.dtype) -> np.ndarray:
-    name = node.text()
-    if Path(name).name != name:
-        raise node.wrong("a side file must lie beside the case")
-    try:
-        data = np.lib.format.open_memmap(folder / name, mode="r")
-    except (OSError, ValueError, EOFError) as error:
-        raise node.wrong(f"cannot read {name} as a .npy file: {error}") from None
-    if data.dtype != dtype:
-        raise node.wrong(f"{name} holds {data.dtype}, not {dtype}")
-    return data

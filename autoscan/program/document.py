@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
 LARGEST_FILE = 256 << 20
 DEEPEST_NESTING = 64
 _KINDS = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "a whole number"}
+_CUT_SHORT = " The file looks cut short."
 T = TypeVar("T")
 
 
@@ -32,14 +34,23 @@ def read_json(path: Path) -> Any:
         # Given bytes, json detects UTF-8, UTF-16 and UTF-32, with or without a byte-order mark.
         return json.loads(content, object_pairs_hook=_without_duplicates)
     except json.JSONDecodeError as error:
-        cut = " The file looks cut short." if error.pos >= len(error.doc.rstrip()) else ""
-        raise Wrong(f"line {error.lineno}, column {error.colno}: not JSON ({error.msg}).{cut}") from None
+        raise Wrong(f"line {error.lineno}, column {error.colno}: not JSON ({error.msg}).{_hint(error)}") from None
     except UnicodeDecodeError as error:
-        raise Wrong(f"byte {error.start}: not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
+        advice = _CUT_SHORT if error.end == len(error.object) else " Save the file as UTF-8."
+        raise Wrong(f"byte {error.start}: not UTF-8 or UTF-16 text.{advice}") from None
     except RecursionError:
         raise Wrong(f"it is nested more than {DEEPEST_NESTING} levels deep.") from None
     except ValueError as error:
         raise Wrong(f"not JSON ({error}).") from None
+
+
+def _hint(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
+    if not rest or error.doc.count("{") > error.doc.count("}"):
+        return _CUT_SHORT
+    if before.endswith(",") and rest[0] in "]}":
+        return " Remove the comma before that bracket."
+    return f" Found {rest.splitlines()[0][:30]!r}." + " JSON has no comments." * (rest[0] in "/#")
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -78,10 +89,14 @@ class Node:
         return value
 
     def shown(self) -> str:
-        return _KINDS[type(self.value)] if isinstance(self.value, (dict, list)) else json.dumps(self.value)[:40]
+        return (
+            _KINDS[type(self.value)]
+            if isinstance(self.value, (dict, list))
+            else json.dumps(self.value, ensure_ascii=False)[:40]
+        )
 
     def number(self) -> float:
-        if type(self.value) not in (int, float):
+        if type(self.value) not in (int, float) and self.value != "inf":
             raise self.wrong(f"expected a number, found {self.shown()}")
         with self.blamed():
             return float(self.value)
@@ -96,6 +111,14 @@ class Node:
             raise self.wrong(f'the key "{key}" is missing')
         return Node(self.value[key], f"{self.place}.{key}".lstrip("."), self.depth + 1)
 
+    def require_spelling(self, keys: Iterable[str], likeness: float = 0.66) -> None:
+        """An unknown key may be a later release's, but one that looks like a missing key is a slip."""
+        known = set(keys)
+        for key in self.of(dict):
+            near = key not in known and get_close_matches(key.lower(), known - set(self.value), 1, likeness)
+            if near:
+                raise self.wrong(f'unknown key {key[:40]!r}; it should probably be "{near[0]}"')
+
     def optional(self, key: str, read: Callable[[Node], T], default: Any = None) -> Any:
         return default if self.of(dict).get(key) is None else read(self[key])
 
@@ -109,7 +132,7 @@ class Node:
         return self.of(str)
 
     def names(self) -> list[str]:
-        return self.each(Node.text)
+        return [self.value] if isinstance(self.value, str) else self.each(Node.text)
 
     def integers(self) -> list[int]:
         return self.each(lambda node: node.of(int))
