@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
@@ -115,6 +117,10 @@ class Target(ABC):
     def warm_up(self) -> list[str]:
         """Do the slow first-time work, outside any check's time-out. Returns what the user should be told."""
         return []
+
+    def excuse(self, death: Failure, said: Sequence[str]) -> Declined | None:
+        """Why a crash is this machine's doing and no finding, if it is. `said` is what `warm_up` returned."""
+        return None
 
     @abstractmethod
     def run(self, job: Job) -> Outcome:
