@@ -79,6 +79,12 @@ def onednn_adaptive_pool_checks_wrong_axes(op: Site, scene: Scene) -> bool:
     return is_served and geometry.is_uneven_adaptive(op) and _is_value_or_refusal(scene)
 
 
+@fault("pool2d", ONEDNN, "value error", paddle=BOTH)
+def onednn_adaptive_pool_keeps_first_choice(op: Site, scene: Scene) -> bool:
+    """oneDNN is chosen when the first run's windows tile the input, and kept for later shapes where they do not."""
+    return scene.variant.dynamic_shape and geometry.is_uneven_adaptive(op) and _is_value_or_refusal(scene)
+
+
 @fault("pool2d", "pir-onednn", "shape value", paddle=PADDLE_3)
 def pir_onednn_pool_fallback_loses_nhwc(op: Site, scene: Scene) -> bool:
     """When adaptive pooling falls back from oneDNN to Paddle's own kernel, an NHWC input is read as NCHW."""
