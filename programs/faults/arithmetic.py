@@ -1,0 +1,78 @@
+"""Faults of activations, elementwise ops and reductions, on the CPU and in the TensorRT plan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autoscan.targets.paddle.wheel import DTYPE_CODES
+from autoscan.tester.known_faults import Scene
+from autoscan.tester.sites import Site
+
+from . import BOTH, PADDLE_2, fault
+from .spatial import ONEDNN, PLAN, onednn_refused
+
+#: Above this, log(1 + exp(x)) and x agree within any tolerance.
+_SOFTPLUS_IS_LINEAR = 12
+
+
+def _may_hold(op: Site, test: Callable[[np.ndarray], Any]) -> bool:
+    """Whether an element of X passes the test. Those of an intermediate are not known, and might."""
+    values = op.values()
+    return op.dtype() == "float32" and (values is None or bool(np.any(test(values))))
+
+
+@fault("softplus", ONEDNN, "value", paddle=BOTH)
+def onednn_softplus_ignores_threshold(op: Site, scene: Scene) -> bool:
+    """oneDNN's softplus has no threshold. Where beta * x is above it, the result should be x itself."""
+    threshold = op.attr("threshold", 20)
+    return threshold < _SOFTPLUS_IS_LINEAR and _may_hold(op, lambda x: op.attr("beta", 1) * x > threshold)
+
+
+@fault("mish", ONEDNN, "value", paddle=BOTH)
+def onednn_mish_ignores_threshold(op: Site, scene: Scene) -> bool:
+    """oneDNN's mish has no threshold. Above it, the result should be x * tanh(x)."""
+    threshold = op.attr("threshold", 20)
+    return threshold < _SOFTPLUS_IS_LINEAR and _may_hold(op, lambda x: x > threshold)
+
+
+@fault("round", "onednn", "value", paddle=PADDLE_2, side="convention")
+def onednn_rounds_half_to_even(op: Site, scene: Scene) -> bool:
+    """Paddle 2.6 rounds a half away from zero, and oneDNN to the even neighbour."""
+    return _may_hold(op, lambda x: np.abs(x) % 2 == 0.5)
+
+
+@fault("elementwise_div", "onednn", "value", paddle=BOTH)
+def onednn_div_swaps_smaller_dividend(op: Site, scene: Scene) -> bool:
+    """When X has fewer elements than Y, oneDNN's kernel swaps them to broadcast, and gives Y / X."""
+    return op.dtype() == "float32" and math.prod(op.shape()) < math.prod(op.shape("Y"))
+
+
+@fault("prelu", ONEDNN, "error", paddle=BOTH)
+def onednn_prelu_refuses_scalar_alpha(op: Site, scene: Scene) -> bool:
+    """oneDNN's kernel raises on an Alpha of rank 0, which should do what one of shape [1] does."""
+    return op.rank("Alpha") == 0 and onednn_refused(scene)
+
+
+@fault("sum", ONEDNN, "error", paddle=BOTH)
+def onednn_sum_refuses_scalars(op: Site, scene: Scene) -> bool:
+    """oneDNN's kernel raises on tensors of rank 0, which Paddle's own adds."""
+    return op.rank() == 0 and onednn_refused(scene)
+
+
+@fault("reduce_all reduce_any", PLAN, "error", paddle=PADDLE_2)
+def teller_misreads_truth_dims(op: Site, scene: Scene) -> bool:
+    """With static shapes the teller reads `dim` as int32, but these two ops declare it as int64, and it raises."""
+    return not scene.variant.dynamic_shape and 'desc.GetAttr("dim")' in scene.failure.message
+
+
+@fault("cast", PLAN, "error nodes dtype", paddle=PADDLE_2)
+def amp_pass_drops_cast_at_edge(op: Site, scene: Scene) -> bool:
+    """trt_remove_amp_strategy_op_pass removes every cast between float32 and float16, even one whose result is
+    fetched. The output then has the wrong dtype, or the pass raises. Such a cast should stay."""
+    is_half = {op.attr("in_dtype"), op.attr("out_dtype")} == {DTYPE_CODES["float16"], DTYPE_CODES["float32"]}
+    is_refused = scene.failure.kind != "error" or "'tensor_desc' is not supported" in scene.failure.message
+    return is_half and is_refused

@@ -1,0 +1,174 @@
+"""Faults that take two or more ops: those of fuse passes, and of what one oneDNN kernel leaves to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autoscan.tester.known_faults import Scene
+from autoscan.tester.sites import Site, sites
+
+from ..activations import CURVES
+from . import BOTH, PADDLE_2, fault
+from .geometry import is_channels_last
+from .spatial import ONEDNN, PLAN
+
+_CONVS = "conv2d depthwise_conv2d conv2d_transpose"
+_PRODUCTS = "matmul matmul_v2 mul"
+_ARITHMETIC = "elementwise_add elementwise_sub elementwise_mul elementwise_div"
+#: The activations that oneDNN appends to a kernel.
+_POST_OPS = "abs clip gelu hard_sigmoid hard_swish leaky_relu mish relu relu6 sigmoid sqrt swish tanh"
+#: The ops that a pass can fold into a kernel before its activation.
+_FOLDED = "elementwise_add batch_norm affine_channel concat scale dropout"
+#: The oneDNN kernels that hand on their input's memory order.
+_KEEPS_ORDER = f"{_POST_OPS} {_ARITHMETIC} {_FOLDED} elu exp round softplus prelu softmax pool2d sum"
+_WITH_LAYOUT = (
+    f"{_CONVS} depthwise_conv2d_transpose conv3d conv3d_transpose pool2d pool3d pad3d prelu temporal_shift batch_norm "
+    "group_norm affine_channel nearest_interp nearest_interp_v2 bilinear_interp_v2"
+)
+#: A kernel that is handed operands of the wrong shape can fail in any way.
+_ANY = "value shape error crash"
+
+
+def _after(op: Site, op_types: str, through: str = "") -> Iterator[Site]:
+    """The ops of those types that read its result, at once or after ops that a pass can fold away."""
+    for reader in op.consumers():
+        if reader.op is not op.op and reader.type in op_types.split():
+            yield reader
+        if reader.op is not op.op and reader.type in through.split():
+            yield from _after(reader, op_types, through)
+
+
+def _is_lost(op: Site, scene: Scene) -> bool:
+    return any(words in scene.failure.message for words in (f"named {op.name('Out')} is not found", "not initialized"))
+
+
+def _channel_axis(conv: Site) -> int:
+    return 3 if is_channels_last(conv) else 1
+
+
+def _is_shared(op: Site) -> bool:
+    """Whether its result has more than one use."""
+    return len(op.consumers()) + len(set(op.op.output_names).intersection(op.program.outputs)) > 1
+
+
+@fault(f"{_CONVS} {_PRODUCTS} {_ARITHMETIC} softplus", "onednn", "value", paddle=BOTH)
+def onednn_second_activation_replaces_first(op: Site, scene: Scene) -> bool:
+    """The activation fuse passes overwrite an activation that is already fused, so the first of two is lost."""
+    firsts = _after(op, _POST_OPS, through=_FOLDED)
+    return any(any(_after(first, _POST_OPS, through="dropout")) for first in firsts)
+
+
+@fault(_CONVS, ONEDNN, _ANY, paddle=BOTH)
+def conv_bias_pass_takes_any_vector(op: Site, scene: Scene) -> bool:
+    """The convolution's bias passes fold in any vector of weights that is added, even one that lies along another
+    axis or has a single element. Only one with an element for each channel is a bias."""
+    for add in _after(op, "elementwise_add", through="elementwise_add batch_norm affine_channel dropout"):
+        slot = "Y" if add.rank("Y") == 1 else "X"
+        if add.rank(slot) == 1 and add.name(slot) not in scene.program.inputs and add.rank("Out") == 4:
+            axis = _channel_axis(op)
+            if add.attr("axis", -1) % 4 != axis or add.shape(slot)[0] != add.shape("Out")[axis]:
+                return True
+    return False
+
+
+@fault(_CONVS, f"passes {ONEDNN}", _ANY, paddle=BOTH)
+def conv_bn_pass_ignores_layouts(op: Site, scene: Scene) -> bool:
+    """The conv_bn passes fold a batch_norm into the filter even when the two disagree on the channel axis."""
+    norms = _after(op, "batch_norm affine_channel", through="elementwise_add batch_norm dropout")
+    return any(is_channels_last(norm) != is_channels_last(op) for norm in norms)
+
+
+@fault("conv2d", PLAN, "crash", paddle=PADDLE_2)
+def conv_add_pass_needs_stored_filter(op: Site, scene: Scene) -> bool:
+    """conv_elementwise_add_fuse_pass follows a null pointer when the filter is fed. It should leave the ops alone."""
+    return not op.is_weight("Filter") and any(_after(op, "elementwise_add", through="dropout"))
+
+
+@fault(_PRODUCTS, "onednn", _ANY, paddle=BOTH)
+def matmul_add_pass_ignores_broadcast(op: Site, scene: Scene) -> bool:
+    """matmul_elementwise_add's pass fuses any addend. It drops `axis`, and keeps the product's shape where the
+    addend is the larger. Only one that broadcasts from the end into the product can be fused."""
+    for add in _after(op, "elementwise_add", through="scale dropout"):
+        gap = abs(add.rank("X") - add.rank("Y"))
+        if add.attr("axis", -1) not in (-1, gap) or add.shape("Out") != op.shape("Out"):
+            return True
+    return False
+
+
+@fault(f"{_ARITHMETIC} {_CONVS} {_PRODUCTS} softplus", "onednn", "value", paddle=BOTH)
+def onednn_fused_clip_ignores_tensors(op: Site, scene: Scene) -> bool:
+    """The activation fuse passes take a clip's `min` and `max`, even where the tensors Min and Max override them."""
+    return any(clip.has("Min") or clip.has("Max") for clip in _after(op, "clip", through=_FOLDED))
+
+
+@fault(f"{_ARITHMETIC} {_CONVS} {_PRODUCTS} softplus", "onednn", "value", paddle=BOTH, side="reference")
+def only_fused_activation_reads_attribute(op: Site, scene: Scene) -> bool:
+    """The kernels of relu6 and swish ignore `threshold` and `beta`. Once fused into the op before, they apply them."""
+    fused = _after(op, "relu6 swish", through=_FOLDED)
+    return any(act.attr("threshold", 6) != 6 or act.attr("beta", 1) != 1 for act in fused)
+
+
+@fault("conv2d depthwise_conv2d", "onednn", "value", paddle=BOTH)
+def concat_activation_pass_changes_shared_conv(op: Site, scene: Scene) -> bool:
+    """An activation after a concat is moved into the convolutions before it, even where another op reads one."""
+    ends = [op, *_after(op, f"{_POST_OPS} elementwise_add", through="elementwise_add")]
+    return any(_is_shared(end) and any(_after(concat, _POST_OPS)) for end in ends for concat in _after(end, "concat"))
+
+
+@fault("matmul_v2 matmul", "passes onednn", "error", paddle=BOTH)
+def matmul_scale_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
+    """The matmul_scale passes remove the product's result even where something else reads it."""
+    return _is_shared(op) and any(_after(op, "scale dropout")) and _is_lost(op, scene)
+
+
+@fault("matmul matmul_v2", "onednn", "error", paddle=BOTH)
+def matmul_transpose_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
+    """matmul_transpose_reshape's pass removes the product's result even where something else reads it."""
+    transposes = [each for each in _after(op, "transpose2") if any(_after(each, "reshape2"))]
+    return any(_is_shared(made) and _is_lost(made, scene) for each in transposes for made in (op, each))
+
+
+@fault("unsqueeze2", ONEDNN, _ANY, paddle=BOTH)
+def onednn_fused_unsqueeze_misplaces_axes(op: Site, scene: Scene) -> bool:
+    """unsqueeze2 inserts its axes one after another. Fused into the op before, it reads them all as places in the
+    result, which differs unless they ascend."""
+    before, axes = op.producer(), op.attr("axes", [])
+    is_fused = before is not None and before.type in ("transpose2", "elementwise_mul")
+    return is_fused and len(axes) > 1 and (min(axes) < 0 or axes != sorted(set(axes)))
+
+
+@fault("reshape2", "onednn", "error shape", paddle=BOTH)
+def onednn_fused_reshape_ignores_shape_input(op: Site, scene: Scene) -> bool:
+    """operator_reshape2's pass fuses the `shape` attribute even where the input Shape overrides it."""
+    before = op.producer()
+    return op.has("Shape") and before is not None and before.type in ("transpose2", "elementwise_add", "relu")
+
+
+@fault("squeeze2", "onednn", _ANY, paddle=BOTH)
+def onednn_fused_squeeze_needs_plain_axes(op: Site, scene: Scene) -> bool:
+    """Fused into a transpose2, squeeze2 removes exactly the axes that it names. With none it should remove every
+    axis of size 1, and it should keep a named axis of another size."""
+    axes = op.attr("axes", [])
+    return any(_after(op, "transpose2")) and (not axes or op.rank() - op.rank("Out") != len(axes))
+
+
+@fault("softmax", "onednn", "crash", paddle=PADDLE_2)
+def self_attention_kernel_needs_avx512(op: Site, scene: Scene) -> bool:
+    """self_attention_fuse_pass makes an op whose kernel uses AVX-512, without asking whether the processor has it."""
+    scores = op.producer()
+    return scores is not None and scores.type in ("matmul", "matmul_v2", "scale") and "SIGILL" in scene.failure.message
+
+
+@fault("conv2d depthwise_conv2d conv2d_transpose", ONEDNN, "value error", paddle=BOTH)
+def onednn_matmul_misreads_conv_result(op: Site, scene: Scene) -> bool:
+    """A oneDNN convolution leaves its result in a memory order of its own, which later ops keep. The matrix
+    product reads it as if it were row-major, and should reorder it first."""
+    return any(_after(op, _PRODUCTS, through=_KEEPS_ORDER))
+
+
+@fault(_WITH_LAYOUT, ONEDNN, _ANY, paddle=BOTH)
+def onednn_nhwc_leaks_to_other_ops(op: Site, scene: Scene) -> bool:
+    """One op's NHWC sets oneDNN's layout for the whole model, and other ops have their tensors rotated as if they
+    were NHWC too. The layout should belong to the tensor."""
+    others = [other for other in sites(scene.program) if other.op is not op.op]
+    return is_channels_last(op) and any(other.type not in CURVES or not other.producer() for other in others)
