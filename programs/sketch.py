@@ -166,7 +166,9 @@ class Sketch:
         """Add an op whose outputs were made by `result`. A slot or an attribute that is None is left out."""
         names = [{slot: [v.name for v in values] for slot, values in _listed(s).items()} for s in (inputs, outputs)]
         given = {name: value for name, value in attrs.items() if value is not None}
-        self.ops.append(OpConfig(op_type, names[0], names[1], given))
+        # Paddle infers no dtype for some ops' outputs, and would leave them declared as float32.
+        dtypes = {v.name: v.dtype for values in _listed(outputs).values() for v in values if v.dtype != "float32"}
+        self.ops.append(OpConfig(op_type, names[0], names[1], given, dtypes))
 
     def program(self, outputs: Iterable[Value]) -> ProgramConfig:
         def settled(sizes: Iterable[int]) -> tuple[int, ...]:
