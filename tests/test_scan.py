@@ -315,3 +315,9 @@ def test_a_time_budget_is_shared_and_lifts_the_limit_on_examples(configure):
 
 def test_one_variant_can_be_picked(run_tester):
     assert run_tester(Relu(), "passes", variant=("dynamic",)).scans[0].checks == 10
+
+
+def test_an_output_whose_dtype_paddle_does_not_infer_is_declared_as_what_it_is(run_tester, misbehaving):
+    program = gen.single_op("flatten2", {"X": TensorConfig([5, 1], dtype="int32")}, axis=1)
+    finding = only_finding(run_tester(StaticOnly(program), misbehaving("Raises"), shrink_time=0))
+    assert load_case(Path(finding["case"])).program.ops[0].outputs_dtype == {"Out": "int32"}

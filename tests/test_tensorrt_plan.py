@@ -13,6 +13,7 @@ from autoscan.program.runs import ShapeRange
 from autoscan.program.variant import Options
 from autoscan.report.standing import standing_of
 from autoscan.targets import Job
+from autoscan.targets.reference import Request, run_reference
 from autoscan.targets.registry import load_target
 
 pytestmark = pytest.mark.paddle2
@@ -114,3 +115,11 @@ def test_the_real_config_gets_tensorrt_the_precision_and_a_range_file(shared_ses
     facts = shared_session.call(trt_config_facts, job, tmp_path)
     assert facts == (True, True, "Half", True, True, False, True)
     assert "min_value: 1 min_value: 3 opt_value: 2" in (tmp_path / "shape_ranges.pbtxt").read_text()
+
+
+def test_an_engine_after_an_nhwc_op_gets_its_range_in_the_layout_that_it_will_see(shared_session, planned):
+    attrs = {"ksize": [1, 1], "pooling_type": "max", "paddings": [0, 0, 0, 0], "data_format": "NHWC"}
+    program = gen.single_op("pool2d", {"X": TensorConfig([2, 3, 4, 5])}, **attrs)
+    assert planned(program, DYNAMIC).counts == (2, 3)
+    ranges = shared_session.call(run_reference, Request(program, observes=True)).ranges
+    assert (ranges["X"].opt, ranges["Out"].opt) == ((2, 3, 4, 5), (2, 5, 3, 4))

@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 from hypothesis.errors import Flaky, Unsatisfiable, UnsatisfiedAssumption
 from hypothesis.internal.conjecture import providers
+from hypothesis.internal.conjecture.engine import ConjectureRunner
 
 from autoscan.engine.source import Origin, Source, Trial
 
@@ -90,7 +91,7 @@ def explore(source: Source, seed: int, size: int, visit: Callable[[Trial], None]
         visit(replace(trial, origin=Origin(seed, size, next(places))))
 
     try:
-        with without_local_constants(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):
+        with without_local_constants(), _without_mutations(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):
             run()
     except Escape as escape:
         if escape.error is not None:
@@ -102,6 +103,13 @@ def without_local_constants() -> AbstractContextManager[Any]:
     if not hasattr(providers, "_get_local_constants"):
         return nullcontext()
     return mock.patch.multiple(providers, _get_local_constants=_no_constants, CONSTANTS_CACHE=_OWN_CACHE)
+
+
+def _without_mutations() -> AbstractContextManager[Any]:
+    """Hypothesis follows a draw with several near-copies of it, which cost a whole check each and find little."""
+    if not hasattr(ConjectureRunner, "generate_mutations_from"):
+        return nullcontext()
+    return mock.patch.object(ConjectureRunner, "generate_mutations_from", lambda *_: None)
 
 
 def _no_constants() -> Any:

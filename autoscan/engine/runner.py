@@ -17,7 +17,7 @@ from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run, program_through_half
 from autoscan.targets.base import Job, Outcome, Target
-from autoscan.targets.reference import Reference, Request, run_plainly, run_reference
+from autoscan.targets.reference import Reference, Request, run_plainly, run_reference, with_declared_dtypes
 from autoscan.targets.registry import load_target
 from autoscan.workers.worker import Worker, WorkerLost
 
@@ -126,7 +126,10 @@ class Runner:
                 observes=any(target.needs_ranges for target in dynamic),
                 rounds_feeds=_is_rounded(check),
             )
-            self._references[key] = program, self._ask_reference(request)
+            reference = self._ask_reference(request)
+            if isinstance(reference, Reference):
+                program = with_declared_dtypes(program, reference.undeclared_dtypes)
+            self._references[key] = program, reference
         return self._references[key]
 
     def _ask_reference(self, request: Request) -> Reference | Failure:
@@ -163,21 +166,22 @@ class Runner:
         timeout = settings.timeout + (settings.build_timeout if on_gpu else 0)
         for remaining in reversed(range(_OUTSIDE_KILLS)):
             try:
-                self._warm_up(worker, target)
+                said = self._warm_up(worker, target)
                 outcome = worker.call(hosted.run_job, target, job, timeout=timeout)
                 break
             except WorkerLost as lost:
                 if not (lost.from_outside and remaining):
-                    return _failure(lost)
+                    excuse = target.excuse(_failure(lost), said)
+                    return _failure(lost) if excuse is None else Outcome(declined=excuse)
         if isinstance(outcome, UsageError):
             raise outcome
         if on_gpu and isinstance(outcome, Failure) and "cuda" in (outcome.message + outcome.log).lower():
             worker.stop()  # A CUDA error outlives the check that caused it.
         return outcome
 
-    def _warm_up(self, worker: Worker, target: Target) -> None:
+    def _warm_up(self, worker: Worker, target: Target) -> list[str]:
         if target.name in worker.warmed:
-            return
+            return worker.warmed[target.name]
         try:
             said = call_patiently(worker, hosted.warm_up, target, timeout=START_TIMEOUT)
         except WorkerLost as lost:
@@ -185,7 +189,8 @@ class Runner:
         if isinstance(said, UsageError):
             raise said
         self.notices += said
-        worker.warmed.add(target.name)
+        worker.warmed[target.name] = said
+        return said
 
 
 def program_of_run(evidence: Evidence, failure: Failure) -> ProgramConfig:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -20,8 +20,9 @@ from autoscan.program.runs import (
     widest_run,
 )
 from autoscan.targets.paddle import stand_in, wheel
-from autoscan.targets.paddle.builder import Model, build_desc, build_model
+from autoscan.targets.paddle.builder import Model, build_desc, build_model, infer_layouts
 from autoscan.targets.paddle.domain import windows_fit
+from autoscan.targets.paddle.nhwc import ranges_after_nhwc_pass
 from autoscan.targets.paddle.predictor import PLAIN_CPU, Predictor, make_config
 from autoscan.workers.inside import links_folder
 
@@ -56,6 +57,8 @@ class Reference:
     outputs: dict[str, Arrays] = field(default_factory=dict)
     ranges: Ranges = field(default_factory=dict)
     value_ranges: Ranges = field(default_factory=dict)
+    #: The real dtype of each output that Paddle infers none for. The models declare them.
+    undeclared_dtypes: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
 
@@ -79,8 +82,30 @@ def run_reference(request: Request) -> Reference:
             return Reference(refusal=wheel.error_summary(error))
     else:
         reference.runs = _accepted_runs(request, predictor, reference.outputs)
+        reference.undeclared_dtypes = _undeclared_dtypes(program, reference.outputs[OWN])
+    if reference.undeclared_dtypes:
+        request = replace(request, program=with_declared_dtypes(program, reference.undeclared_dtypes))
+        reference.model = reference.moving_model = build_model(request.program)
     _find_ranges(request, reference)
     return reference
+
+
+def with_declared_dtypes(program: ProgramConfig, dtypes: Mapping[str, str]) -> ProgramConfig:
+    """Paddle's Python API declares every output's dtype, and back ends rely on that where the op infers none."""
+    if not dtypes:
+        return program
+    ops = [
+        replace(op, outputs_dtype=op.outputs_dtype | {name: dtypes[name] for name in op.output_names if name in dtypes})
+        for op in program.ops
+    ]
+    return replace(program, ops=ops)
+
+
+def _undeclared_dtypes(program: ProgramConfig, outputs: Arrays) -> dict[str, str]:
+    declared = {name for op in program.ops for name in op.outputs_dtype}
+    others = {name: out.dtype.name for name, out in outputs.items() if out.dtype != "float32" and name not in declared}
+    layouts = infer_layouts(program) if others else {}
+    return {name: dtype for name, dtype in others.items() if name in layouts and layouts[name][1] == "float32"}
 
 
 def run_plainly(programs: Sequence[ProgramConfig]) -> list[Arrays | None]:
@@ -121,13 +146,14 @@ def _find_ranges(request: Request, reference: Reference) -> None:
     program = request.program
     reference.ranges = feed_ranges(program, reference.runs)
     if request.observes:
-        seen = _observe(program, reference)
+        seen, read = _observe(program, reference), {name for op in program.ops for name in op.input_names}
         for name, own in seen[OWN].items():
             arrays = [tensors[name] for tensors in seen.values() if name in tensors]
             reference.ranges[name] = ShapeRange.around(own.shape, (array.shape for array in arrays))
-            if own.dtype.kind == "i" and own.ndim <= 1 and own.size <= _LONGEST_SHAPE_TENSOR:
+            if own.dtype.kind == "i" and own.ndim <= 1 and 0 < own.size <= _LONGEST_SHAPE_TENSOR and name in read:
                 values = [array.ravel().tolist() for array in arrays]
                 reference.value_ranges[name] = ShapeRange.around(own.ravel().tolist(), values)
+        reference.ranges = ranges_after_nhwc_pass(program, reference.ranges)
     for name, declared in (request.ranges or {}).items():
         found = reference.ranges.get(name, declared)
         if len(declared.opt) == len(found.opt):
@@ -147,7 +173,10 @@ def _find_ranges(request: Request, reference: Reference) -> None:
 
 def _observe(program: ProgramConfig, reference: Reference) -> dict[str, Arrays]:
     """In each run, every tensor that an engine could have as an input."""
-    seen = {run.label: {name: tensor.data for name, tensor in run.feeds.items()} for run in reference.runs}
+    seen = {
+        run.label: {name: tensor.data for name, tensor in run.feeds.items()} | reference.outputs.get(run.label, {})
+        for run in reference.runs
+    }
     read = {name for op in program.ops for name in op.input_names}
     inner = [n for op in program.ops for n in op.output_names if n in read and n not in op.outputs_var_type]
     if inner and reference.outputs:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from autoscan.oracle.failure import Failure
 from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run
 from autoscan.program.tensor import TensorConfig
@@ -34,6 +36,8 @@ INSTALL_TENSORRT = (
 _TRT_ERROR = re.compile(r"^E\d+ .* helper\.h:\d+\] (.+)", re.M)
 #: Paddle's plugins leave their type names in a serialised engine.
 _PLUGIN = re.compile(rb"_plugin|Plugin(Dynamic)?\0")
+#: The builder times a plugin by running it, so one with no kernel ends the build, and with it the process.
+_PLUGIN_FAILED_TO_BUILD = re.compile(r"any implementation for node (?!\{ForeignNode)|plugin::\w+::enqueue")
 _NO_KERNELS = (
     "This Paddle has no kernels for this GPU. The reference runs on the CPU, and a check that needs "
     "one of Paddle's own kernels is undecided."
@@ -65,6 +69,11 @@ class TensorRT(Target):
         program = ProgramConfig([op], {}, {"x": TensorConfig([1, 2, 3])}, ["out"])
         self.run(Job(program, build_model(program), Variant(wheel.is_paddle3()), Options(), [Run(OWN, program.inputs)]))
         return [] if gpu.has_kernels() else [_NO_KERNELS]
+
+    def excuse(self, death: Failure, said: Sequence[str]) -> Declined | None:
+        if _NO_KERNELS in said and _PLUGIN_FAILED_TO_BUILD.search(death.log):
+            return _needs_kernel("building a plugin")
+        return None
 
     def run(self, job: Job) -> Outcome:
         if wheel.is_paddle3():

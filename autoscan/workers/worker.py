@@ -44,8 +44,8 @@ class Worker:
     def __init__(self, launcher: Launcher, memory_limit: int, environment: Mapping[str, str] | None = None) -> None:
         self._launcher, self._memory_limit, self._environment = launcher, memory_limit, environment or {}
         self.pid: int | None = None
-        #: What has been warmed up in this process, for the caller to keep. A new process starts cold.
-        self.warmed: set[str] = set()
+        #: What has been warmed up in this process, and what it said, for the caller to keep. A new process starts cold.
+        self.warmed: dict[str, list[str]] = {}
         self._channel: socket.socket
         self._folder: Path
         self._settled_size: int | None = None

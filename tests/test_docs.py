@@ -1,0 +1,18 @@
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_examples_on_writing_a_tester_pass(pytester):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "writing-testers.md").read_text(), re.S)
+    pytester.makepyfile(**{f"test_example_{number}": block for number, block in enumerate(blocks)})
+    result = pytester.runpytest_subprocess("--hypothesis-profile=ci", "--autoscan-max-examples=10")
+    result.assert_outcomes(passed=sum(block.count("\nclass Test") for block in blocks))
+    assert len(blocks) >= 3
+
+
+def test_every_link_leads_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
+    assert links and not [(page.name, link) for page, link in links if not (page.parent / link).exists()]
