@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import cache
 from importlib import util
 from typing import Any
@@ -20,6 +21,7 @@ from autoscan.targets.onnx.export import (
 )
 
 _ERRORS_ONLY = 3
+_NO_KERNEL = re.compile(r"NOT_IMPLEMENTED : .*? for (\w+)\(|(\w+) operator does not support double")
 
 
 class OnnxRuntime(Target):
@@ -42,8 +44,11 @@ class OnnxRuntime(Target):
         model = export(job)
         try:
             answers = _answers(model, job)
-        except _runtime().capi.onnxruntime_pybind11_state.NotImplemented as error:
-            raise Declined("unsupported", f"ONNX Runtime: {error}") from None
+        except Exception as error:
+            if lacks := _NO_KERNEL.search(str(error)):
+                op = next(filter(None, lacks.groups()))
+                raise Declined("unsupported", f"ONNX Runtime has no {op} kernel for this dtype") from None
+            raise
         return Outcome(answers, reached=True, files={"model.onnx": model})
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays, Run
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
@@ -17,6 +18,7 @@ from autoscan.targets.onnx.export import (
     load_exporter,
     missing_exporter,
 )
+from autoscan.targets.paddle.builder import infer_layouts
 from autoscan.targets.reference import run_plainly
 
 _BUILD_ONLY = "With no GPU, tensorrt-onnx builds each engine and checks names, shapes and dtypes, but no values."
@@ -43,6 +45,7 @@ class TensorRTOnnx(Target):
         return [] if nvidia.has_gpu() else [_BUILD_ONLY]
 
     def run(self, job: Job) -> Outcome:
+        _require_dtypes(job.program)
         model = export(job)
         network = nvidia.Network(model)
         runs = fitting_runs(job, network.input_shapes)
@@ -58,6 +61,14 @@ class TensorRTOnnx(Target):
         for run in {run.label: run for run in runs}.values():
             outcome.answers.append(Answer(run.label, _blank_outputs(network, job, run, outcome.notes)))
         return outcome
+
+
+def _require_dtypes(program: ProgramConfig) -> None:
+    """TensorRT narrows the dtypes that it lacks, by design, and would then differ from Paddle in every such program."""
+    layouts = infer_layouts(program)
+    for name in (*program.tensors, *program.outputs):
+        if name in layouts and layouts[name][1] in nvidia.lacking_dtypes():
+            raise Declined("unsupported", f"this TensorRT has no {layouts[name][1]}")
 
 
 def _blank_outputs(network: nvidia.Network, job: Job, run: Run, notes: list[str]) -> Arrays:

@@ -5,26 +5,35 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 
+from autoscan.oracle.failure import error_signature
 from autoscan.program.config import OpConfig, ProgramConfig
-from autoscan.program.tensor import TensorConfig
-from autoscan.targets.onnx.dtypes import with_true_dtypes
 from autoscan.program.runs import OWN, Run
+from autoscan.program.tensor import TensorConfig
 from autoscan.targets.base import Declined, Job, Missing
 from autoscan.targets.machine import Machine, installed_version
 from autoscan.targets.onnx.child import Child
+from autoscan.targets.onnx.dtypes import with_true_dtypes
 from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.builder import Model, build_model, serialise_params
 from autoscan.workers.inside import printed, scratch_folder
 from autoscan.workers.worker import WorkerLost
-from autoscan.oracle.failure import error_signature
 
 DEFAULT_OPSET = 13
 _EXPORTER = Child()
 _ERROR = re.compile(r"(?:\[ERROR\](?:\[Paddle2ONNX\])?|what\(\):)\s*([^\n\x1b]+)")
+#: The reason for each set of ops that lacked a converter. Asking again would cost another process.
+_WITHOUT_CONVERTER: dict[frozenset[str], str] = {}
+
+
+class _Saved(NamedTuple):
+    """A model in the form that the exporter reads."""
+
+    paths: tuple[Path, Path]
+    ops: frozenset[str]
 
 
 def missing_exporter(machine: Machine) -> Missing | None:
@@ -48,27 +57,26 @@ def load_exporter() -> None:
     op = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
     program = ProgramConfig([op], {}, {"x": TensorConfig([1])}, ["out"])
     with scratch_folder() as folder:
-        _convert(build_model(program), program, DEFAULT_OPSET, folder)
+        _convert(_save(build_model(program), program, folder), DEFAULT_OPSET)
 
 
 def export(job: Job) -> bytes:
-    """The job's model as ONNX."""
+    """The job's model as ONNX.
+
+    It is unsupported where the exporter has no converter for an op, or none at this opset. To give up on one
+    form of an op that it has is a fault.
+    """
     if any(tensor.lod for tensor in job.program.inputs.values()):
         raise Declined("unsupported", "ONNX has no LoD tensors")
-    model = with_true_dtypes(job.model, job.program)
     opset, start = job.variant.opset or DEFAULT_OPSET, len(printed())
     with scratch_folder() as folder:
+        saved = _save(with_true_dtypes(job.model, job.program), job.program, folder)
+        if saved.ops in _WITHOUT_CONVERTER:
+            raise Declined("unsupported", _WITHOUT_CONVERTER[saved.ops])
         try:
-            return _EXPORTER.call(_convert, model, job.program, opset, folder)
-        except (Exception, SystemExit) as error:
-            said = printed(start)
-            if reason := _refusal(f"{said}\n{error}", opset):
-                raise Declined("unsupported", reason) from None
-            if isinstance(error, WorkerLost):
-                raise _with_last_words(error, said) from None
-            if isinstance(error, SystemExit):
-                raise RuntimeError(f"Paddle2ONNX gave up: {_last_words(said)}") from None
-            raise
+            return _EXPORTER.call(_convert, saved, opset)
+        except (WorkerLost, SystemExit) as ending:
+            raise _explained(ending, printed(start), saved, opset) from None
 
 
 def fitting_runs(job: Job, declared: Mapping[str, Sequence[Any]]) -> list[Run]:
@@ -81,51 +89,50 @@ def fitting_runs(job: Job, declared: Mapping[str, Sequence[Any]]) -> list[Run]:
     return [run for run in job.runs if run.label == OWN or all(fits(n, t.shape) for n, t in run.feeds.items())]
 
 
-def _convert(model: Model, program: ProgramConfig, opset: int, folder: Path) -> bytes:
+def _save(model: Model, program: ProgramConfig, folder: Path) -> _Saved:
+    if not wheel.is_paddle3():
+        return _Saved(model.save(folder), frozenset(program.op_types))
+    # Paddle2ONNX 2 would translate the model itself, but through two executors, which cost more than the export.
+    paths, translated = (folder / "model.json", folder / "model.pdiparams"), _in_new_ir(model)
+    wheel.core().serialize_pir_program(translated, str(paths[0]))
+    ops = translated.global_block().ops
+    read = {op.attrs()["parameter_name"] for op in ops if op.name() == "builtin.parameter"}
+    weights = {name: tensor for name, tensor in program.weights.items() if name in read}
+    paths[1].write_bytes(serialise_params(weights) if weights else b"")
+    return _Saved(paths, frozenset([*program.op_types, *(op.name() for op in ops)]))
+
+
+def _in_new_ir(model: Model) -> Any:
+    try:
+        return wheel.paddle().pir.translate_to_pir(wheel.core().ProgramDesc(model.program))
+    except SystemError as error:
+        if lacking := re.search(r"Op (\S+) should have corresponding OpInfo", str(error)):
+            raise Declined("unsupported", f"Paddle2ONNX reads the new IR, which has no {lacking[1]}") from None
+        raise
+
+
+def _convert(saved: _Saved, opset: int) -> bytes:
     import paddle2onnx
 
-    if wheel.is_paddle3():
-        # Its default optimiser installs packages.
-        paths, options = _save_in_new_ir(model, program, folder), {"optimize_tool": None}
-    else:
-        paths, options = model.save(folder), {}
-    exported = paddle2onnx.export(*map(str, paths), None, opset, auto_upgrade_opset=False, verbose=True, **options)
+    # Only when it is verbose does it name the ops that it lacks. Version 2's default optimiser installs packages.
+    options = {"verbose": True, "auto_upgrade_opset": False} | ({"optimize_tool": None} if wheel.is_paddle3() else {})
+    exported = paddle2onnx.export(*map(str, saved.paths), None, opset, **options)
     if not exported:
         raise RuntimeError("Paddle2ONNX gave no model")
     return exported
 
 
-def _save_in_new_ir(model: Model, program: ProgramConfig, folder: Path) -> tuple[Path, Path]:
-    """Paddle2ONNX 2 would translate the model itself, but through two executors, which cost more than the export."""
-    paths = folder / "model.json", folder / "model.pdiparams"
-    desc = wheel.core().ProgramDesc(model.program)
-    translated = wheel.paddle().pir.translate_to_pir(desc)
-    wheel.core().serialize_pir_program(translated, str(paths[0]))
-    read = {op.attrs()["parameter_name"] for op in translated.global_block().ops if op.name() == "builtin.parameter"}
-    weights = {name: tensor for name, tensor in program.weights.items() if name in read}
-    paths[1].write_bytes(serialise_params(weights) if weights else b"")
-    return paths
-
-
-def _refusal(said: str, opset: int) -> str | None:
-    """The exporter has no converter for an op, or none at this opset. To give up on an op that it has is a fault."""
+def _explained(ending: WorkerLost | SystemExit, said: str, saved: _Saved, opset: int) -> Exception:
+    """Refusals and faults alike end the exporter's process, and only its words tell them apart."""
     if "Due to the unsupported operators" in said:
         listed = re.search(r"not supported yet, including (.+)", said)
-        return f"Paddle2ONNX has no converter for {', '.join(re.findall(r'[^, ]+', listed[1])) if listed else 'an op'}"
+        names = ", ".join(re.findall(r"[^, ]+", listed[1])) if listed else "an op"
+        _WITHOUT_CONVERTER[saved.ops] = f"Paddle2ONNX has no converter for {names}"
+        return Declined("unsupported", _WITHOUT_CONVERTER[saved.ops])
     if "Due to opset version" in said:
-        return f"Paddle2ONNX cannot export the program at opset {opset}"
-    if untranslated := re.search(r"Op (\S+) should have corresponding OpInfo", said):
-        return f"Paddle2ONNX reads the new IR, which has no {untranslated[1]}"
-    return None
-
-
-def _last_words(said: str) -> str:
-    found = _ERROR.search(said)
-    return found[1].strip() if found else ""
-
-
-def _with_last_words(lost: WorkerLost, said: str) -> WorkerLost:
-    """Most of the exporter's deaths are aborts, which only its own words tell apart."""
-    words = _last_words(said)
-    message = f"in Paddle2ONNX: {lost}" + f", after saying: {words}" * bool(words)
-    return WorkerLost(lost.kind, f"{lost.cause} {error_signature(words)}".strip(), message)
+        return Declined("unsupported", f"Paddle2ONNX cannot export the program at opset {opset}")
+    words = found[1].strip() if (found := _ERROR.search(said)) else ""
+    if isinstance(ending, SystemExit):
+        return RuntimeError(f"Paddle2ONNX gave up: {words}")
+    message = f"in Paddle2ONNX: {ending}" + f", after saying: {words}" * bool(words)
+    return WorkerLost(ending.kind, f"{ending.cause} {error_signature(words)}".strip(), message)

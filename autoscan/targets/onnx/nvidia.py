@@ -56,6 +56,10 @@ def builder() -> Any:
     return _trt().Builder(_logger())
 
 
+def lacking_dtypes() -> set[str]:
+    return {name for name in ("float64", "int64", "int16") if not hasattr(_trt(), name)}
+
+
 class Network:
     def __init__(self, model: bytes) -> None:
         explicit_batch = getattr(_trt().NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
@@ -97,7 +101,7 @@ class Network:
 
     def _parse_error(self) -> Exception:
         error = self._parser.get_error(0)
-        reason = " ".join(error.desc().split())
+        reason = _plain(error.desc())
         if error.code().name.startswith("UNSUPPORTED") or "Plugin not found" in reason:
             return Declined("unsupported", f"TensorRT's parser: {reason}")
         return RuntimeError(f"TensorRT could not parse the model: {reason}")
@@ -124,4 +128,9 @@ def run_engine(serialised: Any, runs: Sequence[Run]) -> list[Answer]:
 
 def _logged_error(step: str, start: int) -> RuntimeError:
     logged = _LOGGED_ERROR.search(printed(start))
-    return RuntimeError(f"TensorRT could not {step}: {logged[1] if logged else 'it gave no reason'}")
+    return RuntimeError(f"TensorRT could not {step}: {_plain(logged[1]) if logged else 'it gave no reason'}")
+
+
+def _plain(error: str) -> str:
+    """An error without the places in NVIDIA's source, and without the complaints about the missing GPU."""
+    return " ".join(re.sub(r"In \S+ at /_src\S+|\[checkMacros.*", "", error).split())
