@@ -19,30 +19,30 @@ from .spatial import ONEDNN, PLAN, onednn_refused
 _SOFTPLUS_IS_LINEAR = 12
 
 
-def _may_hold(op: Site, test: Callable[[np.ndarray], Any]) -> bool:
+def may_hold(op: Site, test: Callable[[np.ndarray], Any]) -> bool:
     """Whether an element of X passes the test. Those of an intermediate are not known, and might."""
     values = op.values()
-    return op.dtype() == "float32" and (values is None or bool(np.any(test(values))))
+    return values is None or bool(np.any(test(values)))
 
 
 @fault("softplus", ONEDNN, "value", paddle=BOTH)
 def onednn_softplus_ignores_threshold(op: Site, scene: Scene) -> bool:
     """oneDNN's softplus has no threshold. Where beta * x is above it, the result should be x itself."""
     threshold = op.attr("threshold", 20)
-    return threshold < _SOFTPLUS_IS_LINEAR and _may_hold(op, lambda x: op.attr("beta", 1) * x > threshold)
+    return threshold < _SOFTPLUS_IS_LINEAR and may_hold(op, lambda x: op.attr("beta", 1) * x > threshold)
 
 
 @fault("mish", ONEDNN, "value", paddle=BOTH)
 def onednn_mish_ignores_threshold(op: Site, scene: Scene) -> bool:
     """oneDNN's mish has no threshold. Above it, the result should be x * tanh(x)."""
     threshold = op.attr("threshold", 20)
-    return threshold < _SOFTPLUS_IS_LINEAR and _may_hold(op, lambda x: x > threshold)
+    return threshold < _SOFTPLUS_IS_LINEAR and may_hold(op, lambda x: x > threshold)
 
 
 @fault("round", "onednn", "value", paddle=PADDLE_2, side="convention")
 def onednn_rounds_half_to_even(op: Site, scene: Scene) -> bool:
     """Paddle 2.6 rounds a half away from zero, and oneDNN to the even neighbour."""
-    return _may_hold(op, lambda x: np.abs(x) % 2 == 0.5)
+    return may_hold(op, lambda x: np.abs(x) % 2 == 0.5)
 
 
 @fault("elementwise_div", "onednn", "value", paddle=BOTH)
