@@ -47,7 +47,7 @@ OPTIONS = {
     "seed": _option(int, "N", "draw the same programs as another scan"),
     "max-time": _option(_number(float), "SECONDS", "the budget of the whole scan, shared by its testers"),
     "timeout": _option(_number(float), "SECONDS", "the limit for one case (default: 30)"),
-    "build-timeout": _option(_number(float), "SECONDS", "more time for a case on a GPU, to build (default: 120)"),
+    "build-timeout": _option(_number(float), "SECONDS", "more time for a case on a GPU, to build (default: 300)"),
     "shrink-time": _option(
         _number(float, True), "SECONDS", "to make one finding small and blame it; 0 for neither (default: 20)"
     ),

@@ -7,7 +7,7 @@ import json
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,9 +17,9 @@ from autoscan.engine import events
 from autoscan.engine.blame import blame
 from autoscan.engine.diagnosis import Finding, Need, Pattern
 from autoscan.engine.drawing import draw_batch
-from autoscan.engine.identity import identity, is_same_fault, names_its_fault, places_matching, symptom
-from autoscan.engine.parts import Parts
-from autoscan.engine.probe import OutOfTime, Probe, failed_parts
+from autoscan.engine.identity import identity, is_same_fault, symptom
+from autoscan.engine.probe import Probe, failed_parts
+from autoscan.engine.recognising import recognised
 from autoscan.engine.results import Evidence, Result, Unconfirmed, Verdict
 from autoscan.engine.session import Session
 from autoscan.engine.shrinking import shrink
@@ -31,6 +31,8 @@ from autoscan.program.case import Case, save_case
 _MOST_REPLAYED = 20
 #: The share of the time for shrinking that is kept for blame.
 _BLAME_SHARE = 0.25
+#: Seconds past a scan's deadline, so that a finding of its last moments is still made small.
+_GRACE = 2.0
 
 
 def report_failures(session: Session, source: Source, result: Result, deadline: float) -> Iterator[events.Event]:
@@ -59,7 +61,8 @@ def _report(
     session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float
 ) -> Iterator[events.Event]:
     first = _finding(session, source.name, verdict)
-    if met := _met_before(session, first, verdict, partial(_probe, session, source, trial, verdict, deadline)):
+    make_probe = partial(_probe, session, source, trial, verdict, deadline) if session.settings.shrink_time else None
+    if met := recognised(first, verdict, _alike(session, first), make_probe):
         yield events.FaultMetAgain(met, verdict.check)
         return
     # Saved before it is shrunk, so that nothing is lost if the scan is killed meanwhile.
@@ -68,7 +71,7 @@ def _report(
     if trial.origin is not None:
         write_whole(_origin_file(session, source, trial.origin), json.dumps(trial.origin))
     try:
-        small = _diagnosed(session, source, trial, verdict, deadline) if session.settings.shrink_time else first
+        small = _diagnosed(session, make_probe(), trial, verdict) if make_probe else first
     except (KeyboardInterrupt, Exception):
         yield events.FaultFound(first)
         raise
@@ -84,29 +87,6 @@ def _report(
     yield events.FaultFound(finding) if finding is small else events.FaultMetAgain(finding, verdict.check)
 
 
-def _met_before(session: Session, new: Finding, verdict: Verdict, make_probe: Callable[[], Probe]) -> Finding | None:
-    """The finding that explains a failure, at the cost of a check or two instead of a whole reduction."""
-    if names_its_fault(new.failure, new.known):
-        return session.findings.get(new.identity)
-    program = new.evidence.program
-    matches = [
-        (other, places)
-        for other in _alike(session, new)
-        for pattern in other.patterns
-        if (places := places_matching(pattern, program))
-    ]
-    if not matches:
-        return None
-    if len(matches[0][1]) < len(program.ops) and session.settings.shrink_time:
-        probe = make_probe()
-        if not (probe.is_costly or probe.is_tied_to_program):
-            # The ops that match may be mere bystanders of another fault.
-            parts = Parts(probe, verdict)
-            with suppress(OutOfTime):
-                return next((other for other, places in matches if parts.failing(places)), None)
-    return matches[0][0]
-
-
 def _alike(session: Session, finding: Finding) -> list[Finding]:
     """The tester's findings with the same symptom."""
     wanted = symptom(finding.target, finding.failure, finding.known)
@@ -117,14 +97,13 @@ def _alike(session: Session, finding: Finding) -> list[Finding]:
 def _probe(session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Probe:
     # The time counts from when a lane is free, and not from behind the programs that are already queued.
     start = session.submit(time.monotonic).result()
-    return Probe(session, source, trial, verdict, min(deadline, start + session.settings.shrink_time))
+    return Probe(session, source, trial, verdict, min(deadline + _GRACE, start + session.settings.shrink_time))
 
 
-def _diagnosed(session: Session, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Finding:
-    probe = _probe(session, source, trial, verdict, deadline)
+def _diagnosed(session: Session, probe: Probe, trial: Trial, verdict: Verdict) -> Finding:
     with probe.sparing(_BLAME_SHARE):
         small, needs = shrink(probe, trial, verdict)
-    return replace(_finding(session, source.name, small, needs), blame=blame(probe, small))
+    return replace(_finding(session, probe.source.name, small, needs), blame=blame(probe, small))
 
 
 def _finding(session: Session, tester: str, verdict: Verdict, needs: frozenset[Need] = frozenset()) -> Finding:

@@ -42,6 +42,14 @@ def known_name(verdict: Verdict) -> str | None:
     return verdict.known.name if verdict.known else None
 
 
+def other_runs(evidence: Evidence, program: ProgramConfig) -> list[Run] | None:
+    """The feeds of the runs beside the own, for a program changed from the evidence's. None if they no longer fit."""
+    runs, before = [run for run in evidence.check.runs or () if run.label != OWN], evidence.program.tensors
+    if runs and any((t.shape, t.dtype) != (before[n].shape, before[n].dtype) for n, t in program.tensors.items()):
+        return None
+    return [Run(run.label, {name: run.feeds[name] for name in program.inputs}) for run in runs]
+
+
 class Probe:
     """Runs variations of one failed check, and raises OutOfTime for one that would not end before `deadline`."""
 

@@ -10,13 +10,12 @@ import numpy as np
 
 from autoscan.engine.diagnosis import Need
 from autoscan.engine.parts import Parts, Places
-from autoscan.engine.probe import Probe, failed_parts, known_name
+from autoscan.engine.probe import Probe, failed_parts, known_name, other_runs
 from autoscan.engine.results import Evidence, Verdict
 from autoscan.engine.runner import program_of_run
 from autoscan.program import simpler
 from autoscan.program.config import ProgramConfig
 from autoscan.program.cutting import fetching
-from autoscan.program.runs import OWN, Run
 from autoscan.targets.paddle.definitions import Definition, definitions
 from autoscan.targets.paddle.domain import windows_fit
 
@@ -43,6 +42,8 @@ class Reducer:
         self._keep_one_run()
         self.cut_ops()
         self._fetch_one_output()
+        while self._take_first(simpler.with_op_bypassed(self._program)):
+            self.cut_ops()
         known = self._probe.call(definitions, {op.type for op in self._program.ops}) or {}
         reached = 0
         while reached < len(self.steps):
@@ -123,20 +124,13 @@ class Reducer:
 
     def _verdict_on(self, program: ProgramConfig) -> Verdict | None:
         key = program.fingerprint()
-        if key not in self._tried:
-            check = self._probe.check_for(self._evidence.check, program, self._runs_for(program))
+        if key not in self._tried and program.outputs:
+            check = self._probe.check_for(self._evidence.check, program, other_runs(self._evidence, program))
             admits = self._probe.source.admits
             # Once ops are cut, the tester may not know the program for one of its own at all.
             is_allowed = admits(program, check) or not admits(self._program, self._evidence.check)
             self._tried[key] = self._probe.run(program, check) if is_allowed else None
-        return self._tried[key]
-
-    def _runs_for(self, program: ProgramConfig) -> list[Run] | None:
-        """The other runs' feeds, while they still fit."""
-        runs, before = [run for run in self._evidence.check.runs or () if run.label != OWN], self._program.tensors
-        if runs and any((t.shape, t.dtype) != (before[n].shape, before[n].dtype) for n, t in program.tensors.items()):
-            return None
-        return [Run(run.label, {name: run.feeds[name] for name in program.inputs}) for run in runs]
+        return self._tried.get(key)
 
     def _is_no_other_fault(self, verdict: Verdict) -> bool:
         """Paddle checks little, so a guess can leave an op's domain and fail there for a reason of its own."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
 from autoscan.program.config import OpConfig, ProgramConfig
-from autoscan.program.cutting import without_unread
+from autoscan.program.cutting import fetching, intermediates, without_unread
 from autoscan.program.tensor import TensorConfig
 
 #: A tensor's name and one of its axes.
@@ -28,6 +28,16 @@ def without_input(program: ProgramConfig, place: int, slot: str) -> ProgramConfi
     op = program.ops[place]
     inputs = {other: names for other, names in op.inputs.items() if other != slot}
     return without_unread(_with_op(program, place, replace(op, inputs=inputs)))
+
+
+def with_op_bypassed(program: ProgramConfig) -> Iterator[ProgramConfig]:
+    """The program with an op's neighbours joined to each other, where cutting it out would part them."""
+    inner = set(intermediates(program))
+    for place, op in enumerate(program.ops):
+        for source, made in product(*([n for n in names if n in inner] for names in (op.input_names, op.output_names))):
+            later = [_reading(other, made, source) for other in program.ops[place + 1 :]]
+            joined = replace(program, ops=[*program.ops[:place], *later])
+            yield fetching(joined, [name for name in program.outputs if name not in op.output_names])
 
 
 def in_float32(program: ProgramConfig) -> ProgramConfig:
@@ -94,6 +104,10 @@ def with_plainer_values(program: ProgramConfig, name: str) -> Iterator[ProgramCo
 
 def _with_op(program: ProgramConfig, place: int, op: OpConfig) -> ProgramConfig:
     return replace(program, ops=[*program.ops[:place], op, *program.ops[place + 1 :]])
+
+
+def _reading(op: OpConfig, old: str, new: str) -> OpConfig:
+    return replace(op, inputs={slot: [new if n == old else n for n in names] for slot, names in op.inputs.items()})
 
 
 def _with_data(program: ProgramConfig, arrays: Mapping[str, np.ndarray]) -> ProgramConfig:
