@@ -197,7 +197,6 @@ class MulticlassNms(Recipe):
 
 
 def _detections(out: np.ndarray) -> np.ndarray:
-    """Rows of label, score and corners, by label and then score. Label -1 marks a row that is only padding."""
+    """Rows of label, score and corners, by label and then score. With no detection, the old op gives a lone -1."""
     rows = out.reshape(-1, 6) if out.size > 1 else np.empty((0, 6))
-    rows = rows[rows[:, 0] >= 0]
     return rows[np.lexsort((rows[:, 1], rows[:, 0]))]

@@ -36,6 +36,8 @@ class _Interpolation(_OnImages):
 
     def apply(self, g: Sketch, x: Value) -> Value:
         layout = Layout.draw(g, x)
+        if g.flag():
+            g.pin(*layout.space)
         source = g.choice(["attribute", "scale", "scale", "attribute", "OutSize", "OutSize", "SizeTensor", "Scale"])
         size_by = self.by_scale if source.lower() == "scale" else self.by_size
         out, inputs, attrs = size_by(g, layout.space, source)
@@ -150,6 +152,8 @@ class TemporalShift(Recipe):
     ranks = (4,)
 
     def apply(self, g: Sketch, x: Value) -> Value:
+        if g.flag():  # A video model usually lets only the batch move.
+            g.pin(*x.shape[1:])
         attrs = {
             "seg_num": divisor(g, x.shape[0]),
             "shift_ratio": g.choice([0.25, 0.125, 0.4, 0.49]),

@@ -27,7 +27,9 @@ class Rnn(Recipe):
         widths = [features] * directions + [hidden * directions] * (cells - directions)
         shapes = [[rows, columns] for width in widths for columns in (width, hidden)] + [[rows]] * 2 * cells
         state_shape = [*g.fixed([cells]), batch, *g.fixed([hidden])]
-        states = [g.feed(state_shape, x.dtype, low=-1, high=1) for _ in range(2 if mode == "LSTM" else 1)]
+        states = [g.feed(state_shape, x.dtype, low=-1, high=1)]
+        if mode == "LSTM":  # Models often start the cell from the same tensor as the hidden state.
+            states.append(g.feed(state_shape, x.dtype, low=-1, high=1) if g.flag() else states[0])
         inputs = {"Input": [x], "PreState": states, "WeightList": [g.weight(s, x.dtype, **_SMALL) for s in shapes]}
         if g.rarely():
             g.pin(steps)
@@ -76,7 +78,8 @@ class SkipLayernorm(_Fused):
 
     def apply(self, g: Sketch, x: Value) -> Value:
         inputs = {"X": x, "Y": g.feed(x.shape), **scale_and_bias(g, x.shape[-1], x.dtype, optional=False)}
-        return g.op(self.op_type, inputs, {"epsilon": g.choice(EPSILONS), "begin_norm_axis": 2}, x.shape)
+        attrs = {"epsilon": g.choice(EPSILONS), "begin_norm_axis": 2, "hidden_size": x.shape[-1]}
+        return g.op(self.op_type, inputs, attrs, x.shape)
 
 
 class FusedBiasDropoutResidualLayerNorm(_Fused):

@@ -57,8 +57,7 @@ def batch_norm_infer_takes_bias_for_scale(op: Site, scene: Scene) -> bool:
 def batch_norm_copies_single_sample(op: Site, scene: Scene) -> bool:
     """With the batch's own statistics and one value a channel, the CPU kernel copies its input.
     oneDNN gives Bias, as the formula does."""
-    uses_batch = not op.attr("use_global_stats") and (op.attr("trainable_statistics") or not op.attr("is_test"))
-    return uses_batch and op.shape()[0] * math.prod(geometry.space(op)) == 1
+    return uses_batch_statistics(op) and op.shape()[0] * math.prod(geometry.space(op)) == 1
 
 
 @fault("batch_norm", ONEDNN, "crash", paddle=BOTH)
@@ -97,6 +96,10 @@ def removed_dropout_renames_output(op: Site, scene: Scene) -> bool:
 def pir_drops_weight_scale(op: Site, scene: Scene) -> bool:
     """A pass removes the dequantisation of an INT8 weight without scaling it, so the layer reads the raw integers."""
     return op.is_weight("X") and op.dtype() == "int8"
+
+
+def uses_batch_statistics(op: Site) -> bool:
+    return not op.attr("use_global_stats") and (op.attr("trainable_statistics") or not op.attr("is_test"))
 
 
 def _runs_infer_kernel(op: Site) -> bool:

@@ -21,6 +21,12 @@ def nhwc_pass_refuses_op(op: Site, scene: Scene) -> bool:
     return geometry.is_channels_last(op) and f"{op.type} op not supported" in scene.failure.message
 
 
+@fault("conv2d depthwise_conv2d conv3d conv2d_transpose", ONEDNN, "value", paddle=BOTH)
+def onednn_conv_keeps_first_filter(op: Site, scene: Scene) -> bool:
+    """oneDNN's kernel caches the filter for each input shape, so a later run ignores a filter that is fed anew."""
+    return scene.variant.dynamic_shape and not op.is_weight("Filter")
+
+
 @fault("pool2d", ONEDNN, "value", paddle=BOTH, side="reference")
 def adaptive_max_pool_slides(op: Site, scene: Scene) -> bool:
     """Paddle's CPU kernel ignores `adaptive` for max pooling, and slides a window as large as the output.
