@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import inspect
-import logging
 import operator
 import os
 import tempfile
@@ -14,7 +13,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,8 +21,9 @@ from autoscan.compat.hosts import host_for_new_test
 from autoscan.compat.method_scan import MethodScan, TesterHooks, share_of_cases
 from autoscan.compat.paddle_patches import patched_paddle
 from autoscan.compat.pass_lists import installed_name, is_compatible
-from autoscan.compat.predictor_config import Config
+from autoscan.compat.predictor_config import Config, noted
 from autoscan.compat.program_config import OpConfig, ProgramConfig
+from autoscan.compat.sources import LOG
 from autoscan.compat.tasks import IgnoreReasons as IgnoreReasons
 from autoscan.compat.tasks import Request, Rule
 from autoscan.errors import UsageError
@@ -37,9 +36,6 @@ if TYPE_CHECKING:
 
 SkipReasons = IgnoreReasons
 Teller = Callable[[Any, Any], Any]
-
-_LOG = logging.getLogger("autoscan.compat")
-_LOG.setLevel(getattr(logging, os.environ.get("PADDLE_TEST_LOGLEVEL", "").upper(), logging.INFO))
 
 
 class AutoScanTest(unittest.TestCase):
@@ -108,10 +104,10 @@ class AutoScanTest(unittest.TestCase):
         return f"{config.family} {config.variant}"
 
     def fail_log(self, msg: str) -> None:
-        _LOG.error(msg)
+        LOG.error(msg)
 
     def info_log(self, msg: str) -> None:
-        _LOG.debug(msg)
+        LOG.debug(msg)
 
     ignore_log = skip_log = success_log = info_log
 
@@ -152,16 +148,11 @@ class AutoScanTest(unittest.TestCase):
         for entry in self.sample_predictor_configs(program, **arguments) or ():
             if not isinstance(entry, (tuple, list)) or len(entry) != length:
                 raise UsageError(f"sample_predictor_configs must yield {form}, not {entry!r}")
-            if not isinstance(entry[0], Config):
-                raise UsageError(
-                    "sample_predictor_configs must yield a Config that was made during the test, "
-                    "by create_inference_config() or paddle.inference.Config()"
-                )
-            yield entry
+            yield noted(entry[0]), *entry[1:]
 
     def _request(self, config: Config, threshold: Any, rtol: float = 1e-8) -> Request:
-        atol, rtol = (threshold, rtol) if isinstance(threshold, Real) else threshold[:2]
-        request = Request(config, Tolerance(float(atol), float(rtol)))
+        atol, rtol = map(float, threshold[:2] if np.iterable(threshold) else (threshold, rtol))
+        request = Request(config, Tolerance(atol, rtol))
         # The engine compares integers exactly, and a tolerance of one or more means to let them differ.
         if type(self).assert_tensors_near is not AutoScanTest.assert_tensors_near or atol >= 1:
             # It is called later, when the generators have moved on and changed the tester.

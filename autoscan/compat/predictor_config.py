@@ -9,6 +9,7 @@ from typing import Any
 
 from autoscan.compat.hosts import current_host
 from autoscan.compat.pass_lists import default_passes
+from autoscan.errors import UsageError
 from autoscan.program.config_calls import CARRIED, spell_call
 from autoscan.program.runs import Ranges, ShapeRange
 from autoscan.program.variant import Options, Variant
@@ -171,6 +172,23 @@ class Config:
 
     def tensorrt_precision_mode(self) -> Any:
         return getattr(wheel.paddle().inference.PrecisionType, self._precision or "Float32")
+
+
+def noted(config: Any) -> Config:
+    """The notes on a configuration, which may be a real Config that was made before the test began."""
+    if isinstance(config, Config):
+        return config
+    if not hasattr(config, "pass_builder"):
+        raise UsageError(f"sample_predictor_configs gave {type(config).__name__} where a Config belongs")
+    if config.tensorrt_engine_enabled():
+        raise UsageError("Paddle's Config does not tell its TensorRT settings: make it in sample_predictor_configs")
+    notes, settled = Config(), type(config)(config)  # A copy has the pass list that a predictor would get.
+    notes.device = "GPU" if config.use_gpu() else "XPU" if config.use_xpu() else "CPU"
+    notes.passes = settled.pass_builder().all_passes()
+    notes.switch_ir_optim(config.ir_optim())
+    if not config.mkldnn_enabled():
+        notes.disable_mkldnn()
+    return notes
 
 
 class PassBuilder:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import heapq
+import logging
+import os
 import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +17,9 @@ from autoscan.engine.source import Source, Trial
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn
+
+LOG = logging.getLogger("autoscan.compat")
+LOG.setLevel(getattr(logging, os.environ.get("PADDLE_TEST_LOGLEVEL", "").upper(), logging.INFO))
 
 
 class Hooks(Protocol):
@@ -66,6 +71,10 @@ class TalliedSource(Source):
 
     def observe(self, result: Result) -> None:
         self.tally.count(result)
+        for verdict in result.verdicts:
+            LOG.debug(
+                "%s on %s, %s: %s", verdict.status, verdict.check.target, verdict.check.variant, result.trial.program
+            )
 
 
 class Listed(TalliedSource):

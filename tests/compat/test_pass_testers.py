@@ -119,6 +119,21 @@ def test_a_setter_is_passed_on_or_else_the_check_is_counted_as_unsupported(run):
     assert ran.noted("unsupported", "enable_lite_engine") == 2
 
 
+def test_a_real_config_from_before_the_test_is_read(run):
+    import paddle.inference
+
+    config = paddle.inference.Config()
+    config.disable_mkldnn()
+    config.delete_pass("fc_fuse_pass")
+
+    class Tester(fc_fusion(passes=["conv_bn_fuse_pass"])):
+        def sample_predictor_configs(self, program_config):
+            yield config, ["mul", "elementwise_add"], (1e-5, 1e-5)
+
+    ran = run(Tester)
+    assert (ran.outcome, [scan.target for scan in ran.report.scans]) == ("passed", ["passes"])
+
+
 def test_the_cap_scales_min_success_num_and_never_raises_the_testers_number(run):
     capped = run(fc_fusion(max_examples=1000, min_success_num=1000), max_examples=4)
     assert (capped.outcome, capped.total("checks")) == ("passed", 4)
