@@ -129,9 +129,8 @@ def scaling(session, folder):
         ("elements", Chain(1, 10**6), Chain(1, 10**7)),
     ):
         (time_before, memory_before), (time_after, memory_after) = cost(usual), cost(large)
-        print(
-            f"ten times the {label}: {time_after / time_before:.1f} times the time, {memory_after / memory_before:.1f} times the memory"
-        )
+        times, memory = time_after / time_before, memory_after / memory_before
+        print(f"ten times the {label}: {times:.1f} times the time, {memory:.1f} times the memory")
 
 
 def main():

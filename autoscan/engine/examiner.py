@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -23,27 +24,28 @@ _CONFIRMATIONS = 2
 PLAN_AGREES, PLAN_DIFFERS = "tensorrt-plan gave the same node counts", "tensorrt-plan gave other node counts"
 
 
-def examine(session: Session, tester: str, trial: Trial, confirms: bool = True) -> Result:
-    """Run every check of a trial on the next free lane."""
+def examine(session: Session, tester: str, trial: Trial, confirms: bool = True, deadline: float = math.inf) -> Result:
+    """Run a trial's checks on the next free lane. None is begun after the deadline."""
     if trial.program is None or trial.filtered:
         return Result(trial)
     _ = session.machine  # Probing it takes a lane, so it must not wait until this one is held.
     with session.lane() as lane:
-        return _Examiner(session, lane, tester, trial.program).examine(trial, confirms)
+        return _Examiner(session, lane, tester, trial.program).examine(trial, confirms, deadline)
 
 
 class _Examiner:
     def __init__(self, session: Session, lane: Lane, tester: str, program: ProgramConfig) -> None:
         self._session, self._lane, self._tester, self._program = session, lane, tester, program
 
-    def examine(self, trial: Trial, confirms: bool) -> Result:
+    def examine(self, trial: Trial, confirms: bool, deadline: float) -> Result:
         started = time.monotonic()
         checks = [task.check for task in trial.tasks if task.withheld is None]
         runner = Runner(self._session, self._lane, self._program, checks)
         result = Result(trial, notices=runner.notices)
         try:
             for task in trial.tasks:
-                begun = time.monotonic()
+                if (begun := time.monotonic()) > deadline:
+                    break
                 result.verdicts.append(self._verdict(runner, task, confirms))
                 result.verdicts[-1].seconds = time.monotonic() - begun
         except Invalid as refusal:

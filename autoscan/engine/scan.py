@@ -79,7 +79,7 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
             stream = min(drawing, key=lambda s: s.load) if is_timed else drawing[0]
             with _blaming(stream) as blame:
-                unfinished.update(_submit_next(session, stream))
+                unfinished.update(_submit_next(session, stream, deadline))
             yield from blame
         unfinished = wait(unfinished, timeout=0.5, return_when=FIRST_COMPLETED).not_done
         unfinished = {future for future in unfinished if not future.cancelled()}
@@ -103,13 +103,13 @@ def _work(session: Session, source: Source) -> Iterator[Trial | Witness]:
         yield from trials if wanted else filter(source.is_worth_the_time, trials)
 
 
-def _submit_next(session: Session, stream: _Stream) -> list[Future[Result]]:
+def _submit_next(session: Session, stream: _Stream, deadline: float) -> list[Future[Result]]:
     assert stream.work is not None
     if (item := next(stream.work, None)) is None:
         stream.work = None
         return []
     witness, trial = (item, item.trial) if isinstance(item, Witness) else (None, item)
-    future = session.submit(examine, session, stream.source.name, trial, witness is None)
+    future = session.submit(examine, session, stream.source.name, trial, witness is None, deadline)
     stream.running.append((future, witness))
     return [future]
 
@@ -134,7 +134,7 @@ def _judge_witness(source: Source, witness: Witness, result: Result) -> Iterator
     fault, verdicts = witness.fault, result.verdicts
     if any(verdict.known and verdict.known.name == fault.name for verdict in verdicts):
         return
-    if verdicts and all(verdict.status in ("undecided", "skipped") for verdict in verdicts):
+    if result.invalid is None and all(verdict.status in ("undecided", "skipped") for verdict in verdicts):
         return
     where = f" on {verdicts[0].check.target}" if verdicts else ""
     text = f"the known fault {fault.name} no longer shows{where} in its case, {fault.case}."

@@ -70,6 +70,9 @@ class TensorRT(Target):
         self.run(Job(program, build_model(program), Variant(wheel.is_paddle3()), Options(), [Run(OWN, program.inputs)]))
         return [] if gpu.has_kernels() else [_NO_KERNELS]
 
+    def pass_names(self, job: Job) -> list[str]:
+        return [] if wheel.is_paddle3() else trt_setup.passes_before_engines(job)
+
     def excuse(self, death: Failure, said: Sequence[str]) -> Declined | None:
         if _NO_KERNELS in said and _PLUGIN_FAILED_TO_BUILD.search(death.log):
             return _needs_kernel("building a plugin")

@@ -35,6 +35,9 @@ class TensorRTPlan(Target):
             raise UsageError(f"target {self.name} cannot run here: {why}. Use the tensorrt target on a GPU.")
         return [stand_in.DESCRIPTION.format(version=wheel.trt_compiled())]
 
+    def pass_names(self, job: Job) -> list[str]:
+        return trt_setup.passes_before_engines(job)
+
     def run(self, job: Job) -> Outcome:
         plan = planner.plan(job)
         outcome = Outcome(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from autoscan.program.runs import Ranges, ShapeRange
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Job
 from autoscan.targets.paddle import wheel
-from autoscan.targets.paddle.predictor import Setup, block_ops
+from autoscan.targets.paddle.predictor import Setup, block_ops, pass_list
 
 VARIANTS = tuple(Variant(dynamic, precision) for dynamic in (False, True) for precision in ("fp32", "fp16"))
 ENGINE_OP = "tensorrt_engine"
@@ -49,6 +50,10 @@ def trt_setup(job: Job, max_batch_size: int = 1, folder: Path | None = None) -> 
             path.write_text(range_file(job.ranges, job.value_ranges), "utf-8")
             calls.append(("enable_tuned_tensorrt_dynamic_shape", str(path), False))
     return Setup(calls, options)
+
+
+def passes_before_engines(job: Job) -> list[str]:
+    return list(takewhile(lambda name: name != "tensorrt_subgraph_pass", pass_list(trt_setup(job))))
 
 
 def shape_maps(ranges: Ranges) -> dict[str, dict[str, list[int]]]:
