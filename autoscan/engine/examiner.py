@@ -10,7 +10,7 @@ from dataclasses import replace
 from autoscan import catalogue
 from autoscan.engine.identity import identity, symptom
 from autoscan.engine.results import Evidence, Result, Unconfirmed, Verdict
-from autoscan.engine.runner import Invalid, Runner, program_of_run
+from autoscan.engine.runner import Invalid, Runner
 from autoscan.engine.session import Lane, Session
 from autoscan.engine.source import Task, Trial
 from autoscan.oracle.failure import Failure
@@ -81,19 +81,23 @@ class _Examiner:
         return verdict
 
     def _known_fault(self, runner: Runner, task: Task, failure: Failure, evidence: Evidence) -> KnownFault | None:
-        program, present = program_of_run(evidence, failure), set(self._program.op_types)
+        present = set(self._program.op_types)
         candidates = [
             fault
             for fault in (*task.known_faults, *catalogue.known_faults())
             if fault.could_be(task.check.target, failure, self._session.versions)
             and (not fault.op_types or present.intersection(fault.op_types))
         ]
-        layouts = {}
-        if candidates:
+        # An error or a crash does not say in which run it happened.
+        runs = [run for run in evidence.check.runs or () if failure.run in (None, run.label)]
+        for feeds in ([run.feeds for run in runs] or [{}]) if candidates else ():
+            program, layouts = evidence.program.with_inputs(feeds), {}
             with suppress(WorkerLost, CallFailed):  # Then it is building the program that fails.
                 layouts = runner.call_cpu(infer_layouts, program)
-        scene = Scene(program, task.check.variant, task.check.target, failure, layouts)
-        return next((fault for fault in candidates if fault.condition(scene)), None)
+            scene = Scene(program, task.check.variant, task.check.target, failure, layouts)
+            if fault := next((fault for fault in candidates if fault.condition(scene)), None):
+                return fault
+        return None
 
     def _costly_known_crash(self, runner: Runner, task: Task) -> tuple[str, str] | None:
         """A GPU worker takes half a minute to replace, so each tester shows a known crash there only once."""
