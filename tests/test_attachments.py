@@ -65,10 +65,9 @@ def assert_fails_alike(finished, finding):
 
 
 def test_a_value_script_fails_and_users_text_stays_text(attached, run_script):
-    x = TensorConfig.of(np.resize(np.float32([0.5, np.nan, np.inf]), 300))
-    program = ProgramConfig(
-        [OpConfig("round", {"X": [HOSTILE]}, {"Out": [HOSTILE * 2]})], {}, {HOSTILE: x}, [HOSTILE * 2]
-    )
+    x = TensorConfig.of(np.resize(np.float32([2, np.nan, -np.inf]), 300))
+    op = OpConfig("softplus", {"X": [HOSTILE]}, {"Out": [HOSTILE * 2]}, {"threshold": 1.0})
+    program = ProgramConfig([op], {}, {HOSTILE: x}, [HOSTILE * 2])
     finding = attached(program, "onednn", HOSTILE)
     assert_fails_alike(run_script(finding), finding)
     markdown = Path(finding["case"]).with_name("report.md").read_text()
@@ -155,7 +154,8 @@ def test_an_op_list_script(attached, run_script, target):
     ],
 )
 def test_the_script_of_another_back_end(attached, run_script, target):
-    finding = attached(HALF, target, variant=("dynamic-fp32",))
+    leaky = gen.single_op("leaky_relu", {"X": TensorConfig.of([[-1.0, 2.0]])}, alpha=0.5)
+    finding = attached(leaky if target == "onnxruntime" else HALF, target, variant=("dynamic-fp32",))
     assert_fails_alike(run_script(finding), finding)
 
 

@@ -64,15 +64,15 @@ def merged(*documents):
 
 
 def test_the_page_in_a_browser(run_tester, inspect_page):
-    op = OpConfig("round", {"X": [HOSTILE]}, {"Out": ["out"]})
-    rounding = ProgramConfig([op], {}, {HOSTILE: TensorConfig.of([[2.5, float("nan")], [1.0, 7.0]])}, ["out"])
+    op = OpConfig("softplus", {"X": [HOSTILE]}, {"Out": ["out"]}, {"threshold": 1.0})
+    wrong = ProgramConfig([op], {}, {HOSTILE: TensorConfig.of([[2.0, float("nan")], [0.0, -1.0]])}, ["out"])
     rule = skip_when(SkipReasons.TRT_NOT_IMPLEMENTED, f"note {HOSTILE}", targets=["onednn", "passes"])
-    tester = listing(rounding, chain("tanh"), no_tanh=rule(lambda self, program, variant: program.op_types == ["tanh"]))
+    tester = listing(wrong, chain("tanh"), no_tanh=rule(lambda self, program, variant: program.op_types == ["tanh"]))
     document = run_tester(tester, "onednn", "passes", show_known=True, shrink_time=1e-9).to_dict()
     facts = inspect_page(render_page(merged(document, document)))
     assert f"note {HOSTILE}" in facts["text"] and f"feed {HOSTILE}" in facts["text"] and facts["foreign"] == 0
     assert "Met 4 times, under dynamic-fp32, static-fp32" in facts["text"]
-    assert (facts["cells"], facts["ops"], facts["wrong"]) == (["failed", "passed"], ["round!"], ["3", "2"])
+    assert (facts["cells"], facts["ops"], facts["wrong"]) == (["failed", "passed"], ["softplus!"], ["2", "2.127"])
     assert (facts["dead_links"], facts["clipped"], facts["overflows"]) == (0, 0, False)
 
 

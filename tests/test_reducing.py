@@ -217,6 +217,7 @@ def test_the_findings_do_not_depend_on_the_number_of_workers(find, faulty, tmp_p
     assert facts(together) == facts(alone) != []
 
 
+@pytest.mark.paddle2
 def test_a_fault_at_one_value_keeps_that_value(find):
     x = TensorConfig.of(np.array([[1.25, -3.1, 7.7], [0.3, 2.5, 9.9]], "float32"))
     finding = only_finding(find(listing(gen.single_op("round", {"X": x})), "onednn", show_known=True))

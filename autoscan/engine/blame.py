@@ -51,7 +51,8 @@ def _with_pass(found: Blame, probe: Probe, program: ProgramConfig, check: Check)
 
     if not names or fails_with(0):
         return found._replace(is_kernel=True)
-    return found._replace(pass_name=names[bisect_left(range(len(names)), True, lo=1, key=fails_with) - 1])
+    count = bisect_left(range(len(names) + 1), True, lo=1, key=fails_with)
+    return found._replace(pass_name=names[count - 1]) if count <= len(names) else found
 
 
 def _pass_names(target: Target, program: ProgramConfig, check: Check) -> list[str]:

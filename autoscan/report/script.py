@@ -73,6 +73,7 @@ def script_files(finding: Finding, session: Session) -> dict[str, str | bytes]:
         options=asdict(check.options),
         opset=check.variant.opset or DEFAULT_OPSET,
         moves=bool(ranges) and not check.variant.concrete_dims,
+        op_types=program.op_types,
         inner=intermediates(program),
         has_blocks=_has_blocks(program),
         tolerance=tolerance_of(check, finding.evidence.expected or {}),
