@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from hypothesis.strategies import DrawFn
@@ -144,14 +145,53 @@ def activations(g: Graph, x: Value) -> Value:
     return x
 
 
+def _same_size_conv(g: Graph, x: Value, filters: int, op_type: str = "conv2d") -> Value:
+    kernel, channels = g.choice([1, 3]), x.shape[1]
+    g.pin(channels)
+    shape = [filters, channels] if op_type == "conv2d" else [channels, filters]
+    weight = g.weight(g.fixed([*shape, kernel, kernel]), low=-1, high=1)
+    attrs = {"strides": [1, 1], "paddings": [kernel // 2] * 2, "dilations": [1, 1], "groups": 1, "data_format": "NCHW"}
+    return g.op(op_type, {"Input": x, "Filter": weight}, attrs, [x.shape[0], filters, *x.shape[2:]])
+
+
+def conv(g: Graph, x: Value, op_type: str = "conv2d") -> Value:
+    """Half of them are as plain as most models have them, which is all that some passes take."""
+    return g.use(op_type, x)[0] if g.flag() else _same_size_conv(g, x, g.choice([2, 1, 3, 8, 17]), op_type)
+
+
+def batch_norm(g: Graph, x: Value) -> Value:
+    """Usually on the channels of the layer before, with its running statistics."""
+    if g.integer(0, 2) == 2 or x.rank != 4:
+        return one_of("batch_norm")(g, x)
+    axis, y = 1 if _channel_axis(g, x) == 1 else 3, g.result(x.shape, x.dtype)
+    inputs = {slot: g.weight([x.shape[axis]], low=-2, high=2) for slot in ("Scale", "Bias", "Mean")}
+    inputs |= {"Variance": g.weight([x.shape[axis]], low=0.05, high=3), "X": x}
+    attrs = {"epsilon": 1e-5, "is_test": True, "data_layout": "NCHW" if axis == 1 else "NHWC"}
+    spares = {"MeanOut": inputs["Mean"], "VarianceOut": inputs["Variance"]}
+    g.op_with("batch_norm", inputs, attrs, {"Y": y, **spares})
+    g.made.append(y)
+    return y
+
+
+def residual_block(g: Graph, x: Value) -> Value:
+    """A convolution added to what it was made from."""
+    made = _same_size_conv(g, activation(g, x) if g.flag() else x, x.shape[1])
+    made = g.choice([lambda _, same: same, bias, batch_norm, activation])(g, made)
+    return _binary(g, "add", *((x, made) if g.flag() else (made, x)))
+
+
+def dense_layers(g: Graph, x: Value) -> Value:
+    for _ in range(g.integer(2, 3)):
+        x = linear(g, x)
+        x = relu(g, _binary(g, "add", x, g.weight(x.shape[-1:]), g.choice([-1, x.rank - 1])))
+    return x
+
+
 def parallel_convs(g: Graph, x: Value) -> Value:
-    """Pointwise convolutions of one tensor, joined."""
-    x, filters = with_rank(g, x, 4), g.integer(1, 3)
-    shape = [x.shape[0], filters, *x.shape[2:]]
-    attrs = {"strides": [1, 1], "paddings": [0, 0], "dilations": [1, 1], "groups": 1, "data_format": "NCHW"}
-    g.pin(x.shape[1])
-    weights = [g.weight(g.fixed([filters, x.shape[1], 1, 1]), low=-1, high=1) for _ in range(2)]
-    parts = [g.op("conv2d", {"Input": x, "Filter": weight}, attrs, shape) for weight in weights]
+    """Convolutions of one tensor, joined."""
+    filters = g.integer(1, 3)
+    parts = [_same_size_conv(g, x, filters) for _ in range(2)]
+    shape = parts[0].shape
     parts[1] = parts[1] if g.usually() else activation(g, parts[1])
     axis = 1 if g.usually() else g.integer(0, 3)
     return g.op("concat", {"X": parts}, {"axis": axis}, [*shape[:axis], 2 * shape[axis], *shape[axis + 1 :]])
@@ -290,8 +330,8 @@ def identity(g: Graph, x: Value) -> Value:
 
 
 activation = one_of(*_ACTIVATIONS)
-conv, deconv = one_of("conv2d"), one_of("conv2d_transpose")
-product, batch_norm, layer_norm = one_of("matmul_v2", "matmul"), one_of("batch_norm"), one_of("layer_norm")
+deconv = partial(conv, op_type="conv2d_transpose")
+product, layer_norm = one_of("matmul_v2", "matmul"), one_of("layer_norm")
 arithmetic = one_of("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div")
 relu, silu, group_norm, permute = one_of("relu"), one_of("silu"), one_of("group_norm"), one_of("transpose2")
 
@@ -311,7 +351,7 @@ PATTERNS = (
     Pattern("conv_activation", _IMAGE, [conv, bias, activations]),
     Pattern("conv_activation", _IMAGE, [parallel_convs, activations]),
     Pattern("conv(2d)?_(bias|add|elementwise_add_fuse)", _IMAGE, [conv, bias]),
-    Pattern("conv_elementwise_add", _IMAGE, [conv, residual, activation]),
+    Pattern("conv_elementwise_add", _IMAGE, [residual_block, activations]),
     Pattern("conv_elementwise_add", _IMAGE, [conv, bias, residual]),
     Pattern("conv(2d)?_bn|support_nhwc", _IMAGE, [conv, batch_norm, activation]),
     Pattern("conv_eltwiseadd_bn|conv2d_bias_bn", _IMAGE, [conv, bias, batch_norm]),
@@ -321,7 +361,7 @@ PATTERNS = (
     Pattern("transpose_bn", _IMAGE, [deconv, batch_norm]),
     Pattern("transpose_(eltwiseadd|bias)_bn", _IMAGE, [deconv, bias, batch_norm]),
     Pattern("^fc_(fuse|act|mkldnn|onednn)|_to_mul_", _ANY, [linear, bias, activations]),
-    Pattern("repeated_fc_relu", (2,), [linear, bias, relu, linear, bias, relu]),
+    Pattern("repeated_fc_relu", (2,), [dense_layers]),
     Pattern("operator_(scale|reshape)", _ANY, [linear, bias, one_of("scale", "reshape2")]),
     Pattern("matmul(_v2)?_scale", _ANY, [linear, scale]),
     Pattern("scale_matmul", _ANY, [scale, product]),

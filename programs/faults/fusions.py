@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from autoscan.tester.known_faults import Scene
@@ -38,8 +39,12 @@ def _after(op: Site, op_types: str, through: str = "") -> Iterator[Site]:
             yield from _after(reader, op_types, through)
 
 
-def _is_lost(op: Site, scene: Scene) -> bool:
-    return any(words in scene.failure.message for words in (f"named {op.name('Out')} is not found", "not initialized"))
+def _misses_tensor(scene: Scene) -> bool:
+    return re.search("is not found|is empty|not initialized|nullptr|No Input", scene.failure.message) is not None
+
+
+def _uses_batch_statistics(norm: Site) -> bool:
+    return bool(norm.attr("trainable_statistics") and not norm.attr("use_global_stats"))
 
 
 def _channel_axis(conv: Site) -> int:
@@ -118,14 +123,48 @@ def concat_activation_pass_changes_shared_conv(op: Site, scene: Scene) -> bool:
 @fault("matmul_v2 matmul", "passes onednn", "error", paddle=BOTH)
 def matmul_scale_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
     """The matmul_scale passes remove the product's result even where something else reads it."""
-    return _is_shared(op) and any(_after(op, "scale dropout")) and _is_lost(op, scene)
+    return _is_shared(op) and any(_after(op, "scale dropout")) and _misses_tensor(scene)
 
 
 @fault("matmul matmul_v2", "onednn", "error", paddle=BOTH)
 def matmul_transpose_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
     """matmul_transpose_reshape's pass removes the product's result even where something else reads it."""
     transposes = [each for each in _after(op, "transpose2") if any(_after(each, "reshape2"))]
-    return any(_is_shared(made) and _is_lost(made, scene) for each in transposes for made in (op, each))
+    return _misses_tensor(scene) and any(_is_shared(made) for each in transposes for made in (op, each))
+
+
+@fault("matmul square", "passes onednn", "error", paddle=BOTH)
+def squared_mat_sub_pass_drops_shared_term(op: Site, scene: Scene) -> bool:
+    """squared_mat_sub_fuse_pass removes the terms of its formula even where something else reads one."""
+    gaps = _after(op, "elementwise_sub", through="matmul square")
+    return _misses_tensor(scene) and any(_is_shared(op) or _is_shared(gap) for gap in gaps)
+
+
+@fault("matmul_v2 matmul", ONEDNN, "value error", paddle=BOTH)
+def matmul_add_pass_misaligns_vector_product(op: Site, scene: Scene) -> bool:
+    """A product with a vector has one axis fewer than oneDNN computes, and a fused addend is lined up with the
+    wrong ones."""
+    return 1 in (op.rank("X"), op.rank("Y")) and any(_after(op, "elementwise_add", through="scale dropout"))
+
+
+@fault(_CONVS, "passes onednn", "value", paddle=BOTH)
+def conv_bn_pass_ignores_batch_statistics(op: Site, scene: Scene) -> bool:
+    """The conv_bn passes fold in the running statistics even where `trainable_statistics` asks for the batch's."""
+    return any(map(_uses_batch_statistics, _after(op, "batch_norm", through="elementwise_add batch_norm dropout")))
+
+
+@fault("batch_norm", "onednn", "error", paddle=BOTH)
+def batch_norm_act_pass_refuses_batch_statistics(op: Site, scene: Scene) -> bool:
+    """batch_norm_act_fuse_pass raises on a batch_norm that it cannot fuse. It should leave the ops alone."""
+    return any(_after(op, "relu")) and "The BatchNorm+Act fusion may happen only" in scene.failure.message
+
+
+@fault("elementwise_pow", "passes onednn", "value", paddle=BOTH)
+def layer_norm_pass_ignores_exponent(op: Site, scene: Scene) -> bool:
+    """layer_norm_fuse_pass takes any power of the centred values for their square."""
+    exponent, before = op.values("Y"), op.producer()
+    is_pattern = before is not None and before.type == "elementwise_sub" and any(_after(op, "reduce_mean"))
+    return is_pattern and exponent is not None and bool((exponent != 2).any())
 
 
 @fault("unsqueeze2", ONEDNN, _ANY, paddle=BOTH)
