@@ -160,7 +160,8 @@ class OneHot(ShapeRecipe):
         tensor = g.constant([depth]) if g.rarely() else None
         dtype = g.choice(NUMBERS)
         attrs = {"depth": None if tensor else depth, "dtype": DTYPE_CODES[dtype], "allow_out_of_range": g.rarely()}
-        return g.op("one_hot_v2", {"X": x, "depth_tensor": tensor}, attrs, [*x.shape, depth], dtype)
+        # An exported model has the slot even when it is empty, and the converter counts on that.
+        return g.op("one_hot_v2", {"X": x, "depth_tensor": tensor or []}, attrs, [*x.shape, depth], dtype)
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         plain = not op.attr("allow_out_of_range") and op.attr("dtype") != DTYPE_CODES["float64"]

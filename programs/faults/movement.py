@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from autoscan.program.dims import Dim
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
@@ -12,12 +13,22 @@ from .spatial import ONEDNN
 OUT_OF_BOUNDS = "error shape value crash timeout"
 
 
-def _integers(op: Site, attr: str, *slots: str) -> list[int]:
+def given_integers(op: Site, attr: str, *slots: str) -> list[int]:
     """A list from the first slot that holds it, or else from the attribute. It is empty if an op computes it."""
     for slot in filter(op.has, slots):
         tensors = [op.program.tensors.get(name) for name in op.op.inputs[slot]]
         return [int(value) for tensor in tensors if tensor for value in tensor.data.flat] if all(tensors) else []
     return op.attr(attr, [])
+
+
+def may_move(size: int) -> bool:
+    return not isinstance(size, Dim) or size.name is not None
+
+
+def shortest_axes(op: Site, scene: Scene) -> list[int]:
+    """The size of each sliced axis in the smallest run, where one that moves is half as long."""
+    sizes = [op.shape("Input")[axis] for axis in op.attr("axes")]
+    return [(size + 1) // 2 if scene.variant.dynamic_shape and may_move(size) else size for size in sizes]
 
 
 def _is_float32(op: Site, slot: str = "X") -> bool:
@@ -34,8 +45,8 @@ def onednn_slice_to_scalar(op: Site, scene: Scene) -> bool:
 @fault("slice", ONEDNN, "error", paddle=BOTH)
 def onednn_slice_start_before_beginning(op: Site, scene: Scene) -> bool:
     """oneDNN's slice raises on a start further back than the axis is long. It should start at 0."""
-    starts, shape = _integers(op, "starts", "StartsTensor", "StartsTensorList"), op.shape("Input")
-    return _is_float32(op, "Input") and any(start < -shape[axis] for axis, start in zip(op.attr("axes"), starts))
+    pairs = zip(given_integers(op, "starts", "StartsTensor", "StartsTensorList"), shortest_axes(op, scene))
+    return _is_float32(op, "Input") and any(start < -size for start, size in pairs)
 
 
 @fault("slice", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH)
@@ -53,8 +64,14 @@ def onednn_transpose_negative_axis(op: Site, scene: Scene) -> bool:
 @fault("split", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH)
 def onednn_split_negative_axis(op: Site, scene: Scene) -> bool:
     """oneDNN's split uses a negative axis as an index, and corrupts the heap. It should count from the end."""
-    axis = _integers(op, "axis", "AxisTensor") if op.has("AxisTensor") else [op.attr("axis", 0)]
+    axis = given_integers(op, "axis", "AxisTensor") if op.has("AxisTensor") else [op.attr("axis", 0)]
     return _is_float32(op) and min(axis, default=0) < 0
+
+
+@fault("split", ONEDNN, "error value", paddle=BOTH)
+def onednn_split_steps_by_minus_one(op: Site, scene: Scene) -> bool:
+    """After a section of -1, oneDNN's split moves back by one. It should move on by that section's length."""
+    return _is_float32(op) and -1 in given_integers(op, "sections", "SectionsTensorList")[:-1]
 
 
 @fault("squeeze2 reshape flatten_contiguous_range", ONEDNN, "error", paddle=BOTH)
@@ -72,7 +89,7 @@ def onednn_filled_scalar_is_unusable(op: Site, scene: Scene) -> bool:
 @fault("expand_v2", "onednn", OUT_OF_BOUNDS, paddle=BOTH)
 def onednn_expand_misaligns_kept_size(op: Site, scene: Scene) -> bool:
     """When oneDNN's expand adds axes, a -1 takes the input's size counted from the front. It should be from the end."""
-    shape = _integers(op, "shape", "Shape", "expand_shapes_tensor")
+    shape = given_integers(op, "shape", "Shape", "expand_shapes_tensor")
     return _is_float32(op) and len(shape) > op.rank() and -1 in shape
 
 

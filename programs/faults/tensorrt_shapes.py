@@ -1,0 +1,277 @@
+"""Faults of Paddle's TensorRT converters for the ops that reshape, slice, join, index and fill."""
+
+from __future__ import annotations
+
+from autoscan.targets.paddle.wheel import DTYPE_CODES
+from autoscan.tester.known_faults import Scene
+from autoscan.tester.sites import Site
+
+from .movement import given_integers, may_move, shortest_axes
+from .tensorrt_nn import FAILS, GOES_WRONG, TRT, engine_fault
+
+
+def _is_static(scene: Scene) -> bool:
+    return not scene.variant.dynamic_shape
+
+
+def _has_tensor(op: Site, bound: str) -> bool:
+    return op.has(f"{bound}Tensor") or op.has(f"{bound}TensorList")
+
+
+@engine_fault("concat split squeeze2 unsqueeze2 arg_max arg_min top_k_v2", TRT, GOES_WRONG)
+def trt_batch_axis_counted_from_end(op: Site, scene: Scene) -> bool:
+    """With static shapes the teller refuses axis 0, but takes the same axis when it is counted from the end."""
+    if op.type == "unsqueeze2":
+        is_batch = any(axis == -op.rank() - added for added, axis in enumerate(op.attr("axes", []), 1))
+    else:
+        is_batch = -op.rank() in op.attr("axes", [op.attr("axis", -1 if op.type == "top_k_v2" else 0)])
+    return _is_static(scene) and is_batch
+
+
+@engine_fault("expand_v2 expand_as_v2 transpose transpose2 shape stack", TRT, GOES_WRONG)
+def trt_scalar_gains_an_axis(op: Site, scene: Scene) -> bool:
+    """A scalar enters an engine with shape [1], which these converters take for its rank."""
+    grows = op.type.startswith("expand") and (op.attr("shape") or op.attr("target_shape") or len(op.op.input_names) > 1)
+    return op.rank("Input" if op.type == "shape" else "X") == 0 and not grows
+
+
+@engine_fault("arg_max arg_min", TRT, "crash")
+def trt_arg_max_leaves_two_unknown_sizes(op: Site, scene: Scene) -> bool:
+    """The converter drops the axis by a reshape with -1 for each moving size, and TensorRT allows only one."""
+    rest = [size for axis, size in enumerate(op.shape()) if axis != op.attr("axis", -1) % op.rank()]
+    return not _is_static(scene) and not op.attr("keepdims") and sum(map(may_move, rest)) > 1
+
+
+@engine_fault("arg_max arg_min", TRT, GOES_WRONG)
+def trt_arg_max_of_vector(op: Site, scene: Scene) -> bool:
+    """TensorRT's TopK needs two dimensions. top_k's converter adds one, and arg_max's does not."""
+    return op.rank() <= 1 and op.attr("axis", -1) != 0
+
+
+@engine_fault("concat", TRT, "crash")
+def trt_cannot_concat_bool(op: Site, scene: Scene) -> bool:
+    """TensorRT cannot join bool tensors along an axis that moves. The teller should leave that to Paddle."""
+    sizes = [op.layout(name)[0][op.attr("axis", 0)] for name in op.op.inputs["X"]]
+    return not _is_static(scene) and op.dtype() == "bool" and any(map(may_move, sizes))
+
+
+@engine_fault("concat", TRT, GOES_WRONG)
+def trt_concat_drops_batch_of_weight(op: Site, scene: Scene) -> bool:
+    """With static shapes a weight loses its first dimension, even where each item of the batch has its own row."""
+    weights = [op.program.weights[name] for name in op.op.inputs["X"] if name in op.program.weights]
+    return _is_static(scene) and any(weight.shape[0] > 1 for weight in weights)
+
+
+@engine_fault("split", TRT, GOES_WRONG)
+def trt_split_takes_minus_one_as_length(op: Site, scene: Scene) -> bool:
+    """A section of -1 goes to TensorRT as a size. It should be what the other sections leave."""
+    return -1 in given_integers(op, "sections", "SectionsTensorList")
+
+
+@engine_fault("unbind", TRT, "crash")
+def trt_unbind_to_scalars(op: Site, scene: Scene) -> bool:
+    """For a vector, the converter builds the shape of the results by joining no tensors."""
+    return op.rank() == 1
+
+
+@engine_fault("squeeze2", TRT, GOES_WRONG)
+def trt_squeezes_axis_of_any_size(op: Site, scene: Scene) -> bool:
+    """The converter removes every axis that is named. Paddle keeps one whose size is not 1."""
+    return op.rank() > 0 and any(op.shape()[axis] != 1 for axis in op.attr("axes", []))
+
+
+@engine_fault("squeeze2", TRT, GOES_WRONG)
+def trt_squeeze_all_misses_batch(op: Site, scene: Scene) -> bool:
+    """With static shapes and no axes, a batch of 1 is not squeezed. The teller should refuse it like axis 0."""
+    return _is_static(scene) and not op.attr("axes") and op.shape()[:1] == (1,)
+
+
+@engine_fault("squeeze2", TRT, GOES_WRONG)
+def trt_squeeze_to_scalar(op: Site, scene: Scene) -> bool:
+    """When no axis is left, the converter gathers the result's shape with an empty list of indices."""
+    return not _is_static(scene) and op.rank("Out") == 0
+
+
+@engine_fault("expand_as_v2", TRT, GOES_WRONG)
+def trt_expand_as_reads_values_of_y(op: Site, scene: Scene) -> bool:
+    """The converter takes Y's values for the target shape, where it should take Y's shape."""
+    return op.has("Y")
+
+
+@engine_fault("expand_v2", TRT, GOES_WRONG)
+def trt_expand_miscounts_shape_tensor(op: Site, scene: Scene) -> bool:
+    """The converter takes the rank of the Shape tensor, always 1, for that of the result. It should take its length."""
+    return op.has("Shape") and op.shape("Shape") != (1,)
+
+
+@engine_fault("tile", TRT, GOES_WRONG)
+def trt_tile_adds_no_axes(op: Site, scene: Scene) -> bool:
+    """With more repeats than dimensions the input should gain leading axes, and the converter adds none."""
+    return op.rank("Out") > max(op.rank(), 1)
+
+
+@engine_fault("tile", TRT, "error")
+def trt_tile_repeats_batch(op: Site, scene: Scene) -> bool:
+    """With static shapes the converter raises on a repeat of the batch. The teller should leave it to Paddle."""
+    repeats = op.attr("repeat_times", [])
+    return _is_static(scene) and len(repeats) == op.rank() > 0 and repeats[0] != 1
+
+
+@engine_fault("pad", TRT, "crash")
+def trt_pads_batch_of_matrix(op: Site, scene: Scene) -> bool:
+    """With static shapes a matrix has one dimension beside its batch, and TensorRT's padding needs two."""
+    return _is_static(scene) and op.rank() == 2
+
+
+@engine_fault("roll", TRT, "error")
+def trt_roll_negative_axis(op: Site, scene: Scene) -> bool:
+    """The converter raises on a negative axis, which it should count from the end."""
+    return min(op.attr("axis", []), default=0) < 0
+
+
+@engine_fault("roll", TRT, "crash")
+def trt_roll_without_axis(op: Site, scene: Scene) -> bool:
+    """With no axis the converter makes no layer, and then names it. It should roll the flattened tensor."""
+    return not op.attr("axis")
+
+
+@engine_fault("roll", TRT, GOES_WRONG)
+def trt_roll_ignores_shifts_tensor(op: Site, scene: Scene) -> bool:
+    """The converter reads the attribute, even an empty one, although ShiftsTensor overrules it."""
+    return op.has("ShiftsTensor")
+
+
+@engine_fault("index_select", TRT, "crash")
+def trt_index_select_negative_dim(op: Site, scene: Scene) -> bool:
+    """A negative dim goes to TensorRT as it is, and the build fails. It should be counted from the end."""
+    return op.attr("dim", 0) < 0
+
+
+@engine_fault("gather", TRT, GOES_WRONG)
+def trt_gather_keeps_axis_of_scalar_index(op: Site, scene: Scene) -> bool:
+    """A scalar index should remove the axis, and the converter leaves it there with size 1."""
+    return op.rank("Index") == 0
+
+
+@engine_fault("lookup_table lookup_table_v2", TRT, "value")
+def trt_lookup_ignores_padding_idx(op: Site, scene: Scene) -> bool:
+    """The id that equals padding_idx should give zeros, and gives the table's row."""
+    ids, padding = op.values("Ids"), op.attr("padding_idx", -1)
+    return padding != -1 and (ids is None or padding in ids)
+
+
+@engine_fault("one_hot_v2", TRT, "error")
+def trt_one_hot_needs_depth_slot(op: Site, scene: Scene) -> bool:
+    """The converter raises when the optional depth_tensor slot is left out, rather than empty."""
+    return "depth_tensor" not in op.op.inputs
+
+
+@engine_fault("one_hot_v2", TRT, FAILS)
+def trt_one_hot_repeats_name_of_depth(op: Site, scene: Scene) -> bool:
+    """The converter gives the reshaped depth the name of depth_tensor, and TensorRT refuses two of one name."""
+    return op.has("depth_tensor")
+
+
+@engine_fault("top_k top_k_v2", TRT, GOES_WRONG)
+def trt_top_k_ignores_k_tensor(op: Site, scene: Scene) -> bool:
+    """The converter reads the attribute k, although the input K overrules it."""
+    return op.has("K") and given_integers(op, "k", "K") != [op.attr("k", 1)]
+
+
+@engine_fault("slice", TRT, GOES_WRONG)
+def trt_slice_takes_tensor_bounds_as_they_are(op: Site, scene: Scene) -> bool:
+    """A start or an end in a tensor is neither counted from the end when negative, nor clipped to the axis."""
+    for bound in ("Starts", "Ends") if not _is_static(scene) else ():
+        given = given_integers(op, bound.lower(), f"{bound}Tensor", f"{bound}TensorList")
+        pairs = zip(given, shortest_axes(op, scene))
+        if _has_tensor(op, bound) and any(not 0 <= value <= size for value, size in pairs):
+            return True
+    return False
+
+
+@engine_fault("strided_slice slice", TRT, GOES_WRONG)
+def trt_slice_ignores_tensor_bounds(op: Site, scene: Scene) -> bool:
+    """The converters read the attributes although tensors overrule them: strided_slice's always, and slice's with
+    static shapes."""
+    ignores = op.type == "strided_slice" or _is_static(scene)
+    return ignores and any(_has_tensor(op, bound) for bound in ("Starts", "Ends", "Strides"))
+
+
+@engine_fault("strided_slice slice", TRT, GOES_WRONG)
+def trt_slice_keeps_axis_beside_batch(op: Site, scene: Scene) -> bool:
+    """With static shapes, a slice that drops every axis but the batch has shape [N, 1] instead of [N]."""
+    return _is_static(scene) and op.rank("Input") > 1 == op.rank("Out")
+
+
+@engine_fault("strided_slice", TRT, GOES_WRONG)
+def trt_strided_slice_of_batch(op: Site, scene: Scene) -> bool:
+    """With static shapes the teller takes axis 0, which the engine does not have. slice's teller refuses it."""
+    return _is_static(scene) and 0 in op.attr("axes")
+
+
+@engine_fault("strided_slice", TRT, GOES_WRONG)
+def trt_strided_slice_backwards(op: Site, scene: Scene) -> bool:
+    """A negative stride raises with static shapes. With dynamic ones, its end of -1 is taken for the last element,
+    where it means past the first."""
+    pairs = zip(op.attr("strides", []), op.attr("ends", []))
+    return any(stride < 0 and (end == -1 or _is_static(scene)) for stride, end in pairs)
+
+
+@engine_fault("strided_slice", TRT, GOES_WRONG)
+def trt_strided_slice_start_before_beginning(op: Site, scene: Scene) -> bool:
+    """With dynamic shapes, a start further back than the axis is long stays negative. It should become 0."""
+    pairs = zip(op.attr("starts", []), shortest_axes(op, scene))
+    return not _is_static(scene) and any(start < -size for start, size in pairs)
+
+
+@engine_fault("set_value", TRT, FAILS)
+def trt_set_value_static(op: Site, scene: Scene) -> bool:
+    """The teller takes the op with static shapes, for which the converter has no code."""
+    return _is_static(scene)
+
+
+@engine_fault("set_value", TRT, FAILS)
+def trt_set_value_needs_value_tensor(op: Site, scene: Scene) -> bool:
+    """The converter reads ValueTensor even when the values are in the attribute."""
+    return not op.has("ValueTensor")
+
+
+@engine_fault("set_value", TRT, GOES_WRONG)
+def trt_set_value_knows_one_plain_window(op: Site, scene: Scene) -> bool:
+    """The converter looks at the first axis alone, with bounds and a step that are not negative, and at a value of
+    the window's own fixed shape. The teller takes every other use too."""
+    if _is_static(scene) or not op.has("ValueTensor"):
+        return False
+    axes, bounds = op.attr("axes"), [op.attr(name, []) for name in ("starts", "ends", "steps")]
+    if len(axes) != 1 or not all(bounds) or min(map(min, bounds)) < 0:
+        return True
+    window, value = list(op.shape("Input")), op.shape("ValueTensor")
+    window[axes[0]] = len(range(window[axes[0]])[slice(*(bound[0] for bound in bounds))])
+    if op.attr("decrease_axes") and len(value) < len(window):
+        del window[axes[0]]
+    return list(value) != window or (not op.is_weight("ValueTensor") and any(map(may_move, value)))
+
+
+@engine_fault("fill_any_like", TRT, "crash")
+def trt_fills_bool_with_float(op: Site, scene: Scene) -> bool:
+    """The teller takes a bool result, and the converter makes a float32 one that the engine cannot give as bool."""
+    dtype = op.attr("dtype", -1)
+    return dtype == DTYPE_CODES["bool"] or (dtype == -1 and op.dtype() == "bool")
+
+
+@engine_fault("fill_constant_batch_size_like", TRT, "error")
+def trt_batch_size_like_needs_float32(op: Site, scene: Scene) -> bool:
+    """The teller checks that the input is float32, and the converter raises unless the result is."""
+    return op.attr("dtype", DTYPE_CODES["float32"]) != DTYPE_CODES["float32"]
+
+
+@engine_fault("fill_constant", TRT, GOES_WRONG)
+def trt_constant_keeps_batch(op: Site, scene: Scene) -> bool:
+    """With static shapes a constant that was not folded keeps its first dimension, which the other tensors lose."""
+    return _is_static(scene) and not op.op.input_names and len(op.attr("shape", [])) > 1
+
+
+@engine_fault("range", TRT, FAILS)
+def trt_range_of_fed_floats(op: Site, scene: Scene) -> bool:
+    """The bounds decide a shape, and TensorRT wants such an input to be int32. The teller takes floats too."""
+    return op.dtype("Start").startswith("float") and bool(op.fed_ranks())
