@@ -12,8 +12,8 @@ TARGETS = [
     "passes",
     *(pytest.param(name, marks=pytest.mark.paddle3) for name in ("pir", "pir-onednn", "openvino")),
 ]
-#: Programs that a target gets wrong too, although the folder has no case for it.
-ALSO_WRONG = {"pir-onednn": {"bilinear_half_pixel_size1"}, "openvino": {"softplus_threshold"}}
+#: Programs that a target gets wrong in another way or does not support, although the folder has no case for it.
+NOT_PASSED = {"pir-onednn": {"bilinear_half_pixel_size1"}, "openvino": {"softplus_threshold"}}
 
 
 def verdicts(session, path, target):
@@ -47,4 +47,4 @@ def test_the_other_programs_pass(configure, shared_cases, target):
         if not all(v.status == "passed" and v.values_compared for v in verdicts(session, path, target))
     }
 
-    assert not_passed == ALSO_WRONG.get(target, set())
+    assert not_passed == NOT_PASSED.get(target, set())

@@ -14,11 +14,11 @@ from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Options
 from autoscan.targets.base import Answer, Declined, Job, Outcome
-from autoscan.targets.paddle import wheel
+from autoscan.targets.paddle import pass_facts, wheel
 from autoscan.targets.paddle.builder import Model, build_model
 from autoscan.targets.paddle.pass_log import logged_passes
 from autoscan.targets.paddle.predictor import Predictor, Setup, make_config, passes_left
-from autoscan.workers.inside import scratch_folder
+from autoscan.workers.inside import printed, scratch_folder
 
 _PLACEMENT = "onednn_placement_pass"
 #: A predictor cannot be fed or read without these.
@@ -42,11 +42,13 @@ def run_in_pir(job: Job, onednn: bool) -> Outcome:
     _require_passes(options)
     named = None if options.passes is None else pir_pass_names(options, onednn)
     try:
-        predictor, passes = _logged_predictor(_config(job.model, onednn, named, options.deleted_passes))
+        with logged_passes() as logged:
+            predictor = Predictor(_config(job.model, onednn, named, options.deleted_passes))
     except Exception as error:
         if absent := _NO_SUCH_OP.search(str(error)):
             raise Declined("unsupported", f"the new IR has no {absent[1]}") from None
         raise
+    passes = {_registered(name): changed for name, changed in logged.items() if name not in _PLUMBING}
     outcome = Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], passes=passes)
     outcome.reached = any(map(passes.get, named)) if named else bool(passes)
     if job.lists_ops:
@@ -76,9 +78,7 @@ def _listed_passes(options: Options, onednn: bool) -> list[str] | None:
     names = pir_pass_names(options, onednn)
     if options.ops_after is None:
         return None if options.passes is None else names
-    if options.ops_after not in names:
-        raise UsageError(f"ops_after names {options.ops_after!r}, which is not among the passes that run")
-    return names[: names.index(options.ops_after) + 1]
+    return names[: pass_facts.place_after(options.ops_after, names)]
 
 
 def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, deleted: Sequence[str]) -> list[str]:
@@ -97,17 +97,15 @@ def _default_passes(onednn: bool) -> tuple[str, ...]:
     """Paddle has no getter for its list, but logs each pass that it runs."""
     relu = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
     model = build_model(ProgramConfig([relu], {}, {"x": TensorConfig([1])}, ["out"]))
-    return tuple(_logged_predictor(_config(model, onednn))[1])
+    start = len(printed())
+    Predictor(_config(model, onednn))
+    logged = re.findall(r"Running PIR pass \[(\w+)\]", printed(start))
+    return tuple(_registered(name) for name in logged if name not in _PLUMBING)
 
 
-def _logged_predictor(config: Any) -> tuple[Predictor, dict[str, bool]]:
-    """A predictor, with each pass that it ran and whether that changed the program."""
-    with logged_passes() as logged:
-        predictor = Predictor(config)
-    # Some passes still log the name that they had before they were renamed.
-    return predictor, {
-        name.replace("mkldnn", "onednn"): changed for name, changed in logged.items() if name not in _PLUMBING
-    }
+def _registered(logged_name: str) -> str:
+    """Some passes still log the name that they had before they were renamed."""
+    return logged_name.replace("mkldnn", "onednn")
 
 
 def _require_passes(options: Options) -> None:

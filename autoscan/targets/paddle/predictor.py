@@ -14,7 +14,7 @@ from autoscan.program.config_calls import parse_call
 from autoscan.program.runs import Arrays, Run
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Options
-from autoscan.targets.paddle import wheel
+from autoscan.targets.paddle import pass_facts, wheel
 from autoscan.targets.paddle.builder import Model
 
 
@@ -68,10 +68,8 @@ def passes_left(options: Options, defaults: Iterable[str]) -> list[str]:
 def require_passes(options: Options, known: Callable[[], Iterable[str]]) -> None:
     """A misspelt pass would otherwise be reported as the back end's fault."""
     for name in (*(options.passes or ()), *filter(None, [options.ops_after])):
-        try:
-            wheel.core().get_pass(name)
-        except (ValueError, RuntimeError):
-            raise UsageError(f"this Paddle has no pass {name!r}.{did_you_mean(name, known())}") from None
+        if not pass_facts.exists(name):
+            raise UsageError(f"this Paddle has no pass {name!r}.{did_you_mean(name, known())}")
 
 
 class Predictor:

@@ -1,0 +1,118 @@
+"""Faults of activations, arithmetic, reductions and ranking in OpenVINO."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from autoscan.tester.known_faults import Scene
+from autoscan.tester.sites import Site
+
+from .openvino_engine import openvino_fault, says
+from .pir import ARITHMETIC
+
+_COMPARISONS = "equal not_equal less_than less_equal greater_than greater_equal"
+_WRONG_DTYPE = "requires output type"
+
+
+def _is_float(op: Site) -> bool:
+    return op.dtype().startswith("float")
+
+
+@openvino_fault("round", "value", side="convention")
+def openvino_rounds_halves_away(op: Site, scene: Scene) -> bool:
+    """OpenVINO rounds a half away from zero, as Paddle 2 did. Paddle 3 rounds it to even."""
+    values = op.values()
+    return values is None or bool(np.any(np.abs(values) % 2 == 0.5))
+
+
+@openvino_fault("round", "value")
+def openvino_round_ignores_decimals(op: Site, scene: Scene) -> bool:
+    """The converter always rounds to a whole number, whatever `decimals` says."""
+    return op.attr("decimals", 0) != 0
+
+
+@openvino_fault("hard_sigmoid", "value")
+def openvino_hard_sigmoid_ignores_offset(op: Site, scene: Scene) -> bool:
+    """With a slope of 1/6, the offset is taken to be 0.5 whatever it is."""
+    return math.isclose(op.attr("slope", 0.2), 1 / 6, rel_tol=1e-3) and op.attr("offset", 0.5) != 0.5
+
+
+@openvino_fault("leaky_relu", "error")
+def openvino_leaky_relu_of_scalar(op: Site, scene: Scene) -> bool:
+    """leaky_relu becomes a PRelu, which looks for the channels of a 0-D tensor."""
+    return op.rank() == 0 and says(scene, "out-of-range dimension")
+
+
+@openvino_fault("clip", "value")
+def openvino_clip_ignores_tensors(op: Site, scene: Scene) -> bool:
+    """The converter reads the attributes even where a Min or Max tensor overrules them."""
+    return op.has("Min") or op.has("Max")
+
+
+@openvino_fault("scale", "value")
+def openvino_scale_ignores_bias_tensor(op: Site, scene: Scene) -> bool:
+    """The converter reads `bias` even where BiasTensor overrules it."""
+    return op.has("BiasTensor")
+
+
+@openvino_fault(f"{ARITHMETIC} {_COMPARISONS}", "value shape error")
+def openvino_axis_assumes_smaller_y(op: Site, scene: Scene) -> bool:
+    """With an axis, the converter adds dimensions to Y even where X is the operand of lower rank."""
+    return op.attr("axis", -1) != -1 and op.rank("X") < op.rank("Y") and not says(scene, _WRONG_DTYPE)
+
+
+@openvino_fault(f"{ARITHMETIC} {_COMPARISONS}", "value")
+def openvino_integers_pass_through_float32(op: Site, scene: Scene) -> bool:
+    """The CPU plugin computes on integers in float32, which changes those beyond 2**24."""
+    integers = [tensor.data for tensor in scene.program.tensors.values() if tensor.dtype.kind == "i"]
+    return not _is_float(op) and any(np.any(np.abs(values) > 2**24) for values in integers)
+
+
+@openvino_fault("elementwise_floordiv", "value")
+def openvino_floordiv_does_not_floor(op: Site, scene: Scene) -> bool:
+    """For floats the converter gives the plain quotient."""
+    return _is_float(op)
+
+
+@openvino_fault("logical_not", "error")
+def openvino_logical_not_keeps_dtype(op: Site, scene: Scene) -> bool:
+    """logical_not gives bool for any input. OpenVINO's keeps the input's dtype, which Paddle then refuses."""
+    return op.dtype() != "bool" and says(scene, _WRONG_DTYPE)
+
+
+@openvino_fault("reduce_sum", "error")
+def openvino_sum_keeps_dtype(op: Site, scene: Scene) -> bool:
+    """The converter ignores `out_dtype` and that small integers sum to int64. Paddle then refuses the output."""
+    return op.dtype("Out") != op.dtype() and says(scene, _WRONG_DTYPE)
+
+
+@openvino_fault("arg_max arg_min", "shape")
+def openvino_arg_extreme_ignores_keepdims(op: Site, scene: Scene) -> bool:
+    """The converter drops the reduced axes even under `keepdims`."""
+    return op.attr("keepdims", False)
+
+
+@openvino_fault("arg_max arg_min", "error")
+def openvino_arg_extreme_negative_axis(op: Site, scene: Scene) -> bool:
+    """The converter stores the axis as unsigned, so a negative one is out of range when the model is compiled."""
+    return op.attr("axis", 0) < 0 and not op.attr("flatten") and says(scene, "Squeeze")
+
+
+@openvino_fault("relu6 swish", "value", side="convention")
+def openvino_reads_retired_attribute(op: Site, scene: Scene) -> bool:
+    """Paddle's kernels no longer read relu6's `threshold` or swish's `beta`, and OpenVINO still does."""
+    return op.attr("threshold", 6) != 6 if op.type == "relu6" else op.attr("beta", 1) != 1
+
+
+@openvino_fault("elementwise_floordiv", "error")
+def openvino_floordiv_cannot_broadcast_x(op: Site, scene: Scene) -> bool:
+    """The converter broadcasts only Y. Where unknown sizes hide that X needs it too, the engine fails as it runs."""
+    return scene.variant.dynamic_shape and says(scene, "Argument shapes are inconsistent")
+
+
+@openvino_fault("exp log", "dtype value error")
+def openvino_curve_keeps_integers(op: Site, scene: Scene) -> bool:
+    """Of an integer, Paddle's kernel gives float32. OpenVINO gives the input's dtype, as shape inference declares."""
+    return not _is_float(op)

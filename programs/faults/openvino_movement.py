@@ -1,0 +1,88 @@
+"""Faults of the ops that reshape, slice, index and join tensors in OpenVINO."""
+
+from __future__ import annotations
+
+from autoscan.tester.known_faults import Scene
+from autoscan.tester.sites import Site
+
+from .openvino_engine import openvino_fault, says
+
+_DYNAMIC_RANK = "with dynamic rank"
+
+
+@openvino_fault("concat", "shape error")
+def openvino_concat_ignores_axis_tensor(op: Site, scene: Scene) -> bool:
+    """The converter reads `axis` even where AxisTensor overrules it."""
+    return op.has("AxisTensor")
+
+
+@openvino_fault("expand_v2 expand_as_v2", "crash")
+def openvino_expand_to_scalar(op: Site, scene: Scene) -> bool:
+    """Expanding a 0-D tensor to an empty shape kills the process."""
+    return op.rank("Out") == 0
+
+
+@openvino_fault("flatten_contiguous_range", "shape error")
+def openvino_flatten_negative_stop(op: Site, scene: Scene) -> bool:
+    """The converter does not count a negative `stop_axis` from the end."""
+    return op.attr("stop_axis", 1) < 0
+
+
+@openvino_fault("gather", "shape error")
+def openvino_gather_keeps_index_column(op: Site, scene: Scene) -> bool:
+    """Paddle reads an index of shape [n, 1] as [n]. The converter keeps the 1 in the result."""
+    return op.rank("Index") == 2
+
+
+@openvino_fault("scatter", "value")
+def openvino_scatter_clears_other_rows(op: Site, scene: Scene) -> bool:
+    """Without `overwrite`, the rows that no index names become zero. They should keep their values."""
+    return not op.attr("overwrite", True)
+
+
+@openvino_fault("slice", "shape value", side="reference")
+def openvino_slice_negative_axis(op: Site, scene: Scene) -> bool:
+    """Paddle's CPU kernel does not count a negative axis from the end. OpenVINO does, which is right."""
+    return min(op.attr("axes", [0])) < 0
+
+
+@openvino_fault("strided_slice", "shape", side="convention")
+def openvino_strided_slice_to_scalar(op: Site, scene: Scene) -> bool:
+    """With every axis dropped, Paddle's kernel gives shape [1] and OpenVINO a 0-D tensor."""
+    return len(op.attr("decrease_axis", ())) == op.rank("Input")
+
+
+@openvino_fault("tile", "value")
+def openvino_tile_without_repeats(op: Site, scene: Scene) -> bool:
+    """With no repeats the result should be the input, and is never written."""
+    return not (op.attr("repeat_times") or op.has("RepeatTimes") or op.has("repeat_times_tensor"))
+
+
+@openvino_fault("transpose2", "value")
+def openvino_transpose_of_vector(op: Site, scene: Scene) -> bool:
+    """The transpose of a vector should be that vector, and is never written."""
+    return op.rank() == 1
+
+
+@openvino_fault("squeeze2", "error")
+def openvino_squeeze_of_unknown_sizes(op: Site, scene: Scene) -> bool:
+    """Where unknown sizes decide which axes go, the converter accepts the op and the CPU plugin does not."""
+    return scene.variant.dynamic_shape and says(scene, f"Squeeze operation {_DYNAMIC_RANK}")
+
+
+@openvino_fault("unsqueeze2", "error")
+def openvino_unsqueeze_by_fed_axes(op: Site, scene: Scene) -> bool:
+    """The converter accepts axes that are fed, and the CPU plugin then refuses a result of unknown rank."""
+    return (op.has("AxesTensor") or op.has("AxesTensorList")) and says(scene, f"Unsqueeze operation {_DYNAMIC_RANK}")
+
+
+@openvino_fault("unsqueeze2", "shape error")
+def openvino_unsqueeze_takes_axes_at_once(op: Site, scene: Scene) -> bool:
+    """Paddle inserts the axes one after another. OpenVINO reads them all as places in the result."""
+    return op.rank("Out") > op.rank() + 1
+
+
+@openvino_fault("gather", "error")
+def openvino_gather_by_fed_axis(op: Site, scene: Scene) -> bool:
+    """The converter accepts an Axis that is fed, and compiling the model then needs its value."""
+    return op.has("Axis") and not op.is_weight("Axis") and says(scene, "axis value is not set")
