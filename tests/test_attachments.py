@@ -1,7 +1,9 @@
 """The script and the Markdown report beside a case. Each script runs as its reader would run it, without autoscan."""
 
+import builtins
 import signal
 import subprocess
+import symtable
 import sys
 from pathlib import Path
 
@@ -12,14 +14,21 @@ from finding_tools import chain, listing, only_finding
 from autoscan import OpConfig, ProgramConfig, TensorConfig, catalogue
 from autoscan import strategies as gen
 from autoscan.engine.case_source import CaseSource
+from autoscan.engine.diagnosis import Finding
+from autoscan.engine.results import Evidence
 from autoscan.engine.scan import scan
 from autoscan.engine.tester_source import TesterSource
+from autoscan.oracle.failure import KINDS, Failure
 from autoscan.program.case import Case
 from autoscan.program.case_reader import load_case
+from autoscan.program.check import Check
 from autoscan.program.config import BlockConfig
+from autoscan.program.variant import Variant
 from autoscan.report.attachments import write_attachments
 from autoscan.report.entry import native_stack
 from autoscan.report.report import Report
+from autoscan.report.script import script_files
+from autoscan.targets.registry import target_names
 
 HOSTILE = 'x"\'\'\'"""\n```{{ 7 * 7 }} <b>\\'
 HALF = gen.single_op("round", {"X": TensorConfig.of([[0.5, 2.5]])})
@@ -140,7 +149,10 @@ def test_a_node_count_script(attached, run_script, target):
     "target", [pytest.param("onednn", marks=pytest.mark.paddle2), pytest.param("pir", marks=pytest.mark.paddle3)]
 )
 def test_an_op_list_script(attached, run_script, target):
-    finding = attached(listing(chain("relu", "tanh"), expected_ops=lambda *_: ["relu"]), target)
+    program = gen.single_op("elementwise_add", {"X": TensorConfig([2]), "Y": TensorConfig([2])})
+    program.weights["Y"] = program.inputs.pop("Y")
+    options = {"config_calls": ["enable_memory_optim [true]"]}
+    finding = attached(listing(program, expected_ops=lambda *_: ["relu"], options=lambda *_: options), target)
     assert finding["kind"] == "nodes"
     assert_fails_alike(run_script(finding), finding)
 
@@ -165,3 +177,19 @@ def test_native_frames_are_read_innermost_first():
         "---\nError Message Summary:\n---\nFatalError: `Segmentation fault`\n2 more lines"
     )
     assert native_stack(log) == ["phi::Kernel<float>(int)", "Run()"] and native_stack("1 warning") == []
+
+
+@pytest.mark.parametrize("target", target_names())
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_built_in_target_has_a_script_with_no_undefined_name(configure, target, kind):
+    program = chain("relu", "tanh")
+    check = Check(target, Variant(dynamic_shape=True), expected_nodes=(1, 2))
+    finding = Finding("tester", target, Failure(kind, HOSTILE), Evidence(program, check), "id", Path("case.json"))
+    scope = symtable.symtable(script_files(finding, configure())["repro.py"], "repro.py", "exec")
+    defined = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
+    assert used_globals(scope) - defined - set(dir(builtins)) == set()
+
+
+def used_globals(scope):
+    own = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global() and symbol.is_referenced()}
+    return own.union(*map(used_globals, scope.get_children()))

@@ -15,6 +15,7 @@ from autoscan.engine.diagnosis import Finding
 from autoscan.engine.judge import tolerance_of
 from autoscan.engine.session import Session
 from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
+from autoscan.program.config_calls import parse_call
 from autoscan.program.cutting import intermediates
 from autoscan.program.runs import OWN, Run, ShapeRange, feed_ranges
 from autoscan.program.tensor import TensorConfig
@@ -71,6 +72,7 @@ def script_files(finding: Finding, session: Session) -> dict[str, str | bytes]:
         data=text,
         literal=literals.of,
         options=asdict(check.options),
+        config_calls=[(name, arguments) for name, *arguments in map(parse_call, check.options.config_calls)],
         opset=check.variant.opset or DEFAULT_OPSET,
         moves=bool(ranges) and not check.variant.concrete_dims,
         op_types=program.op_types,
