@@ -88,6 +88,16 @@ def test_op_list_within_the_new_irs_own_passes(run_tester, changes, ops):
     assert scan.passed == scan.nodes_compared == 2
 
 
+@pytest.mark.paddle3
+def test_op_list_of_a_program_with_no_weight_leaves_out_constants(run_tester):
+    tester = one_op("reduce_max", dim=[0])
+    tester.expected_ops = lambda *_: ["max"]
+
+    (scan,) = run_tester(tester, "pir").scans
+
+    assert scan.passed == scan.nodes_compared == 2
+
+
 @pytest.mark.parametrize("target", ["onednn", PIR_ONEDNN])
 @pytest.mark.parametrize(("op_type", "reached"), [("relu", 2), ("sin", 0)])
 def test_onednn_is_reached_only_by_its_own_kernels(run_tester, target, op_type, reached):

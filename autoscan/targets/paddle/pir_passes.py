@@ -87,7 +87,12 @@ def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, deleted
         config = _config(model, onednn, passes, deleted)
         config.enable_save_optim_model(True)
         config.set_optim_cache_dir(str(folder))
-        Predictor(config)
+        try:
+            Predictor(config)
+        except ValueError as error:
+            # By then the program is saved. It is the saving of its weights that needs at least one.
+            if "number of variables to be saved is 0" not in str(error):
+                raise
         saved = json.loads((folder / "_optimized.json").read_bytes())
     return computing_pir_ops([op["#"] for op in saved["program"]["regions"][0]["blocks"][0]["ops"]])
 
