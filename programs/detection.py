@@ -21,7 +21,7 @@ from .windows import divisor
 
 def _given(g: Sketch, values: Any, dtype: str, lod: Sequence[int] | None = None) -> Value:
     """A feed whose values depend on each other, and which therefore never moves."""
-    tensor = TensorConfig.of(values, dtype, lod and [lod])
+    tensor = TensorConfig.of(values, dtype, [lod] if lod else None)
     tensor.shape = tuple(g.fixed(tensor.shape))
     return g.add(tensor, fed=True)
 
@@ -33,11 +33,13 @@ def _boxes(g: Sketch, shape: Sequence[int], extent: float) -> np.ndarray:
     return extent * np.concatenate([corner, corner + random.uniform(0.02, 0.7, corner.shape)], axis=-1)
 
 
-def _grouped_boxes(g: Sketch, boxes: np.ndarray, counts: list[int], dtype: str, by_lod: bool) -> list[Value | None]:
+def _grouped_boxes(
+    g: Sketch, boxes: np.ndarray, counts: list[int], dtype: str, by_lod: bool
+) -> tuple[Value, Value | None]:
     """The boxes of several images, and RoisNum unless their offsets say which image has which."""
     if by_lod:
-        return [_given(g, boxes, dtype, [0, *itertools.accumulate(counts)]), None]
-    return [_given(g, boxes, dtype), _given(g, counts, "int32")]
+        return _given(g, boxes, dtype, [0, *itertools.accumulate(counts)]), None
+    return _given(g, boxes, dtype), _given(g, counts, "int32")
 
 
 class RoiAlign(Recipe):

@@ -112,8 +112,8 @@ class Einsum(Recipe):
             g.pin(*x.shape[-2:])
             del sizes[own[-1]]
             own = own[:-1] + own[-2]
-        # An ellipsis stands for the first dimension, in the output too.
-        dots = "a" if own.count("a") == 1 and x.rank > 1 and g.rarely() else ""
+        # An ellipsis stands for the first dimension, in the output too. Paddle 3's op refuses it.
+        dots = "a" if own.count("a") == 1 and x.rank > 1 and not self.is_paddle3 and g.rarely() else ""
         terms, free = [own], [label for label in sizes if label != dots]
         if not g.rarely():
             fresh = dict(zip("yz", g.shape(g.integer(0, 2), 4)))

@@ -81,13 +81,13 @@ class QuantizeLinear(Recipe):
     def options(self, program: ProgramConfig, variant: Variant) -> Mapping[str, Any]:
         return {"explicit_quantization": variant.precision == "int8"}
 
-    def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes | None:
+    def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         layer = program.ops[-1].type
         is_alone, has_product = layer == "dequantize_linear", layer == "matmul_v2" and variant.dynamic_shape
         if variant.precision != "int8":  # Passes remove every pair, and fold each weight's scales into it.
             return (1, 2) if layer == "conv2d" or has_product else (0, 2 if is_alone else 3)
         if self.trt("<8.0"):
-            return None
+            return int(has_product), len(program.ops) + 2 - has_product
         # The filter is now an op's output. A layer that stays outside leaves an engine for each of its inputs.
         return (1, 2) if is_alone or has_product or (layer == "conv2d" and self.trt(">=8.6")) else (2, 3)
 

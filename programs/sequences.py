@@ -111,8 +111,8 @@ class MultiheadMatmul(_Fused):
         mask = g.choice(masks)
         inputs = {
             "Input": x,
-            "W": g.weight([features, 3, features], **_SMALL),
-            "Bias": g.weight([3, features], **_SMALL),
+            "W": g.weight([features, 3, features], x.dtype, **_SMALL),
+            "Bias": g.weight([3, features], x.dtype, **_SMALL),
             "BiasQK": g.feed(mask) if mask else None,
         }
         attrs = {"head_number": heads, "alpha": g.choice([(features // heads) ** -0.5, 1.0])}

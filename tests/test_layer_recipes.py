@@ -181,6 +181,6 @@ def test_detections_may_come_in_any_order_but_must_be_the_same():
         RECIPES["multiclass_nms"].compare(program, Variant(), {"rows": rows}, {"rows": actual})
 
     compare(rows[::-1])
-    for wrong in (rows[:2], rows + [0, 0, 0, 0, 0, 0.1], rows[:, [0, 1, 4, 5, 2, 3]]):
+    for wrong in (rows[:2], rows + np.array([0, 0, 0, 0, 0, 0.1]), rows[:, [0, 1, 4, 5, 2, 3]]):
         with pytest.raises(AssertionError):
             compare(wrong)

@@ -94,7 +94,9 @@ def onednn_adaptive_pool_keeps_first_choice(op: Site, scene: Scene) -> bool:
 @fault("pool2d", "pir-onednn", "shape value", paddle=PADDLE_3)
 def pir_onednn_pool_fallback_loses_nhwc(op: Site, scene: Scene) -> bool:
     """When adaptive pooling falls back from oneDNN to Paddle's own kernel, an NHWC input is read as NCHW."""
-    return geometry.is_channels_last(op) and op.attr("adaptive") and not _last_axes_divide(op)
+    # The choice is made in the first run, which under dynamic shapes need not be the one that failed.
+    falls_back = scene.variant.dynamic_shape or not _last_axes_divide(op)
+    return geometry.is_channels_last(op) and op.attr("adaptive") and falls_back
 
 
 @fault("nearest_interp_v2", "onednn", "value crash", paddle=PADDLE_3)
