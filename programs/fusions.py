@@ -187,6 +187,12 @@ def dense_layers(g: Graph, x: Value) -> Value:
     return x
 
 
+def wide_skip_connection(g: Graph, x: Value) -> Value:
+    """A layer_norm of up to 128 features is split into plain ops before any fusion could see it."""
+    x = linear(g, x, g.choice([136, 136, 128]))
+    return layer_norm(g, residual(g, bias(g, x) if g.flag() else x))
+
+
 def parallel_convs(g: Graph, x: Value) -> Value:
     """Convolutions of one tensor, joined."""
     filters = g.integer(1, 3)
@@ -382,9 +388,10 @@ PATTERNS = (
     Pattern("squared_mat_sub", (2,), [factorisation_machine]),
     Pattern("^trt_multihead_matmul_fuse_pass_v2", _SEQUENCE, [attention]),
     Pattern("(self|vit)_attention", _SEQUENCE, [packed_attention]),
-    Pattern("trt_skip_layernorm|residual_bias", _SEQUENCE, [bias, residual, layer_norm]),
+    Pattern("trt_skip_layernorm|residual_bias", _SEQUENCE, [wide_skip_connection]),
+    Pattern("split_layernorm|add_norm", _SEQUENCE, [residual, layer_norm]),
     Pattern("groupnorm_act", _IMAGE, [residual, group_norm, silu]),
-    Pattern("trans_layernorm", _IMAGE, [to_sequence, layer_norm]),
+    Pattern("trans_layernorm", _IMAGE, [partial(_same_size_conv, filters=136), to_sequence, layer_norm]),
     Pattern("elementwiseadd_transpose", _IMAGE, [residual, to_sequence]),
     Pattern("adaptive_pool2d", _IMAGE, [conv, one_of("pool2d"), activation]),
     Pattern("constant_folding", _ANY, [computed_weight, activation]),

@@ -57,6 +57,13 @@ def onednn_prelu_refuses_scalar_alpha(op: Site, scene: Scene) -> bool:
     return op.rank("Alpha") == 0 and onednn_refused(scene)
 
 
+@fault("prelu", PLAN, "crash", paddle=PADDLE_2)
+def nhwc_pass_crashes_on_prelu_alpha(op: Site, scene: Scene) -> bool:
+    """trt_support_nhwc_pass crashes on an NHWC prelu whose Alpha is a weight of rank 0 or a feed of rank 4."""
+    is_transposed = op.attr("data_format") == "NHWC" and op.rank() == 4
+    return is_transposed and op.rank("Alpha") == (0 if op.is_weight("Alpha") else 4)
+
+
 @fault("sum", ONEDNN, "error", paddle=BOTH)
 def onednn_sum_refuses_scalars(op: Site, scene: Scene) -> bool:
     """oneDNN's kernel raises on tensors of rank 0, which Paddle's own adds."""

@@ -53,7 +53,7 @@ def _channel_axis(conv: Site) -> int:
 
 def _is_shared(op: Site) -> bool:
     """Whether its result has more than one use."""
-    return len(op.consumers()) + len(set(op.op.output_names).intersection(op.program.outputs)) > 1
+    return sum(reader.op is not op.op for reader in op.consumers()) + len(set(op.op.output_names).intersection(op.program.outputs)) > 1
 
 
 @fault(f"{_CONVS} {_PRODUCTS} {_ARITHMETIC} softplus", "onednn", "value", paddle=BOTH)
@@ -165,6 +165,20 @@ def layer_norm_pass_ignores_exponent(op: Site, scene: Scene) -> bool:
     exponent, before = op.values("Y"), op.producer()
     is_pattern = before is not None and before.type == "elementwise_sub" and any(_after(op, "reduce_mean"))
     return is_pattern and exponent is not None and bool((exponent != 2).any())
+
+
+@fault("batch_norm", "onednn", "error", paddle=BOTH)
+def batch_norm_act_pass_drops_shared_result(op: Site, scene: Scene) -> bool:
+    """batch_norm_act_fuse_pass removes the normalised tensor even where something else reads it."""
+    return _is_shared(op) and any(_after(op, "relu")) and _misses_tensor(scene)
+
+
+@fault(_ARITHMETIC, "onednn", _ANY, paddle=PADDLE_3)
+def onednn_fused_elementwise_drops_axis(op: Site, scene: Scene) -> bool:
+    """Once an activation, a scale or an unsqueeze2 is fused into it, an elementwise op loses its `axis`, and lines
+    its operands up at the end."""
+    is_slid = op.attr("axis", -1) not in (-1, abs(op.rank("X") - op.rank("Y")))
+    return is_slid and any(_after(op, f"{_POST_OPS} scale unsqueeze2 dropout"))
 
 
 @fault("unsqueeze2", ONEDNN, _ANY, paddle=BOTH)
