@@ -7,6 +7,7 @@ from autoscan import OpConfig, OpTester, ProgramConfig, TensorConfig, Variant
 from autoscan import strategies as gen
 from autoscan.engine.case_source import case_trial
 from autoscan.engine.examiner import examine
+from autoscan.oracle.failure import Failure
 from autoscan.program.case import Case
 from autoscan.program.check import Check
 from autoscan.program.runs import ShapeRange
@@ -15,6 +16,7 @@ from autoscan.report.standing import standing_of
 from autoscan.targets import Job
 from autoscan.targets.reference import Request, run_reference
 from autoscan.targets.registry import load_target
+from autoscan.targets.tensorrt import NO_KERNELS, has_paddle_plugin
 
 pytestmark = pytest.mark.paddle2
 STATIC, DYNAMIC = Variant(), Variant(dynamic_shape=True)
@@ -123,3 +125,17 @@ def test_an_engine_after_an_nhwc_op_gets_its_range_in_the_layout_that_it_will_se
     assert planned(program, DYNAMIC).counts == (2, 3)
     ranges = shared_session.call(run_reference, Request(program, observes=True)).ranges
     assert (ranges["X"].opt, ranges["Out"].opt) == ((2, 3, 4, 5), (2, 5, 3, 4))
+
+
+def test_tensorrts_own_kernels_are_not_taken_for_paddles_plugins():
+    assert has_paddle_plugin(b"\0pool_plugin_dynamic\0")
+    assert not has_paddle_plugin(b"N15cask_plugin_trt7IKernelIN8cask_trt13PoolingShaderEE18SegmentKPluginImplE\0")
+
+
+def test_a_failed_plugin_build_is_undecided_only_on_a_gpu_without_kernels():
+    def death(node):
+        return Failure("crash", "", log=f"Could not find any implementation for node {node} (Output: out).")
+
+    target = load_target("tensorrt")
+    assert target.excuse(death("swish"), [NO_KERNELS]).status == "undecided"
+    assert target.excuse(death("swish"), []) is target.excuse(death("{ForeignNode[einsum"), [NO_KERNELS]) is None

@@ -34,11 +34,11 @@ INSTALL_TENSORRT = (
 )
 #: Paddle passes TensorRT's errors on through this file's logger, and carries on.
 _TRT_ERROR = re.compile(r"^E\d+ .* helper\.h:\d+\] (.+)", re.M)
-#: Paddle's plugins leave their type names in a serialised engine.
-_PLUGIN = re.compile(rb"_plugin|Plugin(Dynamic)?\0")
+#: Paddle's plugins leave their type names in a serialised engine. So do TensorRT's own "cask" kernels.
+_PLUGIN = re.compile(rb"(?<!cask)_plugin|_shift_partition_dynamic|reverse_roll_dynamic|SpmmPluginDynamic")
 #: The builder times a plugin by running it, so one with no kernel ends the build, and with it the process.
 _PLUGIN_FAILED_TO_BUILD = re.compile(r"any implementation for node (?!\{ForeignNode)|plugin::\w+::enqueue")
-_NO_KERNELS = (
+NO_KERNELS = (
     "This Paddle has no kernels for this GPU. The reference runs on the CPU, and a check that needs "
     "one of Paddle's own kernels is undecided."
 )
@@ -68,13 +68,13 @@ class TensorRT(Target):
         op = OpConfig("transpose2", {"X": ["x"]}, {"Out": ["out"]}, {"axis": [0, 2, 1]})
         program = ProgramConfig([op], {}, {"x": TensorConfig([1, 2, 3])}, ["out"])
         self.run(Job(program, build_model(program), Variant(wheel.is_paddle3()), Options(), [Run(OWN, program.inputs)]))
-        return [] if gpu.has_kernels() else [_NO_KERNELS]
+        return [] if gpu.has_kernels() else [NO_KERNELS]
 
     def pass_names(self, job: Job) -> list[str]:
         return [] if wheel.is_paddle3() else trt_setup.passes_before_engines(job)
 
     def excuse(self, death: Failure, said: Sequence[str]) -> Declined | None:
-        if _NO_KERNELS in said and _PLUGIN_FAILED_TO_BUILD.search(death.log):
+        if NO_KERNELS in said and _PLUGIN_FAILED_TO_BUILD.search(death.log):
             return _needs_kernel("building a plugin")
         return None
 
@@ -156,8 +156,12 @@ def _require_runnable(job: Job, desc: Any, batches: dict[str, int], outcome: Out
         raise _needs_kernel("an op that is left to Paddle")
     if any(wheel.DTYPE_NAMES.get(int(block.find_var(n.encode()).dtype())) in ("int64", "float64") for n in edges):
         raise _needs_kernel("the cast of a 64-bit tensor at an engine's edge")
-    if any(_PLUGIN.search(engine) for engine in outcome.files.values()):
+    if any(has_paddle_plugin(engine) for engine in outcome.files.values()):
         raise _needs_kernel("a plugin")
+
+
+def has_paddle_plugin(engine: bytes) -> bool:
+    return _PLUGIN.search(engine) is not None
 
 
 def _raise_on_failure(stage: str, start: int = 0) -> None:

@@ -156,25 +156,10 @@ def trt_static_weight_spans_batch(op: Site, scene: Scene) -> bool:
     return op.rank("Y") > op.rank() or op.attr("axis", -1) == 0
 
 
-@_fault(_ARITHMETIC, "tensorrt", _ANY)
-def trt_static_operands_differ_in_batch(op: Site, scene: Scene) -> bool:
-    """With static shapes the first axis of every fed operand is taken for the one batch, even where it broadcasts
-    or lines up with another axis. The teller should leave such an op to Paddle."""
-    if not _is_static(op, scene) or op.is_weight("X") or op.is_weight("Y"):
-        return False
-    return op.shape()[0] != op.shape("Y")[0] or (op.rank() != op.rank("Y") and op.attr("axis", -1) != 0)
-
-
 @_fault("sum", "tensorrt", _ANY)
 def trt_static_sum_of_weight(op: Site, scene: Scene) -> bool:
     """With static shapes a weight loses its first axis as if that were 1, and no longer fits its values."""
     return _is_static(op, scene) and len(op.fed_ranks()) < len(op.op.input_names) and op.shape()[0] > 1
-
-
-@_fault("sum where bitwise_and bitwise_or", "tensorrt", "crash")
-def trt_scalar_weight_gains_an_axis(op: Site, scene: Scene) -> bool:
-    """A weight of rank 0 enters the engine with shape [1], and no longer matches an operand of rank 0."""
-    return scene.variant.dynamic_shape and op.rank() == 0 and len(op.fed_ranks()) < len(op.op.input_names)
 
 
 @_fault("reduce_all reduce_any", "tensorrt", "error")

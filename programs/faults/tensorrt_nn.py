@@ -158,13 +158,6 @@ def _scales_from_attributes(op: Site, scene: Scene) -> bool:
     return op.attr("out_h", 0) > 0 and not (scene.variant.dynamic_shape and op.has(tensor))
 
 
-@engine_fault(_RESIZES, TRT, "value", side="convention")
-def trt_resize_recomputes_scale(op: Site, scene: Scene) -> bool:
-    """Where size times scale is not whole, Paddle steps by the scale, and TensorRT by the ratio of the sizes."""
-    is_rounded = any(axis.scale and axis.size * axis.scale != axis.out for axis in geometry.resizes(op))
-    return is_rounded and not op.attr("align_corners", True)
-
-
 @engine_fault("bilinear_interp_v2", TRT, "value")
 def trt_bilinear_align_mode_1_is_nearest(op: Site, scene: Scene) -> bool:
     """The converter asks for linear interpolation only with align_mode 0, so the default takes the nearest pixel."""
@@ -261,7 +254,7 @@ def trt_einsum_sums_moving_axis(op: Site, scene: Scene) -> bool:
     return "," in terms and any(_moves(size, scene) for size in lone)
 
 
-@engine_fault("einsum", TRT, FAILS)
+@engine_fault("einsum", TRT, f"{FAILS} value")
 def trt_einsum_diagonal(op: Site, scene: Scene) -> bool:
     """TensorRT does not take a diagonal. The teller should refuse a label that an operand repeats."""
     terms = op.attr("equation", "").partition("->")[0].replace(".", "").split(",")

@@ -86,12 +86,6 @@ def trt_squeeze_all_misses_batch(op: Site, scene: Scene) -> bool:
     return _is_static(scene) and not op.attr("axes") and op.shape()[:1] == (1,)
 
 
-@engine_fault("squeeze2", TRT, GOES_WRONG)
-def trt_squeeze_to_scalar(op: Site, scene: Scene) -> bool:
-    """When no axis is left, the converter gathers the result's shape with an empty list of indices."""
-    return not _is_static(scene) and op.rank("Out") == 0
-
-
 @engine_fault("expand_as_v2", TRT, GOES_WRONG)
 def trt_expand_as_reads_values_of_y(op: Site, scene: Scene) -> bool:
     """The converter takes Y's values for the target shape, where it should take Y's shape."""
@@ -129,9 +123,9 @@ def trt_roll_negative_axis(op: Site, scene: Scene) -> bool:
     return min(op.attr("axis", []), default=0) < 0
 
 
-@engine_fault("roll", TRT, "crash")
+@engine_fault("roll", TRT, "error")
 def trt_roll_without_axis(op: Site, scene: Scene) -> bool:
-    """With no axis the converter makes no layer, and then names it. It should roll the flattened tensor."""
+    """With no axis the converter makes no layer, and so no output. It should roll the flattened tensor."""
     return not op.attr("axis")
 
 
