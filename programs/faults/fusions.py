@@ -9,7 +9,7 @@ from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site, sites
 
 from ..activations import CURVES
-from . import BOTH, PADDLE_2, fault
+from . import BOTH, PADDLE_2, PADDLE_3, fault
 from .geometry import is_channels_last
 from .spatial import ONEDNN, PLAN
 
