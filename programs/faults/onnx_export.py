@@ -2,10 +2,44 @@
 
 from __future__ import annotations
 
+import math
+import re
+
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import PADDLE_2, PADDLE_3, fault
+from . import BOTH, PADDLE_2, PADDLE_3, fault
 
 #: The targets that load what the exporter writes.
 EXPORTED = "onnxruntime tensorrt-onnx"
+#: A wrong graph can show as any of these, depending on the sizes and on the ops that follow.
+WRONG_GRAPH = "value shape error"
+
+
+def largest_gap(scene: Scene) -> float:
+    """How far apart the worst pair of elements is."""
+    worst = re.search(r"got (\S+), expected (\S+)", scene.failure.message)
+    try:
+        return abs(float(worst[1]) - float(worst[2])) if worst else math.inf
+    except ValueError:  # They are booleans.
+        return math.inf
+
+
+@fault("", EXPORTED, "crash", paddle=BOTH)
+def paddle2onnx_aborts_on_a_form_it_lacks(op: Site, scene: Scene) -> bool:
+    """Paddle2ONNX has the op but not this form of it, such as NHWC or an axis in a tensor, and aborts the process."""
+    words = scene.failure.message.partition("after saying:")[2]
+    is_refusal = "support" in words or "There are unsupported features" in scene.failure.log
+    return "SIGABRT" in scene.failure.message and is_refusal and "pd_op.softplus" not in words
+
+
+@fault("", EXPORTED, f"{WRONG_GRAPH} dtype crash", paddle=PADDLE_2)
+def paddle2onnx_exports_what_it_refused(op: Site, scene: Scene) -> bool:
+    """Paddle2ONNX 1.3 logs that it cannot convert this form of the op, such as NHWC, and then converts it wrongly."""
+    return f"[ERROR][Paddle2ONNX] [{op.type}: " in scene.failure.log
+
+
+@fault("transpose", EXPORTED, "error", paddle=PADDLE_3)
+def onnx_old_transpose_is_not_translated(op: Site, scene: Scene) -> bool:
+    """The translation to the new IR, which Paddle2ONNX 2 needs, looks for the old transpose's input in a wrong slot."""
+    return "not found when parsing op transpose" in scene.failure.message

@@ -18,6 +18,8 @@ from autoscan.targets.machine import installed_version, probe_gpus
 from autoscan.workers.inside import printed
 
 _LOGGED_ERROR = re.compile(r"\[TRT\] \[[EF]\] (.+)")
+#: Limits that the parser reports as an invalid node.
+_LIMIT = re.compile(r"Plugin not found|must have type|requires inputs with type|UInt8|is not a constant")
 _WRONG_GPU = "The engine cannot run on this GPU"
 
 
@@ -102,7 +104,7 @@ class Network:
     def _parse_error(self) -> Exception:
         error = self._parser.get_error(0)
         reason = _plain(error.desc())
-        if error.code().name.startswith("UNSUPPORTED") or "Plugin not found" in reason:
+        if error.code().name.startswith("UNSUPPORTED") or _LIMIT.search(reason):
             return Declined("unsupported", f"TensorRT's parser: {reason}")
         return RuntimeError(f"TensorRT could not parse the model: {reason}")
 
