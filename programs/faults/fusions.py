@@ -173,10 +173,10 @@ def batch_norm_act_pass_drops_shared_result(op: Site, scene: Scene) -> bool:
     return _is_shared(op) and any(_after(op, "relu")) and _misses_tensor(scene)
 
 
-@fault(_ARITHMETIC, "onednn", _ANY, paddle=PADDLE_3)
+@fault(_ARITHMETIC, "onednn", "error shape", paddle=PADDLE_3)
 def onednn_fused_elementwise_drops_axis(op: Site, scene: Scene) -> bool:
-    """Once an activation, a scale or an unsqueeze2 is fused into it, an elementwise op loses its `axis`, and lines
-    its operands up at the end."""
+    """Once an activation, a scale or an unsqueeze2 is fused into it, an elementwise op infers its shape as if it
+    had no `axis`, with its operands lined up at the end."""
     is_slid = op.attr("axis", -1) not in (-1, abs(op.rank("X") - op.rank("Y")))
     return is_slid and any(_after(op, f"{_POST_OPS} scale unsqueeze2 dropout"))
 
