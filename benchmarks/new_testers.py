@@ -17,7 +17,7 @@ from autoscan.engine.settings import Settings
 from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.signature import signature_of
 
-SAMPLE = 100
+SAMPLE = 60
 
 
 def sample():

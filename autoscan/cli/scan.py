@@ -69,5 +69,7 @@ def _testers_in(path: Path) -> dict[str, OpTester]:
         return {f"{path}::{tester.__name__}": tester() for tester in classes}
     except SyntaxError as error:
         raise UsageError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
+    except SystemExit:
+        raise UsageError(f"{path} does not load: it calls sys.exit as it is imported.") from None
     except Exception as error:
         raise UsageError(f"{path} does not load: {describe_error(error)}") from None

@@ -60,8 +60,13 @@ class _Trier:
         return None
 
     def takes_any_shape(self, draft: Draft, rank: int) -> bool:
-        """An index is valid only beside sizes that are known, and a weight has sizes of its own."""
-        if not draft.inputs or draft.weights or any(entry.is_index for entry in draft.inputs.values()):
+        """Indices and lists of outputs are valid only beside known sizes, and a weight has sizes of its own."""
+        if (
+            not draft.inputs
+            or draft.weights
+            or draft.output_length
+            or any(entry.is_index for entry in draft.inputs.values())
+        ):
             return False
         if len({entry.shape for entry in draft.inputs.values()}) > 1:
             return False
@@ -71,7 +76,8 @@ class _Trier:
         """Name each dimension of the first input that can move, with those of other inputs that move with it."""
         names: dict[_Place, str] = {}
         first = next(iter(draft.inputs), "")
-        for axis in range(len(draft.inputs[first].shape) if first else 0):
+        # Not every kernel checks that the first dimension suits the number of its outputs.
+        for axis in range(bool(draft.output_length), len(draft.inputs[first].shape) if first else 0):
             for group in _groups(draft, (first, axis)):
                 trial = names | dict.fromkeys(group, f"d{axis}")
                 if not names.keys() & group and self._moves(draft, trial):

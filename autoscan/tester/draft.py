@@ -51,8 +51,6 @@ class Draft:
     signature: Signature
     inputs: dict[str, Input]
     attrs: dict[str, Any]
-    #: How many tensors the output holds, where it is a list.
-    output_length: int | None = None
     #: The lowest and highest value of the inputs that are not indices.
     bounds: tuple[float, float] | None = None
     #: The ranks at which all inputs can share any one shape. With none, each has its own.
@@ -65,6 +63,13 @@ class Draft:
     @property
     def output(self) -> str:
         return self.signature.outputs[0].name if self.signature.outputs else "Out"
+
+    @property
+    def output_length(self) -> int | None:
+        """Where the output is a list: as many as asked for, or one for each input, or else for each row."""
+        if not (self.signature.outputs and self.signature.outputs[0].is_list):
+            return None
+        return self.attrs.get("num") or (LIST_LENGTH if any(e.is_list for e in self.inputs.values()) else SIZE)
 
     @property
     def weights(self) -> list[str]:
@@ -97,19 +102,16 @@ def guesses(signature: Signature) -> Iterator[Draft]:
     slots = [slot for slot in signature.inputs if not slot.is_optional]
     slots = slots or [slot for slot in signature.inputs if slot.name == "X"]
     ranks = [(rank, rank) for rank in (2, 4, 3, 1, 5)] + [(2, 1), (4, 1), (3, 1), (3, 2), (4, 2), (1, 2), (2, 0)]
-    lengths = (LIST_LENGTH, SIZE) if signature.outputs and signature.outputs[0].is_list else (None,)
     seen = set()
-    for dtype, attrs, (first, others), length in product(
-        ("float32", "int64", "bool"), _attribute_guesses(signature), ranks, lengths
-    ):
+    for dtype, attrs, (first, others) in product(("float32", "int64", "bool"), _attribute_guesses(signature), ranks):
         inputs = {}
         for place, slot in enumerate(slots):
             is_index = bool(_INDICES.search(slot.name))
             own = "int64" if is_index else "bool" if _CONDITIONS.search(slot.name) else dtype
             inputs[slot.name] = Input((SIZE,) * (others if place else first), own, slot.is_list, is_index)
-        if (key := repr((inputs, attrs, length))) not in seen:
+        if (key := repr((inputs, attrs))) not in seen:
             seen.add(key)
-            yield Draft(signature, inputs, attrs, length)
+            yield Draft(signature, inputs, attrs)
 
 
 def _attribute_guesses(signature: Signature) -> list[dict[str, Any]]:
