@@ -36,7 +36,7 @@ def networks():
 def main(target="tensorrt-plan"):
     paddle.seed(0)
     print(
-        f"{'network':<22}{'status':>7}{'seconds':>9}{'CPU':>7}{'of goal':>9}  engines and ops in Paddle: static, dynamic"
+        f"{'network':<21}{'status':>7}{'seconds':>9}{'CPU':>7}{'of goal':>9}  (engines, ops in Paddle) static, dynamic"
     )
     for name, layer, spec in networks():
         with tempfile.TemporaryDirectory() as folder:
@@ -50,7 +50,7 @@ def main(target="tensorrt-plan"):
                 sys.exit(done.stderr + done.stdout)
             plans = json.loads(Path(folder, "report.json").read_text())["plans"]
         counts = [(len(plan["engines"]), sum(entry["count"] for entry in plan["left_to_paddle"])) for plan in plans]
-        print(f"{name:<22}{done.returncode:>7}{seconds:>9.1f}{cpu:>7.1f}{seconds / GOAL_SECONDS:>9.2f} ", *counts)
+        print(f"{name:<21}{done.returncode:>7}{seconds:>9.1f}{cpu:>7.1f}{seconds / GOAL_SECONDS:>9.2f} ", *counts)
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def check(configure):
 
 def network(*middle):
     """Twelve convolutions and activations, with the given (type, attributes) among them."""
-    ops, weights, last = [], {}, "x"
+    ops, weights, last = [], {}, "image"
     layers = [("conv2d", {"paddings": [1, 1]}), ("tanh", {})] * 3
     for index, (op_type, attrs) in enumerate([*layers, *middle, *layers]):
         inputs, output = {"X": [last]}, "Out"
@@ -72,7 +72,7 @@ def network(*middle):
             weights[f"w{index:02}"] = TensorConfig([3, 3, 3, 3], seed=index, low=-0.5, high=0.5)
             inputs, output = {"Input": [last], "Filter": [f"w{index:02}"]}, "Output"
         ops.append(OpConfig(op_type, inputs, {output: [last := f"t{index}"]}, attrs))
-    return ProgramConfig(ops, weights, {"x": TensorConfig([1, 3, 8, 8])}, [last])
+    return ProgramConfig(ops, weights, {"image": TensorConfig([1, 3, 8, 8])}, [last])
 
 
 @pytest.mark.parametrize("name", ["vision", "text", "flow"])
@@ -107,6 +107,31 @@ def test_a_fault_inside_a_network_is_cut_down_to_its_op(save, check):
     small = load_case(Path(finding["case"])).program
     assert (exit_status(report), finding["kind"], small.op_types) == (1, "value", ["softplus"])
     assert sum(tensor.size for tensor in small.tensors.values()) <= 32
+
+
+def embedded(inner):
+    """The program between ops that keep its inputs' values, with its output joined to a network's."""
+    outer, (result,) = network(), inner.outputs
+    feeds = {f"{name}.fed": tensor for name, tensor in inner.inputs.items()}
+    before = [
+        OpConfig("scale", {"X": [source]}, {"Out": [sink]}, {"scale": factor})
+        for name in inner.inputs
+        for source, sink, factor in ((f"{name}.fed", f"{name}.twice", 2.0), (f"{name}.twice", name, 0.5))
+    ]
+    after = [
+        OpConfig("reduce_mean", {"X": outer.outputs}, {"Out": ["mean"]}, {"reduce_all": True}),
+        OpConfig("elementwise_mul", {"X": [result], "Y": ["mean"]}, {"Out": ["joined"]}),
+        OpConfig("softsign", {"X": ["joined"]}, {"Out": ["answer"]}),
+    ]
+    ops = [*outer.ops, *before, *inner.ops, *after]
+    return ProgramConfig(ops, outer.weights | inner.weights, outer.inputs | feeds, ["answer"])
+
+
+@pytest.mark.parametrize("name", ["conv_add_width_vector", "conv_two_activations", "layer_norm_scale_without_bias"])
+def test_a_shared_case_is_found_again_inside_a_network(name, shared_cases, save, check):
+    inner = load_case(shared_cases / f"{name}.onednn.json").program
+    report = check(save(embedded(inner))[0], "onednn", shrink_time=600, variant=("static",))
+    assert [finding["op_types"] for finding in report.findings.values()] == [inner.op_types]
 
 
 @pytest.mark.paddle2
