@@ -25,8 +25,10 @@ def run(arguments: Namespace) -> int:
     for title, entries in sections.items():
         console.print(title, style="bold")
         for text, first, others in entries:
-            indents = {"initial_indent": " " * first, "subsequent_indent": " " * others}
-            console.print(textwrap.fill(text, min(console.width, _WIDEST), break_on_hyphens=False, **indents))
+            wrapper = textwrap.TextWrapper(
+                min(console.width, _WIDEST), " " * first, " " * others, break_on_hyphens=False
+            )
+            console.print(wrapper.fill(text))
         console.print()
     return 0
 

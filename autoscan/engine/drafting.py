@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ import numpy as np
 from autoscan.engine.case_source import case_trial
 from autoscan.engine.examiner import examine
 from autoscan.engine.session import Session
+from autoscan.oracle.failure import error_signature
 from autoscan.program.case import Case
 from autoscan.program.dims import Dim
 from autoscan.program.runs import OWN, Arrays
@@ -24,6 +25,7 @@ from autoscan.workers.worker import WorkerLost
 _Place = tuple[str, int]
 _SECONDS_A_TRY = 5
 _MOST_CRASHES = 10
+_BESIDE_THE_POINT = re.compile("not set correctly|no kernels|not registered")
 #: Sizes that all differ, and the least that a tester draws.
 _PROBES = ((3, 5, 2, 6, 4), (6, 2, 5, 3, 2), (1, 1, 1, 1, 1))
 #: For ops such as log, asin and acosh, whose outputs are not finite on every input.
@@ -39,15 +41,18 @@ def draft_tester(session: Session, signature: Signature) -> Draft:
         if draft := trier.with_working_bounds(guess):
             ranks = tuple(rank for rank in range(5) if trier.takes_any_shape(draft, rank))
             return _with_nodes(session, replace(draft, ranks=ranks) if any(ranks) else trier.with_free_dims(draft))
-    return replace(first, problem=f"Paddle took none of the guesses. It most often said: {trier.commonest_refusal()}")
+    return trier.closest_miss() or replace(first, problem="no guess gave an output with finite values")
 
 
 class _Trier:
     def __init__(self, session: Session) -> None:
-        self._session, self._refusals, self._crashes = session, Counter[str](), 0
+        self._session, self._crashes = session, 0
+        self._refused: dict[str, list[Draft]] = {}
 
-    def commonest_refusal(self) -> str:
-        return self._refusals.most_common(1)[0][0] if self._refusals else "nothing, but no output had finite values"
+    def closest_miss(self) -> Draft | None:
+        """Most guesses fail an op's first checks, so the rarest refusal is likely the one that came last."""
+        telling = [drafts for drafts in self._refused.values() if not _BESIDE_THE_POINT.search(drafts[0].problem or "")]
+        return min(telling or self._refused.values(), key=len, default=[None])[0]
 
     def with_working_bounds(self, draft: Draft) -> Draft | None:
         is_float = all(entry.dtype != "int64" or entry.is_index for entry in draft.inputs.values())
@@ -96,11 +101,15 @@ class _Trier:
             reference = self._session.call(run_reference, Request(draft.program()), timeout=_SECONDS_A_TRY)
         except WorkerLost as lost:
             self._crashes += 1
-            self._refusals[str(lost)] += 1
+            self._note_refusal(draft, str(lost))
             return None
         if reference.refusal is not None:
-            self._refusals[reference.refusal] += 1
+            self._note_refusal(draft, reference.refusal)
         return reference.outputs.get(OWN)
+
+    def _note_refusal(self, draft: Draft, reason: str) -> None:
+        problem = f"Paddle took none of the guesses. Of this one it said: {reason.partition(' [Hint')[0].rstrip('.')}"
+        self._refused.setdefault(error_signature(reason), []).append(replace(draft, problem=problem))
 
 
 def _are_usable(outputs: Arrays | None) -> bool:
@@ -124,7 +133,11 @@ def _groups(draft: Draft, place: _Place) -> Iterator[set[_Place]]:
 
 def _sized(draft: Draft, names: Mapping[_Place, str], sizes: Mapping[str, int]) -> Draft:
     def size(place: _Place) -> int:
-        return Dim(names[place], sizes[names[place]]) if place in names else Dim.fixed(SIZE)
+        return (
+            Dim(names[place], sizes[names[place]])
+            if place in names
+            else Dim.fixed(draft.inputs[place[0]].shape[place[1]])
+        )
 
     inputs = {
         slot: replace(entry, shape=tuple(size((slot, axis)) for axis in range(len(entry.shape))))

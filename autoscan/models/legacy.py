@@ -48,7 +48,7 @@ def attr_type_name(number: int) -> str:
 
 
 def _parse(files: ModelFiles) -> Any:
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     try:
         content = files.program.read_bytes()

@@ -19,7 +19,7 @@ from autoscan.targets.paddle import wheel
 def read_weights(files: ModelFiles, declared: Mapping[str, Declared]) -> dict[str, TensorConfig]:
     if files.params is not None:
         return _read(files.params, declared) if declared else {}
-    weights = {}
+    weights: dict[str, TensorConfig] = {}
     for name in declared:
         path = files.program.parent / name
         if Path(name).name != name or not path.is_file():
@@ -61,7 +61,7 @@ class _Cursor:
 
 
 def _tensor(file: _Cursor, name: str, declared: Declared) -> TensorConfig:
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     not_a_tensor = file.wrong(f"expected the weight {name!r}, but this is no Paddle tensor. Is it a parameter file?")
     version, levels = file.numbers("<IQ", name)

@@ -102,7 +102,8 @@ def _dims(node: Node, sizes: list[int]) -> list[int]:
 
 def _values(node: Node, dtype: np.dtype) -> np.ndarray:
     """A flat list, one value, or lists nested as the tensor's rows are."""
-    values, layout = [node.value], []
+    values = [node.value]
+    layout: list[int] = []
     while values and isinstance(values[0], list) and len(layout) < HIGHEST_RANK:
         layout.append(len(values[0]))
         if any(not isinstance(row, list) or len(row) != layout[-1] for row in values):

@@ -52,7 +52,7 @@ def describe_plans(plans: list[dict[str, Any]]) -> Iterator[str]:
         alike = list(group)
         for plan in alike:
             yield from _describe(plan)
-        if len(alike) == 2:
+        if [plan["dynamic_shape"] for plan in alike] == [False, True]:
             yield from ("", _difference(*alike))
 
 

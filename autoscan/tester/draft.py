@@ -15,7 +15,7 @@ from autoscan.strategies import single_op
 from autoscan.targets.paddle.signature import Attribute, Signature
 
 Shape = tuple[int, ...]
-#: Every dimension starts at one size, which satisfies any op that needs two of them equal.
+#: Most dimensions start at one size, which satisfies any op that needs two of them equal.
 SIZE = 4
 #: How many tensors go into a slot that takes a list.
 LIST_LENGTH = 2
@@ -102,13 +102,15 @@ def guesses(signature: Signature) -> Iterator[Draft]:
     slots = [slot for slot in signature.inputs if not slot.is_optional]
     slots = slots or [slot for slot in signature.inputs if slot.name == "X"]
     ranks = [(rank, rank) for rank in (2, 4, 3, 1, 5)] + [(2, 1), (4, 1), (3, 1), (3, 2), (4, 2), (1, 2), (2, 0)]
+    shapes = [((SIZE,) * first, (SIZE,) * others) for first, others in ranks]
+    shapes += [((SIZE, SIZE), (SIZE, 1)), ((SIZE, 1), (SIZE, 1)), ((1,), (1,))]
     seen = set()
-    for dtype, attrs, (first, others) in product(("float32", "int64", "bool"), _attribute_guesses(signature), ranks):
+    for dtype, attrs, (first, others) in product(("float32", "int64", "bool"), _attribute_guesses(signature), shapes):
         inputs = {}
         for place, slot in enumerate(slots):
             is_index = bool(_INDICES.search(slot.name))
             own = "int64" if is_index else "bool" if _CONDITIONS.search(slot.name) else dtype
-            inputs[slot.name] = Input((SIZE,) * (others if place else first), own, slot.is_list, is_index)
+            inputs[slot.name] = Input(others if place else first, own, slot.is_list, is_index)
         if (key := repr((inputs, attrs))) not in seen:
             seen.add(key)
             yield Draft(signature, inputs, attrs)
