@@ -25,7 +25,7 @@ from autoscan.workers.worker import WorkerLost
 _Place = tuple[str, int]
 _SECONDS_A_TRY = 5
 _MOST_CRASHES = 10
-_BESIDE_THE_POINT = re.compile("not set correctly|no kernels|not registered")
+_BESIDE_THE_POINT = re.compile("not set correctly|no kernels|not registered|type of data")
 #: Sizes that all differ, and the least that a tester draws.
 _PROBES = ((3, 5, 2, 6, 4), (6, 2, 5, 3, 2), (1, 1, 1, 1, 1))
 #: For ops such as log, asin and acosh, whose outputs are not finite on every input.

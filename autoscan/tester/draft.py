@@ -32,7 +32,9 @@ _GUESSES: dict[str, tuple[Any, ...]] = {
     "BOOLEAN": (False,), "INTS": ([1], [1, 0], [0]), "LONGS": ([1], [1, 0], [0]),
 }  # fmt: skip
 #: Attributes whose default only stands for "not given".
-_PLACEHOLDERS = {"num": 2, "groups": 2, "depth": SIZE, "out_d": 6, "out_h": 6, "out_w": 6}
+_PLACEHOLDERS = {"num": 2, "groups": 2, "depth": SIZE, "out_d": 6, "out_h": 6, "out_w": 6} | dict.fromkeys(
+    ("Repeats", "rows", "cols", "row", "col", "high"), 3
+)
 #: What makes an op give the same answer twice.
 _PREFERRED = {"is_test": True, "seed": 1}
 
