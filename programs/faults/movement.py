@@ -6,7 +6,7 @@ from autoscan.program.dims import Dim
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import BOTH, PADDLE_3, fault
+from . import BOTH, fault
 from .spatial import ONEDNN
 
 #: A kernel that indexes outside a vector can fail in any way.
@@ -103,27 +103,3 @@ def onednn_pad_is_pad2d(op: Site, scene: Scene) -> bool:
 def seqpool_pass_needs_concat_producer(op: Site, scene: Scene) -> bool:
     """seqpool_cvm_concat_fuse_pass asks which op made the first input of a concat on axis 1, and dies on a weight."""
     return op.attr("axis") == 1 and op.is_weight("AxisTensor" if op.has("AxisTensor") else "X")
-
-
-@fault("fill_constant fill_constant_batch_size_like", "pir pir-onednn", "value", paddle=PADDLE_3)
-def pir_fill_ignores_str_value(op: Site, scene: Scene) -> bool:
-    """The translation into the new IR takes `value`, although `str_value` overrules it."""
-    return bool(op.attr("str_value")) and float(op.attr("str_value")) != op.attr("value", 0)
-
-
-@fault("transpose", "pir pir-onednn", "error", paddle=PADDLE_3)
-def pir_cannot_translate_first_transpose(op: Site, scene: Scene) -> bool:
-    """The translation into the new IR looks for a slot named x, and raises. It should read X, as for transpose2."""
-    return "Input x not found" in scene.failure.message
-
-
-@fault(
-    "fill_constant reshape2 reshape expand_v2 tile unsqueeze2 slice strided_slice",
-    "pir pir-onednn",
-    "error",
-    paddle=PADDLE_3,
-)
-def pir_stacks_scalars_with_vectors(op: Site, scene: Scene) -> bool:
-    """A list of integers may mix scalars with tensors of shape [1]. The new IR stacks them, and raises."""
-    is_mixed = any({op.layout(name)[0] for name in names} == {(), (1,)} for names in op.op.inputs.values())
-    return is_mixed and "is expected to be equal" in scene.failure.message
