@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from autoscan.tester.known_faults import Scene
@@ -34,9 +32,9 @@ def openvino_round_ignores_decimals(op: Site, scene: Scene) -> bool:
 
 
 @openvino_fault("hard_sigmoid", "value")
-def openvino_hard_sigmoid_ignores_offset(op: Site, scene: Scene) -> bool:
-    """With a slope of 1/6, the offset is taken to be 0.5 whatever it is."""
-    return math.isclose(op.attr("slope", 0.2), 1 / 6, rel_tol=1e-3) and op.attr("offset", 0.5) != 0.5
+def openvino_hard_sigmoid_loses_zero_offset(op: Site, scene: Scene) -> bool:
+    """An offset of exactly 0 is computed as the default, 0.5."""
+    return op.attr("offset", 0.5) == 0
 
 
 @openvino_fault("leaky_relu", "error")

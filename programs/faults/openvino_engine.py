@@ -36,3 +36,10 @@ def openvino_loses_feed_name(op: Site, scene: Scene) -> bool:
 def openvino_skips_float16_models(op: Site, scene: Scene) -> bool:
     """One float16 weight makes Paddle drop its pass list, so the model runs without OpenVINO and nothing says so."""
     return any(weight.dtype == "float16" for weight in scene.program.weights.values())
+
+
+@openvino_fault("", "error")
+def openvino_cannot_fold_float64(op: Site, scene: Scene) -> bool:
+    """OpenVINO merges the constants of a chain of sums or products, and fails where they are float64."""
+    is_float64 = any(weight.dtype == "float64" for weight in scene.program.weights.values())
+    return is_float64 and says(scene, "Can not constant fold eltwise node")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
+from ..slicing import OPEN_END
 from .openvino_engine import openvino_fault, says
 
 _DYNAMIC_RANK = "with dynamic rank"
@@ -86,3 +87,42 @@ def openvino_unsqueeze_takes_axes_at_once(op: Site, scene: Scene) -> bool:
 def openvino_gather_by_fed_axis(op: Site, scene: Scene) -> bool:
     """The converter accepts an Axis that is fed, and compiling the model then needs its value."""
     return op.has("Axis") and not op.is_weight("Axis") and says(scene, "axis value is not set")
+
+
+@openvino_fault("one_hot_v2", "error")
+def openvino_one_hot_ignores_dtype(op: Site, scene: Scene) -> bool:
+    """The converter gives float32 whatever `dtype` says, and Paddle then refuses the output."""
+    return op.dtype("Out") != "float32" and says(scene, "requires output type")
+
+
+@openvino_fault("split", "value")
+def openvino_split_by_fed_sections(op: Site, scene: Scene) -> bool:
+    """Under dynamic shapes, sections that are fed give parts of the right shapes with the wrong elements."""
+    sections = op.op.inputs.get("SectionsTensorList", ())
+    return scene.variant.dynamic_shape and any(name not in scene.program.weights for name in sections)
+
+
+@openvino_fault("rnn", "value")
+def openvino_rnn_ignores_lengths(op: Site, scene: Scene) -> bool:
+    """The converter runs every sequence to the full length. Past SequenceLength the output should be zero."""
+    return op.has("SequenceLength")
+
+
+@openvino_fault("set_value", "value error")
+def openvino_set_value_negative_step(op: Site, scene: Scene) -> bool:
+    """The converter adds the axis's size to a negative step, as if it were an index."""
+    return min(op.attr("steps") or [1]) < 0
+
+
+@openvino_fault("set_value", "value error")
+def openvino_set_value_does_not_clamp(op: Site, scene: Scene) -> bool:
+    """The converter sizes the window from bounds that lie outside the axis, and from tensors' negative ones."""
+    tensors = scene.program.tensors
+    sizes = [op.shape("Input")[axis] for axis in op.attr("axes", ())]
+    for name in ("starts", "ends"):
+        listed = op.op.inputs.get(f"{name.title()}TensorList", ())
+        bounds = [tensors[n].data.item() if n in tensors else -1 for n in listed] or op.attr(name, ())
+        for bound, size in zip(bounds, sizes):
+            if bound != OPEN_END and not (0 if listed else -size) <= bound <= size:
+                return True
+    return False

@@ -85,3 +85,9 @@ def pir_shape_list_of_mixed_ranks(op: Site, scene: Scene) -> bool:
     """A list of sizes may mix shapes [] and [1]. The translator concatenates them as they are, which fails."""
     ranks = {len(op.layout(name)[0]) for name in op.op.inputs.get("ShapeTensorList", ())}
     return ranks == {0, 1} and "is expected to be equal" in scene.failure.message
+
+
+@pir_fault("one_hot_v2", "dtype error")
+def pir_one_hot_ignores_dtype(op: Site, scene: Scene) -> bool:
+    """The new IR's one_hot has no `dtype` and gives float32, and the translator adds no cast."""
+    return op.dtype("Out") != "float32"
