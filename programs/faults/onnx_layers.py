@@ -106,7 +106,7 @@ def onnx_quantised_model_crashes(op: Site, scene: Scene) -> bool:
     return "SIGSEGV" in scene.failure.message and "Deploy backend is" in scene.failure.log
 
 
-@fault("batch_norm", "onnxruntime", "value", paddle=BOTH)
+@fault("batch_norm", "onnxruntime", "value", paddle=PADDLE_2)
 def onnx_batch_norm_ignores_trainable_statistics(op: Site, scene: Scene) -> bool:
     """The export normalises by the saved mean and variance, also where Paddle takes the batch's own."""
     return (op.attr("trainable_statistics") or not op.attr("is_test")) and not op.attr("use_global_stats")
