@@ -317,7 +317,8 @@ def factorisation_machine(g: Graph, x: Value) -> Value:
         return g.op("square", {"X": of}, {}, of.shape)
 
     terms = [square(_matmul(g, x, y, op_type="matmul")), _matmul(g, square(x), square(y), op_type="matmul")]
-    gap = _binary(g, "sub", *(terms if g.usually() else terms[::-1]))
+    first, second = terms if g.usually() else terms[::-1]
+    gap = _binary(g, "sub", first, second)
     half = g.op("fill_constant", {}, {"shape": [1], "value": 0.5, "dtype": 5}, [1], "float32")
     return _binary(g, "mul", gap, half)
 
