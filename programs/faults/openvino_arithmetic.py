@@ -7,6 +7,7 @@ import numpy as np
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
+from .layers import uses_batch_statistics
 from .openvino_engine import openvino_fault, says
 from .pir import ARITHMETIC
 
@@ -114,3 +115,15 @@ def openvino_floordiv_cannot_broadcast_x(op: Site, scene: Scene) -> bool:
 def openvino_curve_keeps_integers(op: Site, scene: Scene) -> bool:
     """Of an integer, Paddle's kernel gives float32. OpenVINO gives the input's dtype, as shape inference declares."""
     return not _is_float(op)
+
+
+@openvino_fault("batch_norm", "value")
+def openvino_batch_norm_ignores_batch(op: Site, scene: Scene) -> bool:
+    """The converter normalises by Mean and Variance even where the attributes ask for the batch's own statistics."""
+    return uses_batch_statistics(op)
+
+
+@openvino_fault("cast", "value")
+def openvino_skips_float16_rounding(op: Site, scene: Scene) -> bool:
+    """An intermediate that is cast to float16 stays in float32, and so is not rounded."""
+    return op.dtype("Out") == "float16" and bool(op.consumers())

@@ -95,11 +95,14 @@ def openvino_one_hot_ignores_dtype(op: Site, scene: Scene) -> bool:
     return op.dtype("Out") != "float32" and says(scene, "requires output type")
 
 
-@openvino_fault("split", "value")
-def openvino_split_by_fed_sections(op: Site, scene: Scene) -> bool:
-    """Under dynamic shapes, sections that are fed give parts of the right shapes with the wrong elements."""
-    sections = op.op.inputs.get("SectionsTensorList", ())
-    return scene.variant.dynamic_shape and any(name not in scene.program.weights for name in sections)
+@openvino_fault("split", "value", side="reference")
+def openvino_split_negative_axis(op: Site, scene: Scene) -> bool:
+    """Where a tensor gives the axis or the sections, Paddle's CPU kernel does not count a negative axis from the end.
+    OpenVINO does, which is right."""
+    if op.has("AxisTensor"):
+        axis = op.values("AxisTensor")
+        return axis is None or axis.item() < 0
+    return op.has("SectionsTensorList") and op.attr("axis", 0) < 0
 
 
 @openvino_fault("rnn", "value")

@@ -26,7 +26,7 @@ def openvino_same_keeps_dilation(op: Site, scene: Scene) -> bool:
     return op.attr("padding_algorithm") == "SAME" and max(op.attr("dilations", [1])) > 1
 
 
-@openvino_fault(_TRANSPOSED, "shape value error")
+@openvino_fault(_TRANSPOSED, "shape value error", side="convention")
 def openvino_transposed_conv_ignores_same(op: Site, scene: Scene) -> bool:
     """A transposed convolution under SAME padding is not padded as Paddle pads it, and comes out at another size."""
     return op.attr("padding_algorithm") == "SAME"
