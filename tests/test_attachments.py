@@ -149,8 +149,7 @@ def test_a_node_count_script(attached, run_script, target):
     "target", [pytest.param("onednn", marks=pytest.mark.paddle2), pytest.param("pir", marks=pytest.mark.paddle3)]
 )
 def test_an_op_list_script(attached, run_script, target):
-    program = gen.single_op("elementwise_add", {"X": TensorConfig([2]), "Y": TensorConfig([2])})
-    program.weights["Y"] = program.inputs.pop("Y")
+    program = chain("relu", "tanh")
     options = {"config_calls": ["enable_memory_optim [true]"]}
     finding = attached(listing(program, expected_ops=lambda *_: ["relu"], options=lambda *_: options), target)
     assert finding["kind"] == "nodes"

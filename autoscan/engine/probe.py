@@ -84,13 +84,14 @@ class Probe:
 
     @contextmanager
     def sparing(self, share: float) -> Iterator[None]:
-        """Keep a share of the time that is left for what comes after."""
+        """Keep a share of the time that is left for what comes after, even if a replay overruns the rest."""
         end = self.deadline
-        self.deadline -= share * max(end - time.monotonic(), 0)
+        spared = share * max(end - time.monotonic(), 0)
+        self.deadline -= spared
         try:
             yield
         finally:
-            self.deadline = end
+            self.deadline = max(end, time.monotonic() + spared) if spared else end
 
     def check_for(self, like: Check, program: ProgramConfig, runs: Sequence[Run] | None) -> Check:
         """A check of another program, with none of the expectations that were about the first.

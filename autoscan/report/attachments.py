@@ -29,7 +29,6 @@ def write_attachments(session: Session, event: events.Event) -> None:
     files[MARKDOWN] = render(
         "report.md.jinja",
         finding=finding_entry(finding),
-        known=finding.known,
         options=finding.evidence.check.options.changed(),
         script=SCRIPT if files else None,
         versions=_versions(session.environment, finding.target),

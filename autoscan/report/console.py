@@ -93,7 +93,10 @@ def describe_environment(environment: dict[str, Any], seed: int | None) -> str:
 
 
 def describe_finding(finding: dict[str, Any]) -> str:
-    lines = [finding["message"], *(f"  in {frame[:150]}" for frame in finding["stack"][:_MOST_FRAMES])]
+    lines = [
+        finding["message"],
+        *(f"  in {frame.partition('(')[0][:100] or frame[:100]}" for frame in finding["stack"][:_MOST_FRAMES]),
+    ]
     lines += [f"blame: {finding['blame']['text']}"] * bool(finding["blame"]["text"])
     lines += ["", *finding["program"], "", replay_command(finding)]
     return _title(finding) + "\n" + textwrap.indent("\n".join(lines), "  ")

@@ -34,6 +34,7 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
         "count": 0,
         "message": finding.failure.headline,
         "known_fault": finding.known and finding.known.name,
+        "known_note": finding.known and finding.known.note,
         "blame": _blame(finding),
         "stack": native_stack(finding.failure.log) if finding.failure.kind == "crash" else [],
         "program": list_program(program),
