@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 
 from autoscan.engine.session import Session
@@ -10,7 +11,7 @@ from autoscan.targets.paddle.predictor import Setup, pass_list
 
 
 @cache
-def default_passes(session: Session, family: str) -> list[str]:
+def default_passes(session: Session, family: str) -> Sequence[str]:
     """Empty for a back end that this wheel lacks, whose configuration will not run."""
     if family in ("passes", "onednn"):
         return session.call(cpu_passes.default_passes, family == "onednn")

@@ -123,15 +123,15 @@ def test_a_real_config_from_before_the_test_is_read(run):
     import paddle.inference
 
     config = paddle.inference.Config()
-    config.disable_mkldnn()
-    config.delete_pass("fc_fuse_pass")
+    config.enable_mkldnn()
+    config.pass_builder().set_passes(["conv_bn_fuse_pass"])
 
     class Tester(fc_fusion(passes=["conv_bn_fuse_pass"])):
         def sample_predictor_configs(self, program_config):
             yield config, ["mul", "elementwise_add"], (1e-5, 1e-5)
 
     ran = run(Tester)
-    assert (ran.outcome, [scan.target for scan in ran.report.scans]) == ("passed", ["passes"])
+    assert (ran.outcome, [scan.target for scan in ran.report.scans]) == ("passed", ["onednn"])
 
 
 def test_the_cap_scales_min_success_num_and_never_raises_the_testers_number(run):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from autoscan.program.variant import Options
@@ -27,8 +28,9 @@ _CALLS = {True: [("enable_mkldnn",)], False: [("disable_mkldnn",)]}
 _DUMP_PASS = "graph_viz_pass"
 
 
-def default_passes(onednn: bool) -> list[str]:
-    return pass_list(Setup(_CALLS[onednn]))
+@cache
+def default_passes(onednn: bool) -> tuple[str, ...]:
+    return tuple(pass_list(Setup(_CALLS[onednn])))
 
 
 def run_with_passes(job: Job, onednn: bool) -> Outcome:
