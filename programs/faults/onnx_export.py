@@ -43,3 +43,9 @@ def paddle2onnx_exports_what_it_refused(op: Site, scene: Scene) -> bool:
 def onnx_old_transpose_is_not_translated(op: Site, scene: Scene) -> bool:
     """The translation to the new IR, which Paddle2ONNX 2 needs, looks for the old transpose's input in a wrong slot."""
     return "not found when parsing op transpose" in scene.failure.message
+
+
+@fault("", EXPORTED, "error", paddle=PADDLE_3)
+def onnx_list_of_mixed_ranks_is_not_translated(op: Site, scene: Scene) -> bool:
+    """The translation to the new IR stacks a list of sizes, which fails where some are 0-D and some 1-D."""
+    return re.search(r"expected to be equal.*shape = \[1?\], .*shape = \[1?\]", scene.failure.message) is not None

@@ -225,3 +225,23 @@ def onnx_old_top_k_declares_int32(op: Site, scene: Scene) -> bool:
 def rtx_needs_two_dimensions(op: Site, scene: Scene) -> bool:
     """TensorRT-RTX calls a valid ranking or softmax of a vector an invalid node."""
     return "at least 2 dimensions are required" in scene.failure.message
+
+
+@fault("reduce_sum", "onnxruntime", "value", paddle=BOTH)
+def onnx_sum_casts_last(op: Site, scene: Scene) -> bool:
+    """Paddle casts to out_dtype and then adds. The export adds first."""
+    return op.attr("out_dtype", -1) >= 0 and op.dtype("Out") != op.dtype()
+
+
+@fault("elementwise_pow", "onnxruntime", "value", paddle=BOTH)
+def onnx_layer_norm_fusion_ignores_exponent(op: Site, scene: Scene) -> bool:
+    """ONNX Runtime fuses the ops of a spelt-out layer norm without checking that the power is a square."""
+    source, exponent = op.producer("X"), op.values("Y")
+    is_pattern = source and source.type == "elementwise_sub" and any(c.type == "reduce_mean" for c in op.consumers())
+    return bool(is_pattern) and (exponent is None or bool((exponent != 2).any()))
+
+
+@fault("scale", "onnxruntime", "value", paddle=PADDLE_3)
+def onnx_scale_ignores_bias_tensor(op: Site, scene: Scene) -> bool:
+    """The translation to the new IR adds `bias`, though BiasTensor overrides it."""
+    return op.has("BiasTensor")

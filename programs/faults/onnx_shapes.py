@@ -7,14 +7,14 @@ import math
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import BOTH, PADDLE_2, PADDLE_3, fault
+from . import BOTH, PADDLE_2, PADDLE_3, fault, pir
 from .onnx_export import EXPORTED, WRONG_GRAPH
 
 
 @fault("concat", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
 def onnx_concat_ignores_fed_axis(op: Site, scene: Scene) -> bool:
-    """Paddle2ONNX 2.1 cannot know an axis that is not a constant, and writes stale memory in its place."""
-    return op.has("AxisTensor") and not op.is_weight("AxisTensor")
+    """Paddle2ONNX 2.1 does not read an axis from a feed or a weight, and writes stale memory in its place."""
+    return op.has("AxisTensor")
 
 
 @fault("expand_as_v2", EXPORTED, WRONG_GRAPH, paddle=BOTH)
@@ -29,11 +29,10 @@ def onnx_fill_like_makes_scalar_a_vector(op: Site, scene: Scene) -> bool:
     return op.rank() == 0 and (scene.failure.kind != "value" or bool(op.consumers()))
 
 
-@fault("fill_constant", "onnxruntime", "value", paddle=BOTH)
+@fault("fill_constant", "onnxruntime", "value", paddle=PADDLE_2)
 def onnx_fill_constant_ignores_str_value(op: Site, scene: Scene) -> bool:
     """With a shape in a tensor the export fills with `value`, though str_value overrides it."""
-    is_overridden = op.attr("str_value", "") != "" and float(op.attr("str_value")) != op.attr("value", 0)
-    return is_overridden and (op.has("ShapeTensor") or op.has("ShapeTensorList"))
+    return pir.pir_fill_ignores_str_value(op, scene) and (op.has("ShapeTensor") or op.has("ShapeTensorList"))
 
 
 @fault("gather", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
@@ -195,13 +194,32 @@ def onnx_even_split_ignores_axis_tensor(op: Site, scene: Scene) -> bool:
     return op.has("AxisTensor") and not op.attr("sections") and (scene.variant.opset or 0) >= 18
 
 
-@fault("split", "onnxruntime", "value", paddle=PADDLE_2, side="reference")
+@fault("split", "onnxruntime", "value", paddle=BOTH, side="reference")
 def onnx_split_at_negative_axis_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
-    """Paddle's kernel does not count a negative AxisTensor from the end, and cuts the flat memory instead."""
-    return op.has("AxisTensor") and min(_bounds(op, "axis") or [-1]) < 0
+    """Paddle's kernel does not count a negative axis from the end, and cuts the flat memory instead."""
+    axes = _bounds(op, "axis") if op.has("AxisTensor") else [op.attr("axis", 0)]
+    return axes is None or min(axes) < 0
 
 
 @fault("strided_slice", EXPORTED, WRONG_GRAPH, paddle=PADDLE_2, side="convention")
 def onnx_strided_slice_to_scalar(op: Site, scene: Scene) -> bool:
     """With every axis decreased Paddle 2.6 still gives the shape [1], and the export can give a 0-D tensor."""
     return len(op.attr("decrease_axis", [])) == op.rank("Input") and scene.failure.kind != "value"
+
+
+@fault("fill_constant", "onnxruntime", "value", paddle=PADDLE_3)
+def onnx_translated_fill_ignores_str_value(op: Site, scene: Scene) -> bool:
+    """The translation to the new IR fills with `value`, though str_value overrides it."""
+    return pir.pir_fill_ignores_str_value(op, scene)
+
+
+@fault("slice", EXPORTED, WRONG_GRAPH, paddle=BOTH, side="reference")
+def onnx_slice_at_negative_axis_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
+    """Paddle's kernel passes over a negative axis, and the export counts it from the end."""
+    return min(op.attr("axes", []), default=0) < 0
+
+
+@fault("set_value", EXPORTED, "crash", paddle=PADDLE_2)
+def onnx_set_value_needs_old_attributes(op: Site, scene: Scene) -> bool:
+    """Paddle2ONNX 1.3 looks for fp32_values and the like, which `values` has replaced, and aborts."""
+    return not op.has("ValueTensor") and "Cannot found attribute" in scene.failure.message

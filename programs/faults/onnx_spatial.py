@@ -209,3 +209,9 @@ def onnx_yolo_box_drops_box_at_threshold(op: Site, scene: Scene) -> bool:
     """Paddle keeps a box whose confidence equals conf_thresh, and the export drops it."""
     values = op.values()
     return values is None or bool(np.isclose(np.tanh(values / 2) / 2 + 0.5, op.attr("conf_thresh", 0.01)).any())
+
+
+@fault(_TRANSPOSED, "tensorrt-onnx", WRONG_GRAPH, paddle=BOTH)
+def rtx_valid_transposed_conv_drops_output_padding(op: Site, scene: Scene) -> bool:
+    """Under VALID, TensorRT-RTX's parser leaves output_padding out of the output's size."""
+    return op.attr("padding_algorithm") == "VALID" and any(op.attr("output_padding", []))
