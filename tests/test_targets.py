@@ -122,6 +122,18 @@ def test_openvino_compares_values_and_node_counts(run_tester):
 
 
 @pytest.mark.paddle3
+@pytest.mark.parametrize("target", ["pir", "openvino"])
+def test_a_model_with_fixed_sizes_is_not_run_at_others(run_tester, target):
+    tester = one_op("relu")
+    tester.variants = lambda *_: [Variant(dynamic_shape=True, concrete_dims=True)]
+
+    (scan,) = run_tester(tester, target).scans
+
+    assert scan.passed == scan.values_compared == 1
+    assert any("fixed sizes" in note for _, note in scan.notes)
+
+
+@pytest.mark.paddle3
 def test_an_error_that_openvino_only_logs_is_reported(run_tester):
     tester = one_op("dropout", is_test=True, dropout_implementation="upscale_in_train")
 

@@ -11,7 +11,7 @@ from autoscan.program.runs import Run
 from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
 from autoscan.targets.machine import Machine
 from autoscan.targets.paddle import wheel
-from autoscan.targets.paddle.predictor import Predictor, Setup, block_ops, make_config
+from autoscan.targets.paddle.predictor import Predictor, Setup, block_ops, make_config, runs_as_declared
 from autoscan.targets.pir import NEEDS_CPU_WHEEL
 from autoscan.workers.inside import printed, scratch_folder
 
@@ -47,9 +47,10 @@ class OpenVINO(Target):
                 if _REFUSAL in str(error):
                     raise Declined("unsupported", "OpenVINO does not convert the model") from None
                 raise RuntimeError(_innermost(str(error))) from error
-            answers = [_answer(predictor, run) for run in job.runs]
+            runs, notes = runs_as_declared(job.model, job.runs)
+            answers = [_answer(predictor, run) for run in runs]
         partition = _partition(job.program, predictor)
-        return Outcome(answers, reached=bool(partition.engines), partition=partition)
+        return Outcome(answers, reached=bool(partition.engines), partition=partition, notes=notes)
 
 
 def _answer(predictor: Predictor, run: Run) -> Answer:

@@ -108,3 +108,10 @@ def openvino_int8_layer_saturates(op: Site, scene: Scene) -> bool:
 def openvino_yolo_box_iou_aware(op: Site, scene: Scene) -> bool:
     """With `iou_aware`, the converter reshapes the input to a size that it does not have."""
     return op.attr("iou_aware") and says(scene, "reshape pattern")
+
+
+@openvino_fault("conv2d depthwise_conv2d", "error")
+def openvino_fused_sum_cannot_broadcast(op: Site, scene: Scene) -> bool:
+    """A sum is fused into the convolution before it, which fails when the other term turns out to broadcast."""
+    is_summed = any(user.type == "elementwise_add" for user in op.consumers())
+    return is_summed and scene.variant.dynamic_shape and says(scene, "Can not clone with new dims")

@@ -8,6 +8,7 @@ from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
 from . import PADDLE_3, Condition, fault
+from .layers import batch_norm_infer_takes_bias_for_scale
 
 ARITHMETIC = " ".join(
     f"elementwise_{name}" for name in ("add", "sub", "mul", "div", "max", "min", "floordiv", "mod", "pow")
@@ -91,3 +92,9 @@ def pir_shape_list_of_mixed_ranks(op: Site, scene: Scene) -> bool:
 def pir_one_hot_ignores_dtype(op: Site, scene: Scene) -> bool:
     """The new IR's one_hot has no `dtype` and gives float32, and the translator adds no cast."""
     return op.dtype("Out") != "float32"
+
+
+@fault("batch_norm", "pir", "value", paddle=PADDLE_3, side="reference")
+def pir_batch_norm_bias_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
+    """Without Scale, plain Paddle also multiplies by Bias. The new IR runs another kernel, which is right."""
+    return batch_norm_infer_takes_bias_for_scale(op, scene)

@@ -17,7 +17,7 @@ from autoscan.targets.base import Answer, Declined, Job, Outcome
 from autoscan.targets.paddle import pass_facts, wheel
 from autoscan.targets.paddle.builder import Model, build_model
 from autoscan.targets.paddle.pass_log import logged_passes
-from autoscan.targets.paddle.predictor import Predictor, Setup, make_config, passes_left
+from autoscan.targets.paddle.predictor import Predictor, Setup, make_config, passes_left, runs_as_declared
 from autoscan.workers.inside import printed, scratch_folder
 
 _PLACEMENT = "onednn_placement_pass"
@@ -49,7 +49,8 @@ def run_in_pir(job: Job, onednn: bool) -> Outcome:
             raise Declined("unsupported", f"the new IR has no {absent[1]}") from None
         raise
     passes = {_registered(name): changed for name, changed in logged.items() if name not in _PLUMBING}
-    outcome = Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], passes=passes)
+    runs, notes = runs_as_declared(job.model, job.runs)
+    outcome = Outcome([Answer(*answer) for answer in predictor.run_all(runs)], passes=passes, notes=notes)
     outcome.reached = any(map(passes.get, named)) if named else bool(passes)
     if job.lists_ops:
         outcome.ops = _ops_after(job.model, onednn, _listed_passes(options, onednn), options.deleted_passes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -94,6 +94,18 @@ class Predictor:
     def program(self) -> Any:
         """The ProgramDesc that is left after the passes."""
         return self._predictor.program()
+
+
+def runs_as_declared(model: Model, runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
+    """The runs that suit a back end which trusts the declared sizes, and a note if that leaves some out."""
+    desc = wheel.core().ProgramDesc(model.program)
+
+    def is_declared(name: str, tensor: TensorConfig) -> bool:
+        declared = desc.block(0).find_var(name.encode()).shape()
+        return all(size in (-1, fed) for size, fed in zip(declared, tensor.shape))
+
+    suited = [run for run in runs if all(is_declared(*feed) for feed in run.feeds.items())]
+    return suited, ["the model declares fixed sizes, so no other shapes were run"] * (len(suited) < len(runs))
 
 
 def block_ops(block: Any) -> list[Any]:
