@@ -12,7 +12,7 @@ from autoscan.targets.paddle.wheel import DTYPE_CODES
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from . import BOTH, PADDLE_2, fault
+from . import BOTH, PADDLE_2, PADDLE_3, fault
 from .spatial import ONEDNN, PLAN, onednn_refused
 
 #: Above this, log(1 + exp(x)) and x agree within any tolerance.
@@ -57,6 +57,12 @@ def onednn_prelu_refuses_scalar_alpha(op: Site, scene: Scene) -> bool:
     return op.rank("Alpha") == 0 and onednn_refused(scene)
 
 
+@fault("prelu", "pir-onednn", "value shape error", paddle=PADDLE_3)
+def pir_onednn_prelu_misreads_nhwc(op: Site, scene: Scene) -> bool:
+    """Under PIR an NHWC prelu has its input rotated to NCHW, and still takes the last axis for the channels."""
+    return op.attr("data_format") == "NHWC" and op.rank() > 2
+
+
 @fault("prelu", PLAN, "crash", paddle=PADDLE_2)
 def nhwc_pass_crashes_on_prelu_alpha(op: Site, scene: Scene) -> bool:
     """trt_support_nhwc_pass crashes on an NHWC prelu whose Alpha is a weight of rank 0 or a feed of rank 4."""
@@ -68,6 +74,18 @@ def nhwc_pass_crashes_on_prelu_alpha(op: Site, scene: Scene) -> bool:
 def onednn_sum_refuses_scalars(op: Site, scene: Scene) -> bool:
     """oneDNN's kernel raises on tensors of rank 0, which Paddle's own adds."""
     return op.rank() == 0 and onednn_refused(scene)
+
+
+@fault("reduce_sum", ONEDNN, "dtype", paddle=BOTH)
+def onednn_reduce_sum_ignores_out_dtype(op: Site, scene: Scene) -> bool:
+    """oneDNN's kernel gives the input's dtype, whatever `out_dtype` asks for."""
+    return op.dtype() == "float32" and op.attr("out_dtype", -1) not in (-1, DTYPE_CODES["float32"])
+
+
+@fault("scale", "onednn", "value", paddle=PADDLE_3, side="convention")
+def onednn_scales_bytes_as_floats(op: Site, scene: Scene) -> bool:
+    """For an 8-bit tensor Paddle truncates the scale and the bias first. oneDNN computes in floats, and rounds."""
+    return op.dtype() in ("int8", "uint8") and any(op.attr(name, 0) % 1 for name in ("scale", "bias"))
 
 
 @fault("reduce_all reduce_any", PLAN, "error", paddle=PADDLE_2)
