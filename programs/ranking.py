@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from autoscan.targets.paddle.wheel import DTYPE_CODES
 from autoscan.tester.sites import Site
 
@@ -17,8 +19,8 @@ def rule_out_ties(g: Sketch, x: Value) -> bool:
 
 
 class Ranking(ShapeRecipe):
-    ranks = EVERY_RANK
-    dtypes = NUMBERS
+    ranks: Sequence[int] = EVERY_RANK
+    dtypes: Sequence[str] = NUMBERS
 
     def first_input(self, g: Sketch) -> Value:
         """Few enough elements to stay distinct in FP16, at the largest shapes too."""

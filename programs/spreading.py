@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from autoscan.program.config import ProgramConfig
@@ -17,7 +18,7 @@ from .sketch import Sketch, Value
 class Growing(ShapeRecipe):
     """An op whose result is many times its input, which therefore starts small and has sizes of 1."""
 
-    ranks = (2, 3, 1, 4, 0)
+    ranks: Sequence[int] = (2, 3, 1, 4, 0)
 
     def first_input(self, g: Sketch) -> Value:
         return g.feed([g.dim(1, g.choice([4, 1])) for _ in range(g.choice(self.ranks))], g.choice(self.dtypes))
