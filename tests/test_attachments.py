@@ -100,7 +100,7 @@ def test_a_shape_script(attached, run_script, target):
 
 @pytest.mark.paddle2
 def test_a_dtype_script(attached, run_script):
-    finding = attached(gen.single_op("reduce_any", {"X": TensorConfig([2, 3])}, dim=[0]), "onnxruntime")
+    finding = attached(known_program("onnx_old_top_k_declares_int32"), "onnxruntime")
     assert finding["kind"] == "dtype"
     assert_fails_alike(run_script(finding), finding)
 
