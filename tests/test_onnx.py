@@ -159,7 +159,8 @@ def test_a_build_shows_a_wrong_shape(check):
 def test_a_size_that_depends_on_values_is_named_as_unchecked(check, shared_session):
     if shared_session.machine.gpus:
         pytest.skip("with a GPU the engine runs")
-    counts, _ = check("tensorrt-onnx", single("where_index", {"Condition": tensor([0, 1, 1], "bool")}))
+    program = single("reshape2", {"X": tensor([1, 2, 3, 4, 5, 6]), "Shape": tensor([3, 2], "int32")}, shape=[3, 2])
+    counts, _ = check("tensorrt-onnx", program)
     assert counts.built == 2
     assert [n for (_, note), n in counts.notes.items() if "was not checked" in note] == [2]
 

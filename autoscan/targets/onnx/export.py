@@ -114,7 +114,7 @@ def _in_new_ir(model: Model) -> Any:
 def _convert(saved: _Saved, opset: int) -> bytes:
     import paddle2onnx
 
-    # Only when it is verbose does it name the ops that it lacks. Version 2's default optimiser installs packages.
+    # What it says goes into a finding's log. Version 2's default optimiser installs packages.
     options = {"verbose": True, "auto_upgrade_opset": False} | ({"optimize_tool": None} if wheel.is_paddle3() else {})
     exported = paddle2onnx.export(*map(str, saved.paths), None, opset, **options)
     if not exported:
@@ -125,9 +125,7 @@ def _convert(saved: _Saved, opset: int) -> bytes:
 def _explained(ending: WorkerLost | SystemExit, said: str, saved: _Saved, opset: int) -> Exception:
     """Refusals and faults alike end the exporter's process, and only its words tell them apart."""
     if "Due to the unsupported operators" in said:
-        listed = re.search(r"not supported yet, including (.+)", said)
-        names = ", ".join(re.findall(r"[^, ]+", listed[1])) if listed else "an op"
-        _WITHOUT_CONVERTER[saved.ops] = f"Paddle2ONNX has no converter for {names}"
+        _WITHOUT_CONVERTER[saved.ops] = f"Paddle2ONNX has no converter for {_lacking_ops(said, saved)}"
         return Declined("unsupported", _WITHOUT_CONVERTER[saved.ops])
     if "Due to opset version" in said:
         return Declined("unsupported", f"Paddle2ONNX cannot export the program at opset {opset}")
@@ -136,3 +134,10 @@ def _explained(ending: WorkerLost | SystemExit, said: str, saved: _Saved, opset:
         return RuntimeError(f"Paddle2ONNX gave up: {words}")
     message = f"in Paddle2ONNX: {ending}" + f", after saying: {words}" * bool(words)
     return WorkerLost(ending.kind, f"{ending.cause} {error_signature(words)}".strip(), message)
+
+
+def _lacking_ops(said: str, saved: _Saved) -> str:
+    """Version 2 does not say which they are."""
+    if listed := re.search(r"not supported yet, including (.+)", said):
+        return ", ".join(re.findall(r"[^, ]+", listed[1]))
+    return " or ".join(sorted(name for name in saved.ops if "." not in name))
