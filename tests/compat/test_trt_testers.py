@@ -3,6 +3,7 @@ import pytest
 from compat import testers
 
 from autoscan.compat.conversion import converted
+from autoscan.compat.paddle_patches import answer_runtime_version
 from autoscan.compat.quantisation import quantised
 from autoscan.targets.reference import run_plainly
 
@@ -125,3 +126,12 @@ def test_an_input_type_spares_integers_and_the_no_cast_list():
     program.no_cast_list = ["w"]
     dtypes = {name: tensor.dtype.name for name, tensor in converted(program, np.float16).tensors.items()}
     assert dtypes == {"x": "float16", "ids": "int32", "w": "float32"}
+
+
+@pytest.mark.paddle2
+def test_a_tester_may_ask_for_the_runtime_version_while_it_is_imported(monkeypatch):
+    import paddle.inference as infer
+
+    monkeypatch.setattr(infer, "get_trt_runtime_version", infer.get_trt_runtime_version)
+    answer_runtime_version()
+    assert infer.get_trt_runtime_version()[0] == infer.get_trt_compile_version()[0]
