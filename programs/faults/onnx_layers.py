@@ -124,3 +124,9 @@ def onnx_norm_of_flat_group_loses_digits(op: Site, scene: Scene) -> bool:
 def onnx_batch_norm_bias_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
     """Without Scale, plain Paddle also multiplies by Bias. The export is right."""
     return batch_norm_infer_takes_bias_for_scale(op, scene)
+
+
+@fault("group_norm", "onnxruntime", "value", paddle=PADDLE_3)
+def onnx_group_norm_loses_epsilon(op: Site, scene: Scene) -> bool:
+    """Paddle 3.3 stores epsilon as a double, which Paddle2ONNX 2.1 does not read: it writes stale memory instead."""
+    return True

@@ -245,3 +245,9 @@ def onnx_layer_norm_fusion_ignores_exponent(op: Site, scene: Scene) -> bool:
 def onnx_scale_ignores_bias_tensor(op: Site, scene: Scene) -> bool:
     """The translation to the new IR adds `bias`, though BiasTensor overrides it."""
     return op.has("BiasTensor")
+
+
+@fault("less_than less_equal greater_than greater_equal", "onnxruntime", "error", paddle=BOTH)
+def onnx_orders_booleans(op: Site, scene: Scene) -> bool:
+    """Paddle puts false before true. ONNX orders only numbers, and the export does not cast."""
+    return op.dtype() == "bool"
