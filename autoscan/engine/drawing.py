@@ -41,10 +41,10 @@ def drawn_trials(source: Source, seed: int, wanted: int | None) -> Iterator[Tria
         if wanted is not None:
             size = min(_LARGEST_BATCH, max(wanted - valid, _FIRST_TIMED_BATCH) * (1 + drawn) // (1 + valid))
         digest = hashlib.sha256(f"{seed} {source.seed_name} {number}".encode()).digest()
-        # Every batch starts with the simplest program, which is worth checking once.
-        repeated = number > 0
+        # Every batch starts with the simplest program. That is worth checking once, unless time may allow no other.
+        repeated = number > 0 or wanted is None
         batch = draw_batch(source, int.from_bytes(digest[:7], "big"), size + repeated)
-        for trial in batch[repeated:]:
+        for trial in batch[repeated:] or batch[: number == 0]:
             yield trial
             valid, drawn = valid + (not trial.filtered), drawn + 1
             if valid == wanted:

@@ -17,7 +17,7 @@ from autoscan.program import simpler
 from autoscan.program.config import ProgramConfig
 from autoscan.program.cutting import fetching
 from autoscan.targets.paddle.definitions import Definition, definitions
-from autoscan.targets.paddle.domain import windows_fit
+from autoscan.targets.paddle.domain import is_in_domain
 
 
 class Reducer:
@@ -137,7 +137,7 @@ class Reducer:
         program, last = failed_parts(verdict)[1].program, self.steps[-1]
         if known_name(verdict) != known_name(last) or not _oddities(verdict) <= _oddities(last):
             return False
-        return self._probe.call(windows_fit, program) is not False or not self._probe.call(windows_fit, self._program)
+        return self._probe.call(is_in_domain, program) is not False or not self._probe.call(is_in_domain, self._program)
 
 
 def _fewer_places(places: Places, count: int) -> Iterator[tuple[Places, int]]:

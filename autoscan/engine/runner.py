@@ -112,6 +112,9 @@ class Runner:
         return is_ill_conditioned(program, check.variant.precision, tolerance, found.expected, found.actual, run)
 
     def _reference(self, check: Check) -> tuple[ProgramConfig, Reference | Failure]:
+        if not check.variant.dynamic_shape:  # It needs only the program's own run, which every reference has.
+            alike = (other for other in self._checks if other.variant.dynamic_shape and other.runs is check.runs)
+            check = next((other for other in alike if _is_rounded(other) == _is_rounded(check)), check)
         key = _reference_key(check)
         if key not in self._references:
             sharing = [other for other in (check, *self._checks) if _reference_key(other) == key]

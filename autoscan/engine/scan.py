@@ -24,6 +24,7 @@ from autoscan.errors import UsageError
 #: Trials queued for each lane, so that lanes stay busy while a batch is drawn or a finding is shrunk.
 _AHEAD = 8
 _AHEAD_WHEN_TIMED = 2
+_GRACE = 5.0
 
 
 class _Stream:
@@ -76,6 +77,9 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
     while streams:
         if time.monotonic() > deadline:
             _cancel_waiting(streams)
+        # A GPU check may take minutes, which the budget cannot wait for. A hang on the CPU has ended by then.
+        if time.monotonic() > deadline + session.settings.timeout + _GRACE and (left := _abandon(streams)):
+            yield events.Notice(f"The time ran out on {left} of the programs, which are not counted.")
         while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
             stream = min(drawing, key=lambda s: s.load) if is_timed else drawing[0]
             with _blaming(stream) as blame:
@@ -167,6 +171,14 @@ def describe_error(error: Exception) -> str:
     theirs = [f for f in theirs if not Path(f.filename).is_relative_to(sys.base_prefix + "/lib")]
     frame = (theirs or frames)[-1]
     return f"{frame.name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+
+
+def _abandon(streams: list[_Stream]) -> int:
+    """Stop waiting for what is still running, and say how much that was."""
+    before = sum(len(stream.running) for stream in streams)
+    for stream in streams:
+        stream.running = deque(entry for entry in stream.running if entry[0].done())
+    return before - sum(len(stream.running) for stream in streams)
 
 
 def _cancel_waiting(streams: list[_Stream]) -> None:

@@ -21,7 +21,7 @@ from autoscan.program.runs import (
 )
 from autoscan.targets.paddle import stand_in, wheel
 from autoscan.targets.paddle.builder import Model, build_desc, build_model, infer_layouts
-from autoscan.targets.paddle.domain import windows_fit
+from autoscan.targets.paddle.domain import is_in_domain
 from autoscan.targets.paddle.nhwc import ranges_after_nhwc_pass
 from autoscan.targets.paddle.predictor import PLAIN_CPU, Predictor, make_config
 from autoscan.workers.inside import links_folder
@@ -120,7 +120,7 @@ def _accepted_runs(request: Request, predictor: Predictor, outputs: dict[str, Ar
         if request.rounds_feeds:
             run.feeds.update(through_half(run.feeds))
         try:
-            if not windows_fit(program.with_inputs(run.feeds)):
+            if not is_in_domain(program.with_inputs(run.feeds)):
                 return False
             result = predictor.run(run.feeds)
         except Exception:  # A refusal is the answer to the question, not a fault.

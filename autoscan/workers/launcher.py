@@ -80,6 +80,8 @@ class Launcher:
                 self._ready = True
                 folder = Path(tempfile.mkdtemp(dir=self._scratch))
                 ours, theirs = socket.socketpair()
+                wire.widen(ours)
+                wire.widen(theirs)
                 with theirs:
                     wire.send(self._control, ("fork", folder, dict(environment)))
                     socket.send_fds(self._control, [b"."], [theirs.fileno(), log])

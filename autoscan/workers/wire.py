@@ -1,4 +1,4 @@
-"""Pickled messages over a socket."""
+"""Pickled messages over a socket. Large arrays travel beside the pickle, and are not copied into it."""
 
 from __future__ import annotations
 
@@ -9,22 +9,39 @@ from collections.abc import Callable
 from typing import Any
 
 _HEADER = struct.Struct("<Q")
+_SMALLEST_APART = 1 << 15
+_ROOM = 4 << 20
+
+
+def widen(channel: socket.socket) -> None:
+    """With room for a whole message, sender and receiver need not take turns."""
+    channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _ROOM)
 
 
 def send(channel: socket.socket, message: Any, while_waiting: Callable[[], None] = lambda: None) -> None:
-    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    rest = memoryview(_HEADER.pack(len(payload)) + payload)
-    while rest:
-        try:
-            rest = rest[channel.send(rest) :]
-        except TimeoutError:
-            while_waiting()
+    apart: list[memoryview] = []
+
+    def stays_inside(buffer: pickle.PickleBuffer) -> bool:
+        if is_large := buffer.raw().nbytes >= _SMALLEST_APART:
+            apart.append(buffer.raw())
+        return not is_large
+
+    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_inside)
+    head = struct.pack(f"<{len(apart) + 2}Q", len(apart) + 1, len(payload), *map(len, apart))
+    for rest in (memoryview(head + payload), *apart):
+        while rest:
+            try:
+                rest = rest[channel.send(rest) :]
+            except TimeoutError:
+                while_waiting()
 
 
 def receive(channel: socket.socket, while_waiting: Callable[[], None] = lambda: None) -> Any:
     """The next message, or EOFError. `while_waiting` is called at each of the socket's time-outs."""
-    (size,) = _HEADER.unpack(_read(channel, _HEADER.size, while_waiting))
-    return pickle.loads(_read(channel, size, while_waiting))
+    (count,) = _HEADER.unpack(_read(channel, _HEADER.size, while_waiting))
+    sizes = struct.unpack(f"<{count}Q", _read(channel, count * _HEADER.size, while_waiting))
+    payload, *apart = (_read(channel, size, while_waiting) for size in sizes)
+    return pickle.loads(payload, buffers=apart)
 
 
 def _read(channel: socket.socket, size: int, while_waiting: Callable[[], None]) -> bytearray:

@@ -283,3 +283,12 @@ def trt_token_prune_needs_dynamic_shapes(op: Site, scene: Scene) -> bool:
 def trt_quantisation_needs_dynamic_shapes(op: Site, scene: Scene) -> bool:
     """TensorRT cannot build these layers with an implicit batch. The teller should refuse static shapes."""
     return scene.variant.precision == "int8" and not scene.variant.dynamic_shape
+
+
+@engine_fault("dequantize_linear", TRT, "shape")
+def trt_removed_quantisation_renames_output(op: Site, scene: Scene) -> bool:
+    """A pass removes a fetched pair of quantise and dequantise ops, and the output takes their input's name."""
+    return (
+        op.name("Y" if "Y" in op.op.outputs else "Out") in scene.program.outputs
+        and scene.failure.signature == "outputs"
+    )

@@ -269,3 +269,9 @@ def trt_constant_keeps_batch(op: Site, scene: Scene) -> bool:
 def trt_range_of_fed_floats(op: Site, scene: Scene) -> bool:
     """The bounds decide a shape, and TensorRT wants such an input to be int32. The teller takes floats too."""
     return op.dtype("Start").startswith("float") and bool(op.fed_ranks())
+
+
+@engine_fault("pad", TRT, "crash")
+def trt_pad_needs_four_dimensions(op: Site, scene: Scene) -> bool:
+    """With dynamic shapes the teller accepts lower ranks, but TensorRT's padding layer needs four dimensions."""
+    return not _is_static(scene) and op.rank() < 4 and "at least 4 dimensions" in scene.failure.log

@@ -8,14 +8,20 @@ from autoscan.targets.paddle.builder import Layouts, infer_layouts
 _WINDOWED = {"conv2d", "conv3d", "depthwise_conv2d", "pool2d", "pool3d"}
 
 
-def windows_fit(program: ProgramConfig) -> bool:
+def is_in_domain(program: ProgramConfig) -> bool:
+    unchecked = [op for op in program.ops if op.type in _WINDOWED or op.type == "batch_norm"]
+    layouts = infer_layouts(program) if unchecked else {}
+    return all((_window_fits if op.type in _WINDOWED else _channels_fit)(op, layouts) for op in unchecked)
+
+
+def _channels_fit(op: OpConfig, layouts: Layouts) -> bool:
+    """The inference kernel reads as many statistics as its input has channels, without a check."""
+    shape, statistics = (layouts[op.inputs[slot][0]][0] for slot in ("X", "Mean"))
+    return shape[-1 if op.attrs.get("data_layout") == "NHWC" else min(1, len(shape) - 1)] in (-1, *statistics)
+
+
+def _window_fits(op: OpConfig, layouts: Layouts) -> bool:
     """A window slightly larger than its input still gives one output, as C++ rounds -1/2 up to 0."""
-    windowed = [op for op in program.ops if op.type in _WINDOWED]
-    layouts = infer_layouts(program) if windowed else {}
-    return all(_fits(op, layouts) for op in windowed)
-
-
-def _fits(op: OpConfig, layouts: Layouts) -> bool:
     attrs, algorithm = op.attrs, op.attrs.get("padding_algorithm", "EXPLICIT")
     if attrs.get("adaptive") or attrs.get("global_pooling") or algorithm == "SAME":
         return True
