@@ -96,10 +96,11 @@ def with_plainer_values(program: ProgramConfig, name: str) -> Iterator[ProgramCo
         return
     counting = np.arange(data.size).reshape(data.shape) % 100 + 1
     with np.errstate(all="ignore"):
-        for plain in (counting, *(data.round(decimals) + 0 for decimals in range(3))):
-            if np.array_equal(plain, data, equal_nan=True):
-                return
-            yield _with_data(program, {name: np.asarray(plain, data.dtype)})
+        rounded = [data.round(decimals) + 0 for decimals in range(3)]  # Adding 0 makes -0 plain.
+    for plain in (counting, *rounded):
+        if np.array_equal(plain, data, equal_nan=True):
+            return
+        yield _with_data(program, {name: np.asarray(plain, data.dtype)})
 
 
 def _with_op(program: ProgramConfig, place: int, op: OpConfig) -> ProgramConfig:
