@@ -207,6 +207,7 @@ def test_a_damaged_model_is_refused_with_the_file_and_the_cause(file, damage, ca
         ('"1.relu"', '"custom_op.mine"', "'custom_op.mine', has no legacy form: it is a custom op"),
         ('"N":"bias_after_scale"', '"N":"novel"', "scale lacks the attribute novel"),
         ('"I":[{"%":5}]', '"I":[{"%":999}]', "nothing makes its operand %999"),
+        ('"%":1,', '"%":Infinity,', "op 0 is damaged"),
         ('"O":', '"o":', "op 0 is damaged"),
         ('"program":{', '"program":{{', "line 1, column"),
         ('"base_code"', '"format"', "not a Paddle model. Saved cases are run by `autoscan replay`"),

@@ -92,7 +92,7 @@ class _Translator:
                 self._special.get(node.type, self._ordinary)(node)
             except _Untranslatable as cause:
                 raise Wrong(f"{node.place}, {node.type!r}, has no legacy form: {cause}. {WAY_AROUND}") from None
-            except (LookupError, TypeError, ValueError) as error:
+            except (LookupError, TypeError, ValueError, OverflowError) as error:
                 raise Wrong(f"{node.place}, {node.type!r}, is damaged ({type(error).__name__}: {error}).") from None
         ops, self._ops = self._ops, outer
         return ops

@@ -55,7 +55,7 @@ def _block(region: Any, within: str) -> Block:
     for index, entry in enumerate(block["ops"]):
         try:
             nodes.append(_node(entry, f"op {index}{within}"))
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, OverflowError, AttributeError) as error:
             raise Wrong(f"op {index}{within} is damaged ({type(error).__name__}: {error}).") from None
     return Block([Result(entry["#"], _tensors(entry["TT"])) for entry in block["args"]], nodes)
 
