@@ -13,6 +13,7 @@ from autoscan.engine.settings import Settings
 from autoscan.engine.tester_source import TesterSource
 from autoscan.pytest_run import TesterItem
 from autoscan.report.report import Report
+from autoscan.targets import registry
 from autoscan.targets.registry import load_target
 
 pytest_plugins = ["pytester"]
@@ -68,6 +69,18 @@ def needs_target(shared_session):
                 pytest.skip(f"needs the {name} target: {missing.why}")
 
     return skip_without
+
+
+@pytest.fixture
+def register(monkeypatch):
+    """register("module", "Class") makes that class of a module in this folder a target for one test."""
+
+    def add(module, name):
+        entry = metadata.EntryPoint(name, f"{module}:{name}", registry.ENTRY_POINT_GROUP)
+        monkeypatch.setitem(registry._entry_points(), name, entry)
+        return name
+
+    return add
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -16,3 +17,8 @@ def test_the_examples_on_writing_a_tester_pass(pytester):
 def test_every_link_leads_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
     assert links and not [(page.name, link) for page, link in links if not (page.parent / link).exists()]
+
+
+def test_the_page_of_known_faults_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "known_faults_page.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run python scripts/known_faults_page.py"

@@ -1,4 +1,4 @@
-from importlib import metadata
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,20 +20,14 @@ from autoscan.program.case import Case
 from autoscan.program.case_reader import load_case
 from autoscan.program.cutting import cut
 from autoscan.report.report import Report
-from autoscan.targets import registry
 
 #: No test here may depend on the speed of the machine.
 UNHURRIED = 300
 
 
 @pytest.fixture
-def faulty(monkeypatch):
-    def register(name):
-        entry = metadata.EntryPoint(name, f"faulty_targets:{name}", registry.ENTRY_POINT_GROUP)
-        monkeypatch.setitem(registry._entry_points(), name, entry)
-        return name
-
-    return register
+def faulty(register):
+    return partial(register, "faulty_targets")
 
 
 @pytest.fixture

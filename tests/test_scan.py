@@ -1,7 +1,7 @@
 """The engine from a tester to a report, on real Paddle workers."""
 
 from collections import Counter
-from importlib import metadata
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,17 +20,11 @@ from autoscan.program.case import Case, save_case
 from autoscan.program.case_reader import load_case
 from autoscan.report.report import Report
 from autoscan.report.standing import exit_status, standing_of
-from autoscan.targets import registry
 
 
 @pytest.fixture
-def misbehaving(monkeypatch):
-    def register(name):
-        entry = metadata.EntryPoint(name, f"misbehaving:{name}", registry.ENTRY_POINT_GROUP)
-        monkeypatch.setitem(registry._entry_points(), name, entry)
-        return name
-
-    return register
+def misbehaving(register):
+    return partial(register, "misbehaving")
 
 
 def relu(*shape):
