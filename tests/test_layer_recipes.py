@@ -38,7 +38,8 @@ def lacks_batch_norm_parameter(program):
 
 @pytest.mark.parametrize("op_type", ON_CPU)
 def test_paddle_gives_the_shapes_and_dtypes_that_a_graph_is_told(op_type, shared_session):
-    programs, promised = zip(*(pair for pair in drawn(RECIPES[op_type], 15) if not lacks_batch_norm_parameter(pair[0])))
+    recipe = RECIPES[op_type].with_versions(shared_session.versions)
+    programs, promised = zip(*(pair for pair in drawn(recipe, 15) if not lacks_batch_norm_parameter(pair[0])))
     for program, values, outputs in zip(programs, promised, shared_session.call(run_plainly, programs)):
         assert outputs is not None, program
         for value in values:
