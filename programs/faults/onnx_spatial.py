@@ -151,7 +151,7 @@ def onnx_yolo_box_slices_iou_for_boxes(op: Site, scene: Scene) -> bool:
     return op.attr("iou_aware", False)
 
 
-@fault("multiclass_nms3", "onnxruntime", WRONG_GRAPH, paddle=BOTH)
+@fault("multiclass_nms3", EXPORTED, WRONG_GRAPH, paddle=BOTH)
 def onnx_nms_takes_one_image(op: Site, scene: Scene) -> bool:
     """The exported graph is right only for a batch of one, and a larger one gets a warning but no refusal."""
     return op.shape("Scores")[0] > 1
@@ -215,3 +215,11 @@ def onnx_yolo_box_drops_box_at_threshold(op: Site, scene: Scene) -> bool:
 def rtx_valid_transposed_conv_drops_output_padding(op: Site, scene: Scene) -> bool:
     """Under VALID, TensorRT-RTX's parser leaves output_padding out of the output's size."""
     return op.attr("padding_algorithm") == "VALID" and any(op.attr("output_padding", []))
+
+
+@fault(_POOLS, "tensorrt-onnx", WRONG_GRAPH, paddle=BOTH, side="convention")
+def rtx_same_pool_ignores_ceil_mode(op: Site, scene: Scene) -> bool:
+    """Under SAME, ceil_mode can give Paddle one more window, and TensorRT keeps to the size that SAME defines."""
+    return op.attr("padding_algorithm") == "SAME" and any(
+        axis.count != math.ceil(axis.size / axis.stride) for axis in geometry.pool_axes(op)
+    )
