@@ -6,6 +6,21 @@ from autoscan.targets import Answer
 from autoscan.targets.paddle.builder import build_model
 from autoscan.targets.passes import Passes
 
+ACTIVATIONS = (
+    "abs",
+    "clip",
+    "gelu",
+    "hard_sigmoid",
+    "hard_swish",
+    "leaky_relu",
+    "mish",
+    "relu",
+    "relu6",
+    "sigmoid",
+    "swish",
+    "tanh",
+)
+
 
 class Sound(Passes):
     """Runs what `rewritten` makes of each op, and answers with what `changed` makes of each output."""
@@ -75,14 +90,12 @@ class StopsOneShort(Sound):
 
 
 class ForgetsFirstActivation(Sound):
-    """Right for every single op, and wrong where two activations follow a layer."""
-
-    ACTIVATIONS = ("relu", "abs", "gelu", "sigmoid", "tanh", "hard_sigmoid", "leaky_relu", "hard_swish")
+    """Right for every single op, and wrong where one activation follows another."""
 
     def run(self, job):
-        self.read = {op.input_names[0] for op in job.program.ops if op.type in self.ACTIVATIONS}
+        self.read = {op.inputs["X"][0] for op in job.program.ops if op.type in ACTIVATIONS}
         return super().run(job)
 
     def rewritten(self, op):
-        is_first = op.type in self.ACTIVATIONS and op.output_names[0] in self.read
-        return replace(op, type="assign", attrs={}) if is_first else op
+        is_first = op.type in ACTIVATIONS and op.output_names[0] in self.read
+        return replace(op, type="assign", inputs={"X": op.inputs["X"]}, attrs={}) if is_first else op

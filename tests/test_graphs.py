@@ -41,14 +41,15 @@ def test_paddle_runs_nearly_all_of_them_and_every_op_stays_in_its_domain(program
 def test_the_report_counts_the_passes_that_changed_a_program(run_tester):
     report = run_tester(catalogue.testers()["graphs"], "passes", max_examples=60, variant=("static",), shrink_time=0)
     passes = report.scans[0].passes
-    assert passes["gpu_cpu_map_matmul_v2_to_mul_pass"] > 0 and passes["conv_bn_fuse_pass"] > 0
+    assert passes["gpu_cpu_map_matmul_v2_to_mul_pass"] > 0 and sum(map(bool, passes.values())) >= 4
     assert "mul_lstm_fuse_pass" in passes and passes["mul_lstm_fuse_pass"] == 0
 
 
 def test_steering_changes_no_draw(run_tester):
     steered = catalogue.testers()["graphs"]
     run_tester(steered, "passes", max_examples=10, variant=("static",), shrink_time=0)
-    after, fresh = (drawn(tester.sample_program_config, 20) for tester in (steered, catalogue.testers()["graphs"]))
+    unsteered = catalogue.testers()["graphs"].with_versions(steered.versions)
+    after, fresh = (drawn(tester.sample_program_config, 20) for tester in (steered, unsteered))
     assert [program.fingerprint() for program in after] == [program.fingerprint() for program in fresh]
     assert not all(map(steered.is_worth_the_time, after))
 

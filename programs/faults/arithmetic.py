@@ -51,6 +51,14 @@ def onednn_div_swaps_smaller_dividend(op: Site, scene: Scene) -> bool:
     return op.dtype() == "float32" and math.prod(op.shape()) < math.prod(op.shape("Y"))
 
 
+@fault("elementwise_add elementwise_sub elementwise_mul elementwise_div", ONEDNN, "error shape", paddle=BOTH)
+def onednn_broadcast_takes_batch_of_lower_rank(op: Site, scene: Scene) -> bool:
+    """To broadcast along the height, oneDNN's kernel merges batch and channels. It splits them again by the first
+    size of the larger operand, which is not the batch when that operand has a lower rank."""
+    larger = max(op.shape(), op.shape("Y"), key=math.prod)
+    return op.dtype() == "float32" and op.rank("Out") == 4 and 0 < len(larger) < 4 and larger[0] != op.shape("Out")[0]
+
+
 @fault("prelu", ONEDNN, "error", paddle=BOTH)
 def onednn_prelu_refuses_scalar_alpha(op: Site, scene: Scene) -> bool:
     """oneDNN's kernel raises on an Alpha of rank 0, which should do what one of shape [1] does."""

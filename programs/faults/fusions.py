@@ -53,7 +53,8 @@ def _channel_axis(conv: Site) -> int:
 
 def _is_shared(op: Site) -> bool:
     """Whether its result has more than one use."""
-    return sum(reader.op is not op.op for reader in op.consumers()) + len(set(op.op.output_names).intersection(op.program.outputs)) > 1
+    fetched = set(op.op.output_names).intersection(op.program.outputs)
+    return len(fetched) + sum(reader.op is not op.op for reader in op.consumers()) > 1
 
 
 @fault(f"{_CONVS} {_PRODUCTS} {_ARITHMETIC} softplus", "onednn", "value", paddle=BOTH)
@@ -195,6 +196,12 @@ def onednn_fused_reshape_ignores_shape_input(op: Site, scene: Scene) -> bool:
     """operator_reshape2's pass fuses the `shape` attribute even where the input Shape overrides it."""
     before = op.producer()
     return op.has("Shape") and before is not None and before.type in ("transpose2", "elementwise_add", "relu")
+
+
+@fault("transpose2", ONEDNN, _ANY, paddle=BOTH)
+def onednn_vector_transpose_drops_fused_reshape(op: Site, scene: Scene) -> bool:
+    """The fused transpose only copies a tensor of rank 0 or 1, and skips the reshape that was fused into it."""
+    return op.rank() <= 1 and any(_after(op, "reshape2 unsqueeze2"))
 
 
 @fault("squeeze2", "onednn", _ANY, paddle=BOTH)
