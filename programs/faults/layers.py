@@ -79,6 +79,13 @@ def integer_matmul_mapped_to_float_op(op: Site, scene: Scene) -> bool:
     return op.dtype().startswith("int") and bool(lacks_kernel)
 
 
+@fault("matmul_v2", "reference", "crash", paddle=PADDLE_3, side="reference")
+def integer_matmul_broadcast_corrupts_heap(op: Site, scene: Scene) -> bool:
+    """When two integer operands have different batches, the CPU kernel gives wrong values or corrupts the heap."""
+    left, right = op.shape("X")[:-2], op.shape("Y")[:-2]
+    return op.dtype().startswith("int") and bool(left and right) and left != right
+
+
 @fault("matmul", "pir-onednn", "error", paddle=PADDLE_3)
 def pir_onednn_fuses_float64_alpha(op: Site, scene: Scene) -> bool:
     """A float64 product and its alpha are fused into fused_matmul, which has no such kernel."""
