@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,12 +14,6 @@ from autoscan.report.attachments import write_attachments
 from autoscan.report.console import describe_finding
 from autoscan.report.report import Report
 from autoscan.report.standing import standing_of
-
-_MOST_DEFAULT_WORKERS = 4
-
-
-def default_workers() -> int:
-    return min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_WORKERS)
 
 
 class Host(ABC):

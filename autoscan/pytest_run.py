@@ -16,12 +16,12 @@ import pytest
 
 from autoscan.engine.scan import describe_error
 from autoscan.engine.session import Session
-from autoscan.engine.settings import Settings
+from autoscan.engine.settings import Settings, default_workers
 from autoscan.engine.source import Source
 from autoscan.engine.tester_source import TesterSource
 from autoscan.errors import UsageError
 from autoscan.files import write_whole
-from autoscan.host import Host, default_workers
+from autoscan.host import Host
 from autoscan.options import PROFILES, given_options
 from autoscan.report.console import make_console, print_summary
 from autoscan.report.outputs import write_outputs

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
 
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
-from autoscan.engine.settings import Settings
+from autoscan.engine.settings import Settings, default_workers
 from autoscan.engine.source import Source
 from autoscan.options import given_options
 from autoscan.report.attachments import write_attachments
@@ -18,12 +17,9 @@ from autoscan.report.outputs import write_outputs
 from autoscan.report.report import Report
 from autoscan.report.standing import exit_status
 
-_MOST_DEFAULT_WORKERS = 4
-
 
 def open_session(arguments: Namespace) -> Session:
-    workers = min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_WORKERS)
-    return Session(Settings(**{"workers": workers, **given_options(arguments)}))
+    return Session(Settings(**{"workers": default_workers(), **given_options(arguments)}))
 
 
 def scan_and_report(session: Session, sources: Sequence[Source], report: Report | None = None) -> int:

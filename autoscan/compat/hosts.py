@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from autoscan.engine.session import Session
-from autoscan.engine.settings import Settings
-from autoscan.host import Host, default_workers
+from autoscan.engine.settings import Settings, default_workers
+from autoscan.host import Host
 from autoscan.report.console import make_console, print_summary
 from autoscan.report.report import Report
 

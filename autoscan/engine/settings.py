@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import random
 import re
 from collections.abc import Iterable
@@ -16,7 +17,12 @@ from autoscan.program.check import Check
 from autoscan.program.variant import PRECISIONS, Options, Variant
 
 _EXAMPLES = {"dev": 25, "ci": 50, "nightly": 1000}
+_MOST_DEFAULT_WORKERS = 4
 _VARIANT_WORDS = ("static", "dynamic", *PRECISIONS, "concrete")
+
+
+def default_workers() -> int:
+    return min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_WORKERS)
 
 
 @dataclass(frozen=True)

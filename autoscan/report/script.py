@@ -25,6 +25,7 @@ from autoscan.report.rendering import render
 from autoscan.targets.onnx import nvidia
 from autoscan.targets.onnx.export import DEFAULT_OPSET
 from autoscan.targets.paddle import planner, stand_in, wheel
+from autoscan.targets.paddle.builder import DTYPE_FROM
 from autoscan.targets.paddle.pir_passes import pir_pass_names
 
 SCRIPT, _ARRAYS = "repro.py", "repro.npz"
@@ -80,6 +81,7 @@ def script_files(finding: Finding, session: Session) -> dict[str, str | bytes]:
         has_blocks=_has_blocks(program),
         tolerance=tolerance_of(check, finding.evidence.expected or {}),
         dtype_codes=wheel.DTYPE_CODES,
+        dtype_from={op: slot for op, slot in DTYPE_FROM.items() if op in program.op_types},
         settings=session.settings,
         has_gpu=bool(session.machine.gpus),
         has_tensorrt=nvidia.has_tensorrt(),

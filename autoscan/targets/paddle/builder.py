@@ -17,7 +17,7 @@ from autoscan.targets.paddle import wheel
 #: Ops that infer nothing when they are added to a block.
 _WITHOUT_KERNEL = {"while", "conditional_block", "recurrent", "select_input", "select_output"}
 #: Ops that do not infer their outputs' dtype, with the input that Paddle's Python layers take it from.
-_DTYPE_FROM = {"anchor_generator": "Input", "lookup_table": "W", "reshape": "X", "slice": "Input",
+DTYPE_FROM = {"anchor_generator": "Input", "lookup_table": "W", "reshape": "X", "slice": "Input",
                "strided_slice": "Input", "transpose": "X"}  # fmt: skip
 #: Paddle refuses an empty parameter file, so a program with no weight gets this one.
 SPARE_WEIGHT = "autoscan_spare_weight"
@@ -158,8 +158,8 @@ def _complete_dtypes(block: Any, config: OpConfig) -> None:
     """OpenVINO and the new IR's translator trust what a variable declares."""
     if config.type in ("reduce_all", "reduce_any"):
         dtype = wheel.dtype_code("bool")
-    elif config.type in _DTYPE_FROM:
-        dtype = block.find_var_recursive(config.inputs[_DTYPE_FROM[config.type]][0].encode()).dtype()
+    elif config.type in DTYPE_FROM:
+        dtype = block.find_var_recursive(config.inputs[DTYPE_FROM[config.type]][0].encode()).dtype()
     else:
         return
     for name in config.output_names:
