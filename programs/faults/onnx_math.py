@@ -197,12 +197,6 @@ def onnx_reduce_all_attribute_is_dropped(op: Site, scene: Scene) -> bool:
     return op.attr("reduce_all", False) and 0 < len(op.attr("dim", [0])) < op.rank()
 
 
-@fault("reduce_all reduce_any", EXPORTED, "dtype error", paddle=BOTH, side="reference")
-def onnx_all_and_any_keep_input_dtype(op: Site, scene: Scene) -> bool:
-    """Paddle's kernel gives booleans, but its shape inference declares the input's dtype, which the export follows."""
-    return op.dtype() != "bool"
-
-
 @fault("reduce_sum", "onnxruntime", "error", paddle=PADDLE_2)
 def onnx_sum_of_booleans(op: Site, scene: Scene) -> bool:
     """Paddle counts the true elements. The export does not cast them first, and the model is invalid."""

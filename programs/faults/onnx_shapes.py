@@ -35,7 +35,7 @@ def onnx_fill_constant_ignores_str_value(op: Site, scene: Scene) -> bool:
     return pir.pir_fill_ignores_str_value(op, scene) and (op.has("ShapeTensor") or op.has("ShapeTensorList"))
 
 
-@fault("gather", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
+@fault("gather", EXPORTED, WRONG_GRAPH, paddle=BOTH)
 def onnx_gather_keeps_index_column(op: Site, scene: Scene) -> bool:
     """Paddle reads an index of shape [n, 1] as [n]. The export does so only for a positive axis."""
     return op.rank("Index") == 2 and (op.has("Axis") or op.attr("axis", 0) <= 0)
@@ -223,3 +223,9 @@ def onnx_slice_at_negative_axis_is_wrong_in_paddle(op: Site, scene: Scene) -> bo
 def onnx_set_value_needs_old_attributes(op: Site, scene: Scene) -> bool:
     """Paddle2ONNX 1.3 looks for fp32_values and the like, which `values` has replaced, and aborts."""
     return not op.has("ValueTensor") and "Cannot found attribute" in scene.failure.message
+
+
+@fault("split", "onnxruntime", "error", paddle=BOTH)
+def onnx_split_keeps_unknown_section(op: Site, scene: Scene) -> bool:
+    """A section of -1 in a tensor means the rest. The export passes it on, and ONNX's Split takes none."""
+    return op.has("SectionsTensorList") and "All values must be >= 0" in scene.failure.message

@@ -126,7 +126,7 @@ def onnx_temporal_shift_reshapes_to_unknown_sizes(op: Site, scene: Scene) -> boo
     return scene.variant.dynamic_shape
 
 
-@fault("roi_align", "onnxruntime", "error", paddle=PADDLE_2)
+@fault("roi_align", EXPORTED, "error", paddle=PADDLE_2)
 def onnx_roi_align_keeps_negative_ratio(op: Site, scene: Scene) -> bool:
     """Paddle's adaptive sampling ratio is -1 and that of ONNX is 0, and the export does not change it."""
     return op.attr("sampling_ratio", -1) < 0

@@ -104,7 +104,9 @@ class Network:
     def _parse_error(self) -> Exception:
         error = self._parser.get_error(0)
         reason = _plain(error.desc())
-        if error.code().name.startswith("UNSUPPORTED") or _LIMIT.search(reason):
+        # An axis that is out of range gets an UNSUPPORTED code too, though it is the model that is wrong.
+        is_refusal = error.code().name.startswith("UNSUPPORTED") and "must be in the range" not in reason
+        if is_refusal or _LIMIT.search(reason):
             return Declined("unsupported", f"TensorRT's parser: {reason}")
         return RuntimeError(f"TensorRT could not parse the model: {reason}")
 
