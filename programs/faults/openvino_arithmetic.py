@@ -7,9 +7,9 @@ import numpy as np
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from .layers import uses_batch_statistics
+from .layers import integer_matmul_broadcast_corrupts_heap, uses_batch_statistics
 from .openvino_engine import openvino_fault, says
-from .pir import ARITHMETIC
+from .pir import ARITHMETIC, pir_fill_ignores_str_value
 
 _COMPARISONS = "equal not_equal less_than less_equal greater_than greater_equal"
 _WRONG_DTYPE = "requires output type"
@@ -127,3 +127,21 @@ def openvino_batch_norm_ignores_batch(op: Site, scene: Scene) -> bool:
 def openvino_skips_float16_rounding(op: Site, scene: Scene) -> bool:
     """An intermediate that is cast to float16 stays in float32, and so is not rounded."""
     return op.dtype("Out") == "float16" and bool(op.consumers())
+
+
+@openvino_fault("elementwise_floordiv", "value shape error")
+def openvino_floordiv_by_weight_loses_axis(op: Site, scene: Scene) -> bool:
+    """A division by a constant is rewritten as a product, which aligns its operands at the end whatever `axis` says."""
+    return op.name("Y") not in scene.program.inputs and 0 <= op.attr("axis", -1) < op.rank("X") - op.rank("Y")
+
+
+@openvino_fault("fill_constant fill_constant_batch_size_like", "value")
+def openvino_fill_ignores_str_value(op: Site, scene: Scene) -> bool:
+    """The converter reads `value` even where `str_value` overrules it."""
+    return pir_fill_ignores_str_value(op, scene)
+
+
+@openvino_fault("matmul_v2", "value shape", side="reference")
+def openvino_integer_matmul_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
+    """Paddle's CPU kernel gets integer operands with different batches wrong. OpenVINO is right."""
+    return integer_matmul_broadcast_corrupts_heap(op, scene)

@@ -115,3 +115,16 @@ def openvino_fused_sum_cannot_broadcast(op: Site, scene: Scene) -> bool:
     """A sum is fused into the convolution before it, which fails when the other term turns out to broadcast."""
     is_summed = any(user.type == "elementwise_add" for user in op.consumers())
     return is_summed and scene.variant.dynamic_shape and says(scene, "Can not clone with new dims")
+
+
+@openvino_fault(_POOLS, "value")
+def openvino_avg_pool_counts_ceil_overhang(op: Site, scene: Scene) -> bool:
+    """With ceil_mode and padding, OpenVINO's inclusive average divides by the whole window.
+    Paddle stops at the padding."""
+    return geometry.divisor_is_clipped(op)
+
+
+@openvino_fault(_POOLS, "value")
+def openvino_same_pool_shrinks_window(op: Site, scene: Scene) -> bool:
+    """The converter cuts a window down to the input's size, forgetting that SAME pads the input to fit it."""
+    return op.attr("padding_algorithm") == "SAME" and any(axis.kernel > axis.size for axis in geometry.pool_axes(op))
