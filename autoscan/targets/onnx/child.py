@@ -64,6 +64,7 @@ def _serve(channel: Connection) -> NoReturn:
         _limit_growth()
         while True:
             function, arguments = channel.recv()
+            answer: tuple[Any, BaseException | None]
             try:
                 answer = function(*arguments), None
             except (Exception, SystemExit) as error:
