@@ -11,7 +11,7 @@ from autoscan.tester.sites import Site, sites
 from ..activations import CURVES
 from . import BOTH, PADDLE_2, PADDLE_3, fault
 from .geometry import is_channels_last
-from .spatial import ONEDNN, PLAN
+from .spatial import ONEDNN, PLAN, onednn_refused
 
 _CONVS = "conv2d depthwise_conv2d conv2d_transpose"
 _PRODUCTS = "matmul matmul_v2 mul"
@@ -61,7 +61,7 @@ def _is_shared(op: Site) -> bool:
 def onednn_second_activation_replaces_first(op: Site, scene: Scene) -> bool:
     """The activation fuse passes overwrite an activation that is already fused, so the first of two is lost."""
     firsts = _after(op, _POST_OPS, through=_FOLDED)
-    return any(any(_after(first, _POST_OPS, through="dropout")) for first in firsts)
+    return any(any(_after(first, _POST_OPS, through="dropout concat")) for first in firsts)
 
 
 @fault(_CONVS, ONEDNN, _ANY, paddle=BOTH)
@@ -134,9 +134,11 @@ def matmul_transpose_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
     return _misses_tensor(scene) and any(_is_shared(made) for each in transposes for made in (op, each))
 
 
-@fault("matmul square", "passes onednn", "error", paddle=BOTH)
+@fault("matmul square fill_constant", "passes onednn", "error", paddle=BOTH)
 def squared_mat_sub_pass_drops_shared_term(op: Site, scene: Scene) -> bool:
     """squared_mat_sub_fuse_pass removes the terms of its formula even where something else reads one."""
+    if op.type == "fill_constant":
+        return _misses_tensor(scene) and _is_shared(op) and any(_after(op, "elementwise_mul"))
     gaps = _after(op, "elementwise_sub", through="matmul square")
     return _misses_tensor(scene) and any(_is_shared(op) or _is_shared(gap) for gap in gaps)
 
@@ -202,6 +204,44 @@ def onednn_fused_reshape_ignores_shape_input(op: Site, scene: Scene) -> bool:
 def onednn_vector_transpose_drops_fused_reshape(op: Site, scene: Scene) -> bool:
     """The fused transpose only copies a tensor of rank 0 or 1, and skips the reshape that was fused into it."""
     return op.rank() <= 1 and any(_after(op, "reshape2 unsqueeze2"))
+
+
+@fault(_CONVS, "passes", _ANY, paddle=BOTH)
+def conv_bn_pass_adds_bias_on_axis_one(op: Site, scene: Scene) -> bool:
+    """The conv_bn passes add the folded bias along axis 1, even where the channels are last."""
+    return is_channels_last(op) and any(_after(op, "batch_norm", through="elementwise_add dropout"))
+
+
+@fault(_CONVS, "passes onednn", "error", paddle=BOTH)
+def conv_add_bn_pass_refuses_broadcast_bias(op: Site, scene: Scene) -> bool:
+    """The eltwiseadd_bn passes raise on an addend that broadcasts. They should leave the ops alone."""
+    return any(_after(op, "elementwise_add")) and "and batch norm bias" in scene.failure.message
+
+
+@fault("matmul_v2 matmul", ONEDNN, _ANY, paddle=BOTH)
+def reshape_transpose_matmul_pass_ignores_ranks(op: Site, scene: Scene) -> bool:
+    """With a reshape and a transpose fused into one operand, the product cannot broadcast it to a higher rank."""
+    for slot, other in (("X", "Y"), ("Y", "X")):
+        transpose = op.producer(slot)
+        reshape = transpose.producer() if transpose and transpose.type == "transpose2" else None
+        if reshape and reshape.type == "reshape2" and op.rank(other) > op.rank(slot):
+            return True
+    return False
+
+
+@fault("reshape2", "passes onednn", "error", paddle=BOTH)
+def reshape_matmul_pass_assumes_channels(op: Site, scene: Scene) -> bool:
+    """reshape2_matmul's pass takes a reshape of [N, C, 1, 1] for [N, C], even where C is unknown and the reshape
+    asks for other rows."""
+    is_pattern = scene.variant.dynamic_shape and op.shape()[2:] == (1, 1) and any(_after(op, "matmul matmul_v2"))
+    return is_pattern and "weight's first dimension" in scene.failure.message
+
+
+@fault("conv2d_transpose conv2d depthwise_conv2d", ONEDNN, "error", paddle=BOTH)
+def onednn_stack_refuses_blocked_result(op: Site, scene: Scene) -> bool:
+    """oneDNN's stack raises on a convolution's result that lies in blocks of channels. It should reorder it."""
+    is_refused = "could not reshape" in scene.failure.message or onednn_refused(scene)
+    return any(_after(op, "stack", through=_KEEPS_ORDER)) and is_refused
 
 
 @fault("squeeze2", "onednn", _ANY, paddle=BOTH)
