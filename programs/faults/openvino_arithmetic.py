@@ -145,3 +145,9 @@ def openvino_fill_ignores_str_value(op: Site, scene: Scene) -> bool:
 def openvino_integer_matmul_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
     """Paddle's CPU kernel gets integer operands with different batches wrong. OpenVINO is right."""
     return integer_matmul_broadcast_corrupts_heap(op, scene)
+
+
+@openvino_fault("where", "error")
+def openvino_where_of_scalars(op: Site, scene: Scene) -> bool:
+    """The CPU plugin gives a 0-D constant the shape [1], which then does not broadcast to the 0-D result."""
+    return op.rank() == 0 and says(scene, "is not broadcastable")
