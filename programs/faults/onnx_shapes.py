@@ -134,12 +134,13 @@ def onnx_squeezes_axis_that_is_not_one(op: Site, scene: Scene) -> bool:
 
 @fault("unsqueeze2", EXPORTED, WRONG_GRAPH, paddle=BOTH)
 def onnx_unsqueezes_all_axes_at_once(op: Site, scene: Scene) -> bool:
-    """Paddle inserts the axes one by one, and ONNX reads them as places in the result: alike only if they ascend."""
+    """Paddle inserts the axes one by one, and ONNX reads them as places in the result.
+    The two are alike only where the axes ascend and no later one moves a negative one."""
     axes = _bounds(op, "axes")
     if axes is None:
         return True
     places = [axis if axis >= 0 else axis + op.rank() + index + 1 for index, axis in enumerate(axes)]
-    return len(axes) > 1 and (places != sorted(set(places)) or (not op.attr("axes") and min(axes) < 0))
+    return places != sorted(set(places)) or min(axes[:-1], default=0) < 0
 
 
 @fault("unsqueeze2", EXPORTED, WRONG_GRAPH, paddle=PADDLE_2)
