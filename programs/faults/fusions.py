@@ -244,6 +244,13 @@ def onednn_stack_refuses_blocked_result(op: Site, scene: Scene) -> bool:
     return any(_after(op, "stack", through=_KEEPS_ORDER)) and is_refused
 
 
+@fault(_PRODUCTS, "onednn", "value", paddle=BOTH)
+def onednn_scale_after_high_rank_fc_is_lost(op: Site, scene: Scene) -> bool:
+    """operator_scale's pass fuses a scale into an fc on a tensor of rank 4, which then never applies it."""
+    adds = _after(op, "elementwise_add") if op.rank() >= 4 and op.is_weight("Y") else ()
+    return any(any(_after(add, "scale dropout", through="relu")) for add in adds)
+
+
 @fault("squeeze2", "onednn", _ANY, paddle=BOTH)
 def onednn_fused_squeeze_needs_plain_axes(op: Site, scene: Scene) -> bool:
     """Fused into a transpose2, squeeze2 removes exactly the axes that it names. With none it should remove every
