@@ -104,9 +104,7 @@ class Graphs(SteeredTester):
         if (program := result.trial.program) is not None:
             passes: dict[str, bool] = {}
             for verdict in result.verdicts:
-                passes |= {
-                    name: changed or passes.get(name, False) for name, changed in verdict.passes.items()
-                }
+                passes |= {name: changed or passes.get(name, False) for name, changed in verdict.passes.items()}
             self._steering.observe(self._aims.get(program, []), passes)
 
     def is_worth_the_time(self, program: ProgramConfig) -> bool:

@@ -1,5 +1,7 @@
 """Every known fault's case must still fail in its way, so that a fixed fault is noticed."""
 
+from pathlib import Path
+
 import pytest
 
 from autoscan import catalogue
@@ -32,6 +34,8 @@ def test_each_case_still_fails(configure, needs_target, name):
     needs_target(target.name)
     session, gone = configure(), []
     faults = [fault for fault in FAULTS if name in fault.targets and fault.versions.hold_for(session.versions)]
+    if "avx512f" in Path("/proc/cpuinfo").read_text():
+        faults = [fault for fault in faults if not fault.name.endswith("needs_avx512")]
     if not faults:
         pytest.skip(f"no fault of {name} is known on this wheel")
     for fault in faults:

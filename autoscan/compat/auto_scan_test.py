@@ -151,7 +151,7 @@ class AutoScanTest(unittest.TestCase):
             yield noted(entry[0]), *entry[1:]
 
     def _request(self, config: Config, threshold: Any, rtol: float = 1e-8) -> Request:
-        atol, rtol = map(float, threshold[:2] if np.iterable(threshold) else (threshold, rtol))
+        atol, rtol = map(float, list(threshold)[:2] if np.iterable(threshold) else (threshold, rtol))
         request = Request(config, Tolerance(atol, rtol))
         # The engine compares integers exactly, and a tolerance of one or more means to let them differ.
         if type(self).assert_tensors_near is not AutoScanTest.assert_tensors_near or atol >= 1:
