@@ -10,6 +10,7 @@ from autoscan.tester.sites import Site
 from . import PADDLE_3, Condition, fault
 from .fusions import matmul_add_pass_ignores_broadcast
 from .layers import uses_batch_statistics
+from .pir import ARITHMETIC
 
 
 def pir_onednn_fault(ops: str, kinds: str) -> Callable[[Condition], Condition]:
@@ -73,3 +74,9 @@ def pir_truth_of_floats_is_read_as_float(op: Site, scene: Scene) -> bool:
 def pir_conv_bn_pass_ignores_batch_statistics(op: Site, scene: Scene) -> bool:
     """The conv_bn passes fold in the running statistics even where the attributes ask for the batch's."""
     return any(map(uses_batch_statistics, _norms_after(op)))
+
+
+@pir_onednn_fault(ARITHMETIC, "value")
+def pir_silu_overwrites_fetched_result(op: Site, scene: Scene) -> bool:
+    """A oneDNN result that is fetched comes back with the values of the silu that reads it."""
+    return scene.failure.output == op.name("Out") and bool(_readers(op, "silu"))
