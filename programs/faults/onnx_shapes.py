@@ -230,3 +230,9 @@ def onnx_set_value_needs_old_attributes(op: Site, scene: Scene) -> bool:
 def onnx_split_keeps_unknown_section(op: Site, scene: Scene) -> bool:
     """A section of -1 in a tensor means the rest. The export passes it on, and ONNX's Split takes none."""
     return op.has("SectionsTensorList") and "All values must be >= 0" in scene.failure.message
+
+
+@fault("stack", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
+def onnx_stack_of_single_elements_is_flat(op: Site, scene: Scene) -> bool:
+    """Paddle2ONNX 2.1 joins inputs of shape [1] without giving them the new axis."""
+    return op.shape() == (1,) and (scene.failure.kind != "value" or bool(op.consumers()))

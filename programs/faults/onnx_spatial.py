@@ -223,3 +223,9 @@ def rtx_same_pool_ignores_ceil_mode(op: Site, scene: Scene) -> bool:
     return op.attr("padding_algorithm") == "SAME" and any(
         axis.count != math.ceil(axis.size / axis.stride) for axis in geometry.pool_axes(op)
     )
+
+
+@fault("nearest_interp bilinear_interp", "onnxruntime", "value", paddle=PADDLE_2, side="convention")
+def onnx_old_resize_samples_by_scale(op: Site, scene: Scene) -> bool:
+    """The old ops sample by the ratio of the sizes, and ONNX by the scale: these differ where a size is rounded."""
+    return op.attr("scale", 0) > 0 and any(size * op.attr("scale") % 1 for size in op.shape()[2:])

@@ -19,7 +19,7 @@ def with_true_dtypes(model: Model, program: ProgramConfig) -> Model:
     floats = {name for name, var in variables.items() if var.dtype() == wheel.dtype_code("float32")}
     used = {*program.outputs, *(name for op in program.ops for name in op.input_names)}
     made = [name for op in program.ops for name in op.output_names if name in used & floats]
-    if not made or floats.issuperset(used):
+    if not made:
         return model
     try:
         fetching = build_model(replace(program, outputs=list(dict.fromkeys(made))))
