@@ -7,6 +7,7 @@ from collections.abc import Callable
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
+from ..activations import CURVES
 from . import PADDLE_3, Condition, fault
 from .fusions import matmul_add_pass_ignores_broadcast
 from .layers import uses_batch_statistics
@@ -77,6 +78,6 @@ def pir_conv_bn_pass_ignores_batch_statistics(op: Site, scene: Scene) -> bool:
 
 
 @pir_onednn_fault(ARITHMETIC, "value")
-def pir_silu_overwrites_fetched_result(op: Site, scene: Scene) -> bool:
-    """A oneDNN result that is fetched comes back with the values of the silu that reads it."""
-    return scene.failure.output == op.name("Out") and bool(_readers(op, "silu"))
+def pir_activation_overwrites_fetched_result(op: Site, scene: Scene) -> bool:
+    """A oneDNN result that is fetched is overwritten by the activations that read it, which run in place."""
+    return scene.failure.output == op.name("Out") and bool(_readers(op, *CURVES))
