@@ -12,6 +12,8 @@ from autoscan.targets.registry import load_target, target_names
 from autoscan.tester.known_faults import REFERENCE
 
 FAULTS = catalogue.known_faults()
+#: Faults that a processor with a certain feature does not have.
+CURED_BY = {"self_attention_kernel_needs_avx512": "avx512f", "openvino_int8_layer_saturates": "vnni"}
 
 
 def test_each_fault_has_a_note_a_case_and_real_targets():
@@ -34,8 +36,8 @@ def test_each_case_still_fails(configure, needs_target, name):
     needs_target(target.name)
     session, gone = configure(), []
     faults = [fault for fault in FAULTS if name in fault.targets and fault.versions.hold_for(session.versions)]
-    if "avx512f" in Path("/proc/cpuinfo").read_text():
-        faults = [fault for fault in faults if not fault.name.endswith("needs_avx512")]
+    features = Path("/proc/cpuinfo").read_text()
+    faults = [fault for fault in faults if CURED_BY.get(fault.name, "no such feature") not in features]
     if not faults:
         pytest.skip(f"no fault of {name} is known on this wheel")
     for fault in faults:

@@ -30,7 +30,7 @@ class TestEndless(OpTester):
 def start_until_found(folder):
     (folder / "tmp").mkdir(exist_ok=True)
     (folder / "endless.py").write_text(WRONG_THEN_ENDLESS)
-    options = ["--target", "passes", "--max-time", "600", "--report", "report.json"]
+    options = ["--target", "passes", "--max-time", "100", "--report", "report.json"]
     scan = subprocess.Popen(
         [sys.executable, "-m", "autoscan", "scan", "endless.py", *options],
         cwd=folder,

@@ -59,7 +59,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too, which a shell's background jobs would otherwise ignore.
+    previous = {sent: signal.signal(sent, signal.default_int_handler) for sent in (signal.SIGINT, signal.SIGTERM)}
     try:
         arguments = make_parser().parse_args(argv)
         return import_module(f"autoscan.cli.{arguments.command}").run(arguments)
@@ -74,4 +75,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for sent, handler in previous.items():
+            signal.signal(sent, handler)
