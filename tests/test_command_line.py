@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -100,11 +99,11 @@ def test_a_missing_wheel_is_refused(tmp_path):
     packages = tmp_path / "packages"
     packages.mkdir()
     for entry in Path(pytest.__file__).parents[1].iterdir():
-        if not entry.name.startswith("paddle"):
+        if not entry.name.startswith(("paddle", "autoscan")):
             (packages / entry.name).symlink_to(entry)
-    path = os.pathsep.join(map(str, (Path(autoscan.__file__).parents[1], packages)))
+    (packages / "autoscan").symlink_to(Path(autoscan.__file__).parent)
     command = [sys.executable, "-S", "-m", "autoscan", "scan", "gelu"]
-    done = subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": path}, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": str(packages)}, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert 'Paddle is not installed. In autoscan\'s folder, run `pip install ".[gpu]"`' in done.stderr
 
