@@ -15,7 +15,8 @@ def test_the_examples_on_writing_a_tester_pass(pytester):
 
 
 def test_every_link_leads_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
+    prose = {page: re.sub(r"```.*?```", "", page.read_text(), flags=re.S) for page in PAGES}
+    links = [(page, link) for page, text in prose.items() for link in re.findall(r"\]\((?!https?:)([^)#]+)", text)]
     assert links and not [(page.name, link) for page, link in links if not (page.parent / link).exists()]
 
 

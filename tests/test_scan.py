@@ -311,6 +311,7 @@ def test_one_variant_can_be_picked(run_tester):
     assert run_tester(Relu(), "passes", variant=("dynamic",)).scans[0].checks == 10
 
 
+@pytest.mark.paddle2
 def test_an_output_whose_dtype_paddle_does_not_infer_is_declared_as_what_it_is(run_tester, misbehaving):
     program = gen.single_op("flatten2", {"X": TensorConfig([5, 1], dtype="int32")}, axis=1)
     finding = only_finding(run_tester(StaticOnly(program), misbehaving("Raises"), shrink_time=0))

@@ -2,13 +2,9 @@
 
 import numpy as np
 import pytest
+from in_worker import run_unconverted
 
-from autoscan import OpConfig, ProgramConfig, TensorConfig, Variant
-from autoscan.program.runs import OWN, Run
-from autoscan.program.variant import Options
-from autoscan.targets import Job
-from autoscan.targets.paddle import trt_pir, wheel
-from autoscan.targets.paddle.builder import Model, build_desc
+from autoscan import OpConfig, ProgramConfig, TensorConfig
 
 pytestmark = pytest.mark.paddle3
 
@@ -23,16 +19,8 @@ PROGRAM = ProgramConfig(
 )
 
 
-def run_unconverted():
-    model = Model(build_desc(PROGRAM, {"x": [-1]}).serialize_to_string(), b"")
-    runs = [Run(OWN, PROGRAM.inputs), Run("max", {"x": TensorConfig.of([5.0, 4.0, 3.0])})]
-    job, place = Job(PROGRAM, model, Variant(dynamic_shape=True), Options(), runs), wheel.paddle().CPUPlace()
-    with wheel.paddle().pir_utils.IrGuard():
-        return trt_pir.executed(job, *trt_pir.translated(job, place), place, ["add", "max"])
-
-
 def test_gives_every_output_of_every_run_and_counts_nodes(configure):
-    outcome = configure().call(run_unconverted)
+    outcome = configure().call(run_unconverted, PROGRAM)
 
     values = [
         {name: np.asarray(array).tolist() for name, array in answer.outputs.items()} for answer in outcome.answers
