@@ -58,7 +58,6 @@ class Runner:
         runs = [run for run in reference.runs if check.variant.dynamic_shape or run.label == OWN]
         evidence = Evidence(program, replace(check, runs=tuple(runs)))
         if OWN in reference.outputs and (wrong := against_written(check, reference.outputs[OWN])):
-            verdict.values_compared = True
             failure = replace(wrong.failure, in_reference=True)
             return Attempt(verdict, [(failure, replace(evidence, expected=wrong.expected, actual=wrong.actual))])
         verdict.remarks += reference.remarks
