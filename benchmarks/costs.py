@@ -72,7 +72,9 @@ def a_plan_check(session, folder):
 def own_cost(session, folder):
     """The parent's processor time, and the worker's outside Paddle's native calls."""
     session.reset(Settings(("onednn",), max_examples=PROGRAMS, seed=0, out=folder, variant=("static",)))
-    testers, worker = {name: catalogue.testers()[name] for name in README_OPS}, session.lanes[0].cpu
+    # Under other names no known fault's case is replayed, and none ends the worker that holds the profile.
+    testers = {f"plain {name}": catalogue.testers()[name] for name in README_OPS}
+    worker = session.lanes[0].cpu
     before = time.process_time()
     count = len(verdicts(session, testers))
     parent = (time.process_time() - before) / count

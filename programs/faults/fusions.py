@@ -279,3 +279,16 @@ def onednn_nhwc_leaks_to_other_ops(op: Site, scene: Scene) -> bool:
     were NHWC too. The layout should belong to the tensor."""
     others = [other for other in sites(scene.program) if other.op is not op.op]
     return is_channels_last(op) and any(other.type not in CURVES or not other.producer() for other in others)
+
+
+@fault(f"{_CONVS} {_PRODUCTS} {_ARITHMETIC} softplus", "pir-onednn", "crash", paddle=PADDLE_3)
+def pir_activation_passes_die_on_leaky_relu(op: Site, scene: Scene) -> bool:
+    """The new IR's activation fuse passes kill the process when the activation is leaky_relu."""
+    return any(_after(op, "leaky_relu", through=_FOLDED))
+
+
+@fault(_PRODUCTS, "pir-onednn", "value", paddle=PADDLE_3)
+def pir_fc_second_activation_replaces_first(op: Site, scene: Scene) -> bool:
+    """fc_activation_fuse_pass overwrites an activation that is already fused, so the first of two is lost."""
+    is_fc = op.is_weight("Y") and any(user.type == "elementwise_add" for user in op.consumers())
+    return is_fc and onednn_second_activation_replaces_first(op, scene)
