@@ -15,6 +15,8 @@ DEFAULT_TOLERANCES = {
 }
 EXACT = Tolerance(0.0, 0.0)
 _WORST_SHOWN = 5
+#: Elements compared at a time, so that the temporaries stay in the processor's cache.
+_BLOCK = 1 << 15
 
 
 def default_tolerance(precision: str, outputs: Arrays) -> Tolerance:
@@ -29,19 +31,18 @@ def has_values(outputs: Arrays) -> bool:
 
 def mismatches(expected: np.ndarray, actual: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     """Where two arrays of one shape disagree. NaN and infinities must match by position."""
-    differ = np.asarray(expected != actual)
+    differ = np.asarray(expected != actual, order="C")
     if expected.dtype.kind != "f" or not differ.any():
         return differ
     wide = np.promote_types(expected.dtype, np.float32)
+    wanted, given, wrong = expected.reshape(-1), actual.reshape(-1), differ.reshape(-1)
     with np.errstate(all="ignore"):
-        close = np.isclose(
-            actual.astype(wide, copy=False),
-            expected.astype(wide, copy=False),
-            tolerance.rtol,
-            tolerance.atol,
-            True,
-        )
-    return np.asarray(~close)
+        for start in range(0, wrong.size, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            want, got = wanted[block].astype(wide, copy=False), given[block].astype(wide, copy=False)
+            close = (np.abs(got - want) <= tolerance.atol + tolerance.rtol * np.abs(want)) & np.isfinite(want)
+            wrong[block] &= ~(close | (np.isnan(want) & np.isnan(got)))
+    return differ
 
 
 def compare_outputs(
