@@ -24,8 +24,9 @@ from autoscan.targets.paddle.predictor import (
 #: Paddle turns oneDNN on by default. Turning it off also discards any later edit of the pass list, so
 #: named passes run with it on: without the placement pass among them, no op uses it.
 _CALLS = {True: [("enable_mkldnn",)], False: [("disable_mkldnn",)]}
-#: Writes the program as it is at that point into the current folder, for a fifth of a second predictor's cost.
+#: Writes the program as it is at that point into the current folder. After the last pass, the predictor has it.
 _DUMP_PASS = "graph_viz_pass"
+_RENAMED_AT_THE_END = {"conditional_block", "merge_lod_tensor"}
 
 
 @cache
@@ -39,7 +40,11 @@ def run_with_passes(job: Job, onednn: bool) -> Outcome:
     watched = options.ops_after if job.lists_ops else None
     if watched is not None:
         passes = passes_left(options, default_passes(onednn))
-        passes.insert(place_after(watched, passes), _DUMP_PASS)
+        place = place_after(watched, passes)
+        if place == len(passes) and _RENAMED_AT_THE_END.isdisjoint(job.program.op_types):
+            watched = None
+        else:
+            passes.insert(place, _DUMP_PASS)
         options = replace(options, passes=tuple(passes))
     setup = Setup(_CALLS[onednn or options.passes is not None], options, logs=True)
     with logged_passes() as changed:
