@@ -1,4 +1,4 @@
-"""The part of a check that runs inside the worker."""
+"""The parts of a check that run inside the worker."""
 
 from __future__ import annotations
 
@@ -6,12 +6,21 @@ import traceback
 
 from autoscan.errors import UsageError
 from autoscan.oracle.failure import Failure, error_signature
+from autoscan.program.runs import OWN, Run
 from autoscan.targets.base import Declined, Job, Outcome, Target
 from autoscan.targets.paddle.wheel import error_summary
+from autoscan.targets.reference import Reference, Request, run_reference
 from autoscan.workers.inside import printed
 from autoscan.workers.worker import WorkerLost
 
 _LOG_TAIL = 32_000
+
+
+def reference_without_own_feeds(request: Request) -> Reference:
+    """The caller has those feeds, and they may be large."""
+    reference = run_reference(request)
+    reference.runs = [Run(OWN, {}) if run.label == OWN else run for run in reference.runs]
+    return reference
 
 
 def run_job(target: Target, job: Job) -> Outcome | Failure | UsageError:

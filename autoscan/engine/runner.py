@@ -17,7 +17,7 @@ from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run, program_through_half
 from autoscan.targets.base import Job, Outcome, Target
-from autoscan.targets.reference import Reference, Request, run_plainly, run_reference, with_declared_dtypes
+from autoscan.targets.reference import Reference, Request, run_plainly, with_declared_dtypes
 from autoscan.targets.registry import load_target
 from autoscan.workers.worker import Worker, WorkerLost
 
@@ -136,7 +136,7 @@ class Runner:
 
     def _ask_reference(self, request: Request) -> Reference | Failure:
         try:
-            return self.call_cpu(run_reference, request)
+            reference = self.call_cpu(hosted.reference_without_own_feeds, request)
         except WorkerLost as lost:
             if request.moves and request.runs is None:
                 # Nobody claimed that the other shapes are valid, so dying on them is no finding.
@@ -145,6 +145,8 @@ class Runner:
                     still.remarks.append("the reference died at other shapes, so only the program's own were run")
                 return still
             return _failure(lost, in_reference=True)
+        reference.runs = [Run(OWN, request.program.inputs) if run.label == OWN else run for run in reference.runs]
+        return reference
 
     def _job(self, program: ProgramConfig, check: Check, reference: Reference, runs: list[Run]) -> Job:
         variant = check.variant
