@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import sys
 import time
@@ -61,7 +62,7 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
     streams = [_Stream(session, source) for source in sources if source.targets]
     interrupted = False
     try:
-        with _prompt_threads():
+        with _tuned_interpreter():
             yield from _loop(session, streams, started + (max_time or math.inf))
     except KeyboardInterrupt:
         interrupted = True
@@ -189,11 +190,15 @@ def _cancel_waiting(streams: list[_Stream]) -> None:
 
 
 @contextmanager
-def _prompt_threads() -> Iterator[None]:
-    """While a batch is drawn, a lane would otherwise wait 5 ms for the interpreter at each reply."""
-    before = sys.getswitchinterval()
+def _tuned_interpreter() -> Iterator[None]:
+    interval, is_frozen = sys.getswitchinterval(), gc.get_freeze_count() > 0
+    # While a batch is drawn, a lane would otherwise wait 5 ms for the interpreter at each reply.
     sys.setswitchinterval(0.0005)
+    if not is_frozen:
+        gc.freeze()  # Each full collection would otherwise walk all that a tester has imported, Paddle too.
     try:
         yield
     finally:
-        sys.setswitchinterval(before)
+        sys.setswitchinterval(interval)
+        if not is_frozen:
+            gc.unfreeze()

@@ -40,6 +40,9 @@ _CPU_ENVIRONMENT = {
     # The teller's reasons, and the proof that a oneDNN kernel ran, exist only in the log.
     "GLOG_vmodule": "op_teller=3,tensorrt_subgraph_pass=3",
     "ONEDNN_VERBOSE": "1",
+    # A predictor is thousands of small allocations and a few large ones, which glibc would hand back each time.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=2048:glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1"
+    f":glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={128 << 20}",
 }
 _GPU_ENVIRONMENT = {
     # TF32 would cost FP32 three digits, and Paddle has no switch for it.
