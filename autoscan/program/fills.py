@@ -14,6 +14,7 @@ FILL_KINDS = ("mixed", "distinct", "halves")
 _FLOAT_RANGE = (-3.0, 3.0)
 _INTEGER_RANGE = (-20, 20)
 _LARGEST_CACHED = 4096
+_LARGEST_PILE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,15 @@ def _make(fill: Fill, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
             place = min((abs(other - band), other) for other in nearby if other not in taken)[1]
             taken.add(place)
             values[place] = points[index]
-    data = values.astype(dtype)
-    random.shuffle(data)
-    data = data.reshape(shape)
+    data = _shuffled(values.astype(dtype), random).reshape(shape)
     data.flags.writeable = False
     return data
+
+
+def _shuffled(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Dealt into piles that fit the processor's cache, since one shuffle of it all takes more than linear time."""
+    count = math.ceil(values.size / _LARGEST_PILE) or 1
+    return np.concatenate([random.permutation(values[first::count]) for first in range(count)])
 
 
 _cached = lru_cache(maxsize=512)(_make)
