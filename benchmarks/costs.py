@@ -8,10 +8,14 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from itertools import pairwise
 from pathlib import Path
+
+import numpy as np
 
 from autoscan import OpConfig, OpTester, ProgramConfig, TensorConfig, Variant, catalogue
 from autoscan.engine import events
+from autoscan.engine.drawing import drawn_trials
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
@@ -69,29 +73,51 @@ def a_plan_check(session, folder):
     print(f"one tensorrt-plan check: {plan * 1e3:.1f} ms, {plan / reference:.1f} times the reference's runs")
 
 
+#: Run in the worker. The profiler sees no constructor or destructor, so a function is put around the costly ones.
+PROFILE = """
+import cProfile, sys, time
+from autoscan.targets.paddle.predictor import Predictor
+
+def destroy_paddle_predictor(predictor):
+    predictor.__dict__.clear()
+
+def seconds_in_paddle():
+    entries = profile.getstats()
+    return sum(e.inlinetime for e in entries if "libpaddle" in str(e.code) or "destroy_paddle" in str(e.code))
+
+Predictor.__del__, sys.seconds_in_paddle = destroy_paddle_predictor, seconds_in_paddle
+profile = cProfile.Profile(time.process_time)
+profile.enable()
+"""
+
+
 def own_cost(session, folder):
-    """The parent's processor time, and the worker's outside Paddle's native calls."""
+    """All processor time of the parent and the worker, less what a second, profiled scan spends inside Paddle."""
     session.reset(Settings(("onednn",), max_examples=PROGRAMS, seed=0, out=folder, variant=("static",)))
     # Under other names no known fault's case is replayed, and none ends the worker that holds the profile.
     testers = {f"plain {name}": catalogue.testers()[name] for name in README_OPS}
     worker = session.lanes[0].cpu
-    before = time.process_time()
-    count = len(verdicts(session, testers))
-    parent = (time.process_time() - before) / count
-    worker.call(
-        exec,
-        "import cProfile, sys, time; sys.profile = cProfile.Profile(time.process_time); sys.profile.enable()",
-        timeout=60,
-    )
+
+    def clocks():
+        return np.array([time.process_time(), worker.call(time.process_time, timeout=60)])
+
+    def draw():
+        for name, tester in testers.items():
+            list(drawn_trials(TesterSource(session, name, tester), 0, PROGRAMS))
+
     verdicts(session, testers)
-    native = "'paddle' in str(entry.code) and isinstance(entry.code, str)"
-    split = f"[(entry.inlinetime, {native}) for entry in __import__('sys').profile.getstats()]"
-    times = worker.call(eval, split, timeout=60)
+    before = clocks()
+    count = len(verdicts(session, testers))
+    parent, in_worker = (clocks() - before) / count * 1e3
+    drawing = seconds(draw) / count * 1e3
+    worker.call(exec, PROFILE, {}, timeout=60)
+    verdicts(session, testers)
+    paddles = worker.call(eval, "__import__('sys').seconds_in_paddle()", timeout=60) / count * 1e3
     worker.stop()
-    ours, paddles = (sum(spent for spent, is_native in times if is_native == side) / count for side in (False, True))
+    ours = parent + in_worker - paddles
     print(
-        f"own cost a program: {parent * 1e3:.1f} ms in the parent (drawing, judging), and at most {ours * 1e3:.1f} ms "
-        f"in the worker (profiler included), against {paddles * 1e3:.1f} ms in Paddle's calls"
+        f"own cost a program: {ours:.1f} ms ({drawing:.1f} drawing, {parent - drawing:.1f} more in the parent, "
+        f"{in_worker - paddles:.1f} in the worker), against {paddles:.1f} ms in Paddle's calls"
     )
 
 
@@ -126,13 +152,18 @@ def scaling(session, folder):
         tracemalloc.stop()
         return spent, held + peak() - before
 
-    for label, usual, large in (
-        ("ops", Chain(10, 100), Chain(100, 100)),
-        ("elements", Chain(1, 10**6), Chain(1, 10**7)),
-    ):
-        (time_before, memory_before), (time_after, memory_after) = cost(usual), cost(large)
-        times, memory = time_after / time_before, memory_after / memory_before
-        print(f"ten times the {label}: {times:.1f} times the time, {memory:.1f} times the memory")
+    ladders = {
+        "ops": {size: Chain(size, 100) for size in (10, 100)},
+        "elements": {10**power: Chain(1, 10**power) for power in range(3, 8)},
+    }
+    for label, testers in ladders.items():
+        costs = [(size, np.array(cost(tester))) for size, tester in testers.items()]
+        for (size, before), (_, after) in pairwise(costs):
+            times, memory = after / before
+            print(
+                f"ten times the {label}, from {size:,}: {times:.1f} times the time ({after[0] * 1e3:.0f} ms), "
+                f"{memory:.1f} times the memory ({after[1] / 2**20:.1f} MiB)"
+            )
 
 
 def main():
