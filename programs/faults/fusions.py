@@ -107,9 +107,9 @@ def onednn_fused_clip_ignores_tensors(op: Site, scene: Scene) -> bool:
     return any(clip.has("Min") or clip.has("Max") for clip in _after(op, "clip", through=_FOLDED))
 
 
-@fault(f"{_ARITHMETIC} {_CONVS} {_PRODUCTS} softplus", "onednn", "value", paddle=BOTH, side="reference")
+@fault(f"{_ARITHMETIC} {_CONVS} {_PRODUCTS} softplus", "onednn", "value", paddle=BOTH, side="convention")
 def only_fused_activation_reads_attribute(op: Site, scene: Scene) -> bool:
-    """The kernels of relu6 and swish ignore `threshold` and `beta`. Once fused into the op before, they apply them."""
+    """relu6 and swish ignore the retired `threshold` and `beta`. Once fused into the op before, they apply them."""
     fused = _after(op, "relu6 swish", through=_FOLDED)
     return any(act.attr("threshold", 6) != 6 or act.attr("beta", 1) != 1 for act in fused)
 

@@ -49,9 +49,12 @@ def onednn_slice_start_before_beginning(op: Site, scene: Scene) -> bool:
     return _is_float32(op, "Input") and any(start < -size for start, size in pairs)
 
 
-@fault("slice", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH)
+@fault("slice", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH, side="both")
 def onednn_slice_negative_axis(op: Site, scene: Scene) -> bool:
-    """oneDNN's slice uses a negative axis as an index, and corrupts the heap. It should count from the end."""
+    """oneDNN's slice uses a negative axis as an index, and corrupts the heap. The CPU kernel passes over that axis.
+
+    Both should count from the end.
+    """
     return _is_float32(op, "Input") and min(op.attr("axes"), default=0) < 0
 
 
@@ -61,9 +64,12 @@ def onednn_transpose_negative_axis(op: Site, scene: Scene) -> bool:
     return _is_float32(op) and op.rank() > 1 and min(op.attr("axis")) < 0
 
 
-@fault("split", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH)
+@fault("split", ONEDNN, OUT_OF_BOUNDS, paddle=BOTH, side="both")
 def onednn_split_negative_axis(op: Site, scene: Scene) -> bool:
-    """oneDNN's split uses a negative axis as an index, and corrupts the heap. It should count from the end."""
+    """oneDNN's split uses a negative axis as an index, and corrupts the heap. The CPU kernel cuts the flat memory.
+
+    Both should count from the end.
+    """
     axis = given_integers(op, "axis", "AxisTensor") if op.has("AxisTensor") else [op.attr("axis", 0)]
     return _is_float32(op) and min(axis, default=0) < 0
 

@@ -175,9 +175,9 @@ def onnx_nms_squeezes_single_box(op: Site, scene: Scene) -> bool:
     return "axis 0 is not in valid range [-0,-1]" in scene.failure.message
 
 
-@fault(_LINEAR, "onnxruntime", "value", paddle=BOTH, side="convention")
+@fault(_LINEAR, "onnxruntime", "value", paddle=BOTH, side="both")
 def onnx_resize_truncates_bytes_differently(op: Site, scene: Scene) -> bool:
-    """Both sides truncate a blend of bytes, so one that is nearly whole can come out 1 apart."""
+    """Both sides truncate a float32 blend of bytes, so a whole result can come out 1 too low, at different pixels."""
     return op.dtype() == "uint8" and largest_gap(scene) == 1
 
 
