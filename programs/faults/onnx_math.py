@@ -38,15 +38,15 @@ def onnx_hard_swish_heeds_attributes(op: Site, scene: Scene) -> bool:
     return not is_default and (scene.variant.opset or 0) >= 14
 
 
-@fault("relu6", "onnxruntime", "value", paddle=PADDLE_2, side="reference")
+@fault("relu6", "onnxruntime", "value", paddle=PADDLE_2, side="convention")
 def onnx_relu6_heeds_threshold(op: Site, scene: Scene) -> bool:
-    """Paddle's kernel clips at 6 whatever the threshold says, and the export clips at the threshold."""
+    """Paddle has retired the threshold and always clips at 6. The export still clips at the threshold."""
     return op.attr("threshold", 6) != 6
 
 
-@fault("swish", "onnxruntime", "value", paddle=PADDLE_2, side="reference")
+@fault("swish", "onnxruntime", "value", paddle=PADDLE_2, side="convention")
 def onnx_swish_heeds_beta(op: Site, scene: Scene) -> bool:
-    """Paddle's kernel ignores beta, and the export computes x * sigmoid(beta * x)."""
+    """Paddle has retired beta, and the export still computes x * sigmoid(beta * x)."""
     return op.attr("beta", 1) != 1
 
 
@@ -209,9 +209,9 @@ def onnx_ranks_scalar_along_an_axis(op: Site, scene: Scene) -> bool:
     return op.rank() == 0
 
 
-@fault("top_k", EXPORTED, "dtype error", paddle=PADDLE_2, side="reference")
+@fault("top_k", EXPORTED, "dtype error", paddle=PADDLE_2)
 def onnx_old_top_k_declares_int32(op: Site, scene: Scene) -> bool:
-    """Paddle's kernel gives int64 indices, but the op declares them as int32, which the export follows."""
+    """Paddle's kernel rightly gives int64 indices. The op wrongly declares them as int32, which the export follows."""
     return "int32" in scene.failure.message
 
 
