@@ -1,0 +1,60 @@
+"""Pooling, one window at a time."""
+
+import math
+
+import numpy as np
+
+from .arguments import channels_back, channels_first
+from .registry import define, require
+from .windows import padding_pairs
+
+
+def _shares(size, count):
+    return [(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
+
+
+def _slides(size, window, stride, pads, ceil_mode):
+    """The start and end of each window, cut to the padded axis. The input starts at 0."""
+    before, after = pads
+    # Convention: ceil_mode applies under SAME too, and keeps a last window that starts beyond the input.
+    count = (math.ceil if ceil_mode else math.floor)((size + before + after - window) / stride) + 1
+    require(count > 0, "a window that fits the padded input")
+    return [(start, min(start + window, size + after)) for start in range(-before, count * stride - before, stride)]
+
+
+@define("pool2d pool3d")
+def pool(
+    X,
+    pooling_type,
+    ksize,
+    strides=None,
+    paddings=None,
+    padding_algorithm="EXPLICIT",
+    ceil_mode=False,
+    exclusive=True,
+    adaptive=False,
+    global_pooling=False,
+    data_format="NCHW",
+):
+    require(pooling_type in ("max", "avg"), "max or avg")
+    x = channels_first(X, data_format)
+    sizes, strides = x.shape[2:], strides or [1] * len(ksize)
+    if global_pooling:
+        spans = [[(0, size)] for size in sizes]
+    elif adaptive:
+        spans = list(map(_shares, sizes, ksize))
+    else:
+        pads = padding_pairs(padding_algorithm, paddings, sizes, ksize, strides)
+        spans = [_slides(*axis, ceil_mode) for axis in zip(sizes, ksize, strides, pads)]
+
+    out = np.empty((*x.shape[:2], *map(len, spans)))
+    for place in np.ndindex(out.shape[2:]):
+        bounds = [axis[i] for axis, i in zip(spans, place)]
+        cells = x[(..., *(slice(max(start, 0), max(end, 0)) for start, end in bounds))].reshape(*x.shape[:2], -1)
+        if pooling_type == "max":
+            # Convention: the maximum of nothing but padding is the lowest float32.
+            out[(..., *place)] = cells.max(-1, initial=np.finfo("float32").min)
+        else:
+            count = cells.shape[-1] if exclusive else math.prod(end - start for start, end in bounds)
+            out[(..., *place)] = cells.sum(-1) / count
+    return channels_back(out, data_format)

@@ -1,0 +1,44 @@
+"""The table of definitions.
+
+A definition's parameters are named as the op's input slots and attributes are, so one that it does not know is
+refused. A parameter `paddle` gets the wheel's major version.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Undefined(Exception):
+    """The definitions do not say what this program computes."""
+
+
+class Definition(NamedTuple):
+    function: Callable
+    lists: list[str]
+    outputs: list[str]
+    sets_dtype: bool
+
+
+DEFINITIONS = {}
+
+
+def define(op_types, *, lists="", outputs="Out", sets_dtype=False):
+    """Register a function for these ops. Each string is names separated by spaces.
+
+    `lists` are the input slots that take several tensors. With several `outputs` the function returns a tuple.
+    Unless it `sets_dtype`, its floats come as float64, and those that it returns are rounded to the dtype of its
+    first float input, or with none to float32.
+    """
+
+    def register(function):
+        for op_type in op_types.split():
+            assert op_type not in DEFINITIONS, f"{op_type} is defined twice"
+            DEFINITIONS[op_type] = Definition(function, lists.split(), outputs.split(), sets_dtype)
+        return function
+
+    return register
+
+
+def require(condition, what):
+    if not condition:
+        raise Undefined(f"the definition needs {what}")

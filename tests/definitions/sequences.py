@@ -1,0 +1,71 @@
+"""Ops on sequences of tokens."""
+
+import numpy as np
+
+from .activations import sigmoid
+from .arguments import choose
+from .registry import define, require
+
+
+def _lstm(fed, recurrent, states):
+    entry, forget, candidate, release = np.split(fed + recurrent, 4, -1)
+    cell = sigmoid(forget) * states[1] + sigmoid(entry) * np.tanh(candidate)
+    return [sigmoid(release) * np.tanh(cell), cell]
+
+
+#: From the input's and the hidden state's contributions to the next states, of which the hidden one is first.
+_CELLS = {
+    "LSTM": _lstm,
+    "RNN_RELU": lambda fed, recurrent, states: [np.maximum(fed + recurrent, 0)],
+    "RNN_TANH": lambda fed, recurrent, states: [np.tanh(fed + recurrent)],
+}
+
+
+def _sweep(cell, x, states, weights, biases, lengths, backwards):
+    """One layer in one direction. Past its length a sequence gives zeros and keeps its states."""
+    out = np.zeros((len(x), *states[0].shape))
+    for time in range(len(x))[:: -1 if backwards else 1]:
+        running = (time < lengths)[:, None]
+        after = cell(x[time] @ weights[0].T + biases[0], states[0] @ weights[1].T + biases[1], states)
+        states = np.where(running, after, states)
+        out[time] = np.where(running, states[0], 0)
+    return out, states
+
+
+@define("rnn", lists="PreState WeightList", outputs="Out State")
+def rnn(
+    Input,
+    PreState,
+    WeightList,
+    input_size,
+    hidden_size,
+    SequenceLength=None,
+    mode="RNN_TANH",
+    num_layers=1,
+    is_bidirec=False,
+    dropout_prob=0.0,
+    is_test=False,
+):
+    require(is_test or not dropout_prob, "is_test, since dropout is random")
+    require((input_size, hidden_size) == (Input.shape[-1], PreState[0].shape[-1]), "the tensors' own sizes")
+    lengths = np.full(Input.shape[1], len(Input)) if SequenceLength is None else SequenceLength
+    # Each sweep has a pair of matrices and a pair of biases, and all the matrices come first.
+    pairs = list(zip(WeightList[::2], WeightList[1::2]))
+    weights, biases = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
+    x, states, cell, ways = Input, np.stack(PreState, 1), choose(_CELLS, mode), 1 + is_bidirec
+    for layer in range(num_layers):
+        outs = [None] * ways
+        for way, i in enumerate(range(layer * ways, (layer + 1) * ways)):
+            outs[way], states[i] = _sweep(cell, x, states[i], weights[i], biases[i], lengths, backwards=way == 1)
+        x = np.concatenate(outs, -1)
+    return x, list(states.swapaxes(0, 1))
+
+
+@define("fused_token_prune", outputs="SlimmedX CLSInds")
+def token_prune(X, Attn, Mask, NewMask, keep_first_token=True, keep_order=False):
+    attention = np.where(Mask < 0, 0, Attn).sum((1, 2))
+    if keep_first_token:
+        attention[:, 0] = np.inf
+    kept = np.argsort(-attention, kind="stable")[:, : NewMask.shape[2]]
+    kept = np.sort(kept) if keep_order else kept
+    return np.take_along_axis(X, kept[..., None], 1), kept
