@@ -130,3 +130,16 @@ def onnx_batch_norm_bias_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
 def onnx_group_norm_loses_epsilon(op: Site, scene: Scene) -> bool:
     """Paddle 3.3 stores epsilon as a double, which Paddle2ONNX 2.1 does not read: it writes stale memory instead."""
     return True
+
+
+@fault("matmul matmul_v2", "onnxruntime", "value", paddle=BOTH)
+def onnx_fused_transpose_before_vector_is_lost(op: Site, scene: Scene) -> bool:
+    """ONNX Runtime fuses a transpose of X into the product, and then does not apply it where Y is a vector."""
+    source = op.producer("X")
+    return op.rank("Y") == 1 and ("X" in _transposed(op) or (source is not None and source.type == "transpose2"))
+
+
+@fault("einsum", "tensorrt-onnx", "error", paddle=BOTH)
+def rtx_einsum_fails_stride_check(op: Site, scene: Scene) -> bool:
+    """TensorRT-RTX fails a check of its own on the strides of a permuted result that has axes of size 1."""
+    return "strides[idx] >= s" in scene.failure.message

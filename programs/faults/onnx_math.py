@@ -245,3 +245,15 @@ def onnx_scale_ignores_bias_tensor(op: Site, scene: Scene) -> bool:
 def onnx_orders_booleans(op: Site, scene: Scene) -> bool:
     """Paddle puts false before true. ONNX orders only numbers, and the export does not cast."""
     return op.dtype() == "bool"
+
+
+@fault("reduce_all reduce_any", EXPORTED, "dtype error", paddle=PADDLE_2)
+def onnx_truth_of_numbers_keeps_dtype(op: Site, scene: Scene) -> bool:
+    """Of numbers Paddle's kernel gives bool. The export gives the input's dtype, as shape inference declares."""
+    return op.dtype() != "bool"
+
+
+@fault("elementwise_floordiv elementwise_mod", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
+def onnx_translated_axis_assumes_smaller_y(op: Site, scene: Scene) -> bool:
+    """The translation to the new IR drops `axis` where X has the lower rank, so the last dimensions are lined up."""
+    return _is_aligned_by_axis(op) and op.rank("X") < op.rank("Y")

@@ -236,3 +236,28 @@ def onnx_split_keeps_unknown_section(op: Site, scene: Scene) -> bool:
 def onnx_stack_of_single_elements_is_flat(op: Site, scene: Scene) -> bool:
     """Paddle2ONNX 2.1 joins inputs of shape [1] without giving them the new axis."""
     return op.shape() == (1,) and (scene.failure.kind != "value" or bool(op.consumers()))
+
+
+@fault("fill_constant", "onnxruntime", "error", paddle=PADDLE_2)
+def onnx_fill_from_tensor_mixes_types(op: Site, scene: Scene) -> bool:
+    """The export adds ValueTensor to zeros without a cast, which is invalid for booleans or for another dtype."""
+    return op.has("ValueTensor") and (op.dtype("ValueTensor") == "bool" or op.dtype("ValueTensor") != op.dtype("Out"))
+
+
+@fault("fill_constant", "onnxruntime", "value", paddle=PADDLE_2)
+def onnx_fill_adds_value_to_tensor(op: Site, scene: Scene) -> bool:
+    """With a shape in a tensor the export fills with `value`, and then adds the ValueTensor that should override it."""
+    has_shape = op.has("ShapeTensor") or op.has("ShapeTensorList")
+    return has_shape and op.has("ValueTensor") and op.attr("value", 0) != 0
+
+
+@fault("reshape2 unsqueeze2 squeeze2 flatten_contiguous_range", "onnxruntime", "error", paddle=PADDLE_2)
+def onnx_merged_reshapes_lose_a_size(op: Site, scene: Scene) -> bool:
+    """ONNX Runtime merges a chain of reshapes into one by their inferred shapes, which here do not fit the input."""
+    return scene.variant.dynamic_shape and "_new_reshape" in scene.failure.message
+
+
+@fault("expand_v2", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
+def onnx_expand_reads_first_listed_size(op: Site, scene: Scene) -> bool:
+    """Of a list of sizes in tensors, Paddle2ONNX 2.1 reads only the first."""
+    return len(op.op.inputs.get("expand_shapes_tensor", ())) > 1 and not op.has("Shape")

@@ -229,3 +229,9 @@ def rtx_same_pool_ignores_ceil_mode(op: Site, scene: Scene) -> bool:
 def onnx_old_resize_samples_by_scale(op: Site, scene: Scene) -> bool:
     """The old ops sample by the ratio of the sizes, and ONNX by the scale: these differ where a size is rounded."""
     return op.attr("scale", 0) > 0 and any(size * op.attr("scale") % 1 for size in op.shape()[2:])
+
+
+@fault(_TRANSPOSED, "tensorrt-onnx", "error", paddle=BOTH)
+def rtx_transposed_conv_with_stride_and_dilation(op: Site, scene: Scene) -> bool:
+    """TensorRT-RTX parses a transposed convolution that has both, and then fails a check of its own as it builds."""
+    return "Strided & Dilated Deconv" in scene.failure.message

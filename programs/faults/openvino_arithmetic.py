@@ -151,3 +151,25 @@ def openvino_integer_matmul_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
 def openvino_where_of_scalars(op: Site, scene: Scene) -> bool:
     """The CPU plugin gives a 0-D constant the shape [1], which then does not broadcast to the 0-D result."""
     return op.rank() == 0 and says(scene, "is not broadcastable")
+
+
+@openvino_fault("cast", "value", side="convention")
+def openvino_cast_saturates(op: Site, scene: Scene) -> bool:
+    """A number that the new integer type cannot hold wraps around in Paddle, and is clamped by OpenVINO."""
+    if op.dtype("Out") not in ("int8", "uint8", "int16"):
+        return False
+    values, limits = op.values(), np.iinfo(op.dtype("Out"))
+    return values is None or bool(np.any((values < limits.min) | (values > limits.max)))
+
+
+@openvino_fault("clip", "value", side="convention")
+def openvino_clip_rounds_bounds_inwards(op: Site, scene: Scene) -> bool:
+    """For integers Paddle truncates the bounds toward zero. OpenVINO rounds `min` up and `max` down."""
+    low, high = op.attr("min", 0), op.attr("max", 0)
+    return not _is_float(op) and bool((low > 0 and low % 1) or (high < 0 and high % 1))
+
+
+@openvino_fault("cumsum", "value", side="reference")
+def exclusive_cumsum_of_one_element_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
+    """Paddle's kernel copies a tensor of one element. Its exclusive sum is 0, as OpenVINO has it."""
+    return op.attr("exclusive", False) and max(op.shape(), default=1) == 1

@@ -129,3 +129,16 @@ def openvino_set_value_does_not_clamp(op: Site, scene: Scene) -> bool:
             if bound != OPEN_END and not (0 if listed else -size) <= bound <= size:
                 return True
     return False
+
+
+@openvino_fault("one_hot_v2", "error")
+def openvino_one_hot_of_scalar(op: Site, scene: Scene) -> bool:
+    """The CPU plugin refuses a 0-D index where the depth is a tensor."""
+    return op.rank() == 0 and says(scene, "incorrect number of input/output dimensions")
+
+
+@openvino_fault("tile", "value")
+def openvino_tile_with_too_few_repeats(op: Site, scene: Scene) -> bool:
+    """With fewer repeats in a tensor than the input has axes, the result of rank 4 or more can stay unwritten."""
+    count = op.shape("RepeatTimes")[0] if op.has("RepeatTimes") else len(op.op.inputs.get("repeat_times_tensor", ()))
+    return op.rank() >= 4 and 0 < count < op.rank()

@@ -128,3 +128,10 @@ def openvino_avg_pool_counts_ceil_overhang(op: Site, scene: Scene) -> bool:
 def openvino_same_pool_shrinks_window(op: Site, scene: Scene) -> bool:
     """The converter cuts a window down to the input's size, forgetting that SAME pads the input to fit it."""
     return op.attr("padding_algorithm") == "SAME" and any(axis.kernel > axis.size for axis in geometry.pool_axes(op))
+
+
+@openvino_fault("conv2d depthwise_conv2d", "crash")
+def openvino_strided_conv_dies_in_padding(op: Site, scene: Scene) -> bool:
+    """A convolution with a stride along the width dies where the padding there is as wide as the filter."""
+    paddings = op.attr("paddings", [0, 0])
+    return op.attr("strides", [1, 1])[1] > 1 and max(paddings[len(paddings) // 2 :]) >= op.shape("Filter")[3]
