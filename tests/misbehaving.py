@@ -78,3 +78,14 @@ class HoldsAGrudge(Passes):
             os.kill(os.getpid(), signal.SIGSEGV)
         os.environ["DAMAGED"] = "yes" * is_marked(job)
         return super().run(job)
+
+
+class NeedsAFreshWorker(Raises):
+    """It cannot start in a process that is marked as damaged, and its fault does not show in one."""
+
+    def warm_up(self):
+        if os.environ.get("DAMAGED"):
+            os.abort()
+
+    def run(self, job):
+        return Passes.run(self, job) if os.environ.get("DAMAGED") else super().run(job)

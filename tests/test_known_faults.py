@@ -6,7 +6,8 @@ import pytest
 
 from autoscan import catalogue
 from autoscan.engine.case_source import case_trial
-from autoscan.engine.examiner import examine
+from autoscan.engine.examiner import examine_witness
+from autoscan.engine.source import Witness
 from autoscan.program.case_reader import load_case
 from autoscan.targets.registry import load_target, target_names
 from autoscan.tester.known_faults import REFERENCE
@@ -41,7 +42,8 @@ def test_each_case_still_fails(configure, needs_target, name):
     if not faults:
         pytest.skip(f"no fault of {name} is known on this wheel")
     for fault in faults:
-        result = examine(session, fault.name, case_trial(load_case(fault.case), [target], (fault,)), confirms=False)
+        trial = case_trial(load_case(fault.case), [target], (fault,))
+        result = examine_witness(session, fault.name, Witness(fault, trial, is_binding=True))
         if not any(verdict.known is fault for verdict in result.verdicts):
             gone.append(
                 (fault.name, result.invalid or [(v.status, v.failure and v.failure.message) for v in result.verdicts])

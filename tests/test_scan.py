@@ -11,15 +11,20 @@ from hypothesis import strategies as st
 
 from autoscan import Example, OpTester, SkipReasons, TensorConfig, Variant, known_fault, skip_when
 from autoscan import strategies as gen
+from autoscan.engine.case_source import case_trial
+from autoscan.engine.examiner import examine_witness
 from autoscan.engine.results import STATUSES
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
+from autoscan.engine.source import Witness
 from autoscan.engine.tester_source import TesterSource
 from autoscan.program.case import Case, save_case
 from autoscan.program.case_reader import load_case
 from autoscan.report.report import Report
 from autoscan.report.standing import exit_status, standing_of
+from autoscan.targets.registry import load_target
+from autoscan.tester.known_faults import KnownFault
 
 
 @pytest.fixture
@@ -259,6 +264,21 @@ def test_a_known_fault_whose_case_passes_fails_its_tester(run_tester, misbehavin
     save_case(Case(relu(2)), tmp_path / "fixed.json")
     report = run_tester(with_known_fault(tmp_path / "fixed.json")(relu(2)), misbehaving("Raises"))
     assert standing(report).outcome == "failed" and "no longer shows" in standing(report).reason
+
+
+def test_a_damaged_worker_neither_breaks_a_target_nor_cures_a_known_fault(configure, misbehaving, tmp_path):
+    save_case(Case(relu(5)), tmp_path / "five.json")
+    session, target = configure(), load_target(misbehaving("NeedsAFreshWorker"))
+    fault = KnownFault("five", "five is too many", (target.name,), ("error",))
+    witness = Witness(fault, case_trial(load_case(tmp_path / "five.json"), [target], (fault,)), is_binding=True)
+
+    for _ in ("before the target has started", "and after"):
+        for lane in session.lanes:
+            lane.cpu.call(exec, "import os; os.environ['DAMAGED'] = 'yes'", timeout=60)
+        result = examine_witness(session, "five", witness)
+        assert {verdict.known for verdict in result.verdicts} == {fault}
+    for lane in session.lanes:
+        lane.cpu.stop()
 
 
 class Sometimes(OpTester):

@@ -12,7 +12,7 @@ from autoscan.engine.identity import identity, symptom
 from autoscan.engine.results import Evidence, Result, Unconfirmed, Verdict
 from autoscan.engine.runner import Invalid, Runner
 from autoscan.engine.session import Lane, Session
-from autoscan.engine.source import Task, Trial
+from autoscan.engine.source import Task, Trial, Witness
 from autoscan.oracle.failure import Failure
 from autoscan.program.config import ProgramConfig
 from autoscan.targets.paddle.builder import infer_layouts
@@ -31,6 +31,28 @@ def examine(session: Session, tester: str, trial: Trial, confirms: bool = True, 
     _ = session.machine  # Probing it takes a lane, so it must not wait until this one is held.
     with session.lane() as lane:
         return _Examiner(session, lane, tester, trial.program).examine(trial, confirms, deadline)
+
+
+def examine_witness(session: Session, tester: str, witness: Witness, deadline: float = math.inf) -> Result:
+    """A fault counts as gone only if a fresh worker does not show it either: many depend on stale memory."""
+    program = witness.trial.program
+    assert program is not None
+    _ = session.machine
+    with session.lane() as lane:
+        examiner = _Examiner(session, lane, tester, program)
+        result = examiner.examine(witness.trial, False, deadline)
+        if is_gone(witness.fault, result):
+            lane.cpu.stop()
+            again = examiner.examine(witness.trial, False, deadline)
+            result = replace(again, notices=result.notices + again.notices)
+    return result
+
+
+def is_gone(fault: KnownFault, result: Result) -> bool:
+    """Whether the fault's case was decided, and did not show it."""
+    if any(verdict.known and verdict.known.name == fault.name for verdict in result.verdicts):
+        return False
+    return result.invalid is not None or any(v.status not in ("undecided", "skipped") for v in result.verdicts)
 
 
 class _Examiner:

@@ -186,10 +186,13 @@ class Runner:
     def _warm_up(self, worker: Worker, target: Target) -> list[str]:
         if target.name in worker.warmed:
             return worker.warmed[target.name]
-        try:
-            said = call_patiently(worker, hosted.warm_up, target, timeout=START_TIMEOUT)
-        except WorkerLost as lost:
-            raise UsageError(f"target {target.name} does not start: {lost}. {lost.log.strip()[-400:]}") from None
+        said: list[str] | UsageError
+        for _ in range(2):  # The reference may have damaged this worker, so only a fresh one's death counts.
+            try:
+                said = call_patiently(worker, hosted.warm_up, target, timeout=START_TIMEOUT)
+                break
+            except WorkerLost as lost:
+                said = UsageError(f"target {target.name} does not start: {lost}. {lost.log.strip()[-400:]}")
         if isinstance(said, UsageError):
             raise said
         self.notices += said

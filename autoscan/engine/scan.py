@@ -15,7 +15,7 @@ from pathlib import Path
 
 from autoscan.engine import events
 from autoscan.engine.drawing import drawn_trials
-from autoscan.engine.examiner import examine
+from autoscan.engine.examiner import examine, examine_witness, is_gone
 from autoscan.engine.findings import earlier_failures, report_failures
 from autoscan.engine.results import Result
 from autoscan.engine.session import Session
@@ -113,9 +113,11 @@ def _submit_next(session: Session, stream: _Stream, deadline: float) -> list[Fut
     if (item := next(stream.work, None)) is None:
         stream.work = None
         return []
-    witness, trial = (item, item.trial) if isinstance(item, Witness) else (None, item)
-    future = session.submit(examine, session, stream.source.name, trial, witness is None, deadline)
-    stream.running.append((future, witness))
+    if isinstance(item, Witness):
+        future = session.submit(examine_witness, session, stream.source.name, item, deadline)
+    else:
+        future = session.submit(examine, session, stream.source.name, item, True, deadline)
+    stream.running.append((future, item if isinstance(item, Witness) else None))
     return [future]
 
 
@@ -137,9 +139,7 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
 
 def _judge_witness(source: Source, witness: Witness, result: Result) -> Iterator[events.Event]:
     fault, verdicts = witness.fault, result.verdicts
-    if any(verdict.known and verdict.known.name == fault.name for verdict in verdicts):
-        return
-    if result.invalid is None and all(verdict.status in ("undecided", "skipped") for verdict in verdicts):
+    if not is_gone(fault, result):
         return
     where = f" on {verdicts[0].check.target}" if verdicts else ""
     text = f"the known fault {fault.name} no longer shows{where} in its case, {fault.case}."
