@@ -139,7 +139,13 @@ def onnx_fused_transpose_before_vector_is_lost(op: Site, scene: Scene) -> bool:
     return op.rank("Y") == 1 and ("X" in _transposed(op) or (source is not None and source.type == "transpose2"))
 
 
-@fault("einsum", "tensorrt-onnx", "error", paddle=BOTH)
+@fault("einsum", "tensorrt-onnx", "error", paddle=PADDLE_2)
 def rtx_einsum_fails_stride_check(op: Site, scene: Scene) -> bool:
     """TensorRT-RTX fails a check of its own on the strides of a permuted result that has axes of size 1."""
     return "strides[idx] >= s" in scene.failure.message
+
+
+@fault("instance_norm group_norm", "tensorrt-onnx", "error", paddle=BOTH)
+def rtx_norm_of_one_element(op: Site, scene: Scene) -> bool:
+    """TensorRT-RTX parses a normalisation over a single element, and then refuses to build it."""
+    return "within given the first two dimensions must be > 1" in scene.failure.log

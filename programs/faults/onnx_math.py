@@ -247,7 +247,7 @@ def onnx_orders_booleans(op: Site, scene: Scene) -> bool:
     return op.dtype() == "bool"
 
 
-@fault("reduce_all reduce_any", EXPORTED, "dtype error", paddle=PADDLE_2)
+@fault("reduce_all reduce_any", EXPORTED, "dtype error", paddle=BOTH)
 def onnx_truth_of_numbers_keeps_dtype(op: Site, scene: Scene) -> bool:
     """Of numbers Paddle's kernel gives bool. The export gives the input's dtype, as shape inference declares."""
     return op.dtype() != "bool"
@@ -257,3 +257,9 @@ def onnx_truth_of_numbers_keeps_dtype(op: Site, scene: Scene) -> bool:
 def onnx_translated_axis_assumes_smaller_y(op: Site, scene: Scene) -> bool:
     """The translation to the new IR drops `axis` where X has the lower rank, so the last dimensions are lined up."""
     return _is_aligned_by_axis(op) and op.rank("X") < op.rank("Y")
+
+
+@fault("", "tensorrt-onnx", "error", paddle=BOTH)
+def rtx_takes_int8_weight_for_quantised(op: Site, scene: Scene) -> bool:
+    """TensorRT-RTX parses a plain int8 weight, and then refuses to build because nothing dequantises it."""
+    return any(f"Quantized constant ({name})" in scene.failure.message for name in op.op.input_names)

@@ -257,7 +257,7 @@ def onnx_merged_reshapes_lose_a_size(op: Site, scene: Scene) -> bool:
     return scene.variant.dynamic_shape and "_new_reshape" in scene.failure.message
 
 
-@fault("expand_v2", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
+@fault("expand_v2", "onnxruntime", WRONG_GRAPH, paddle=PADDLE_3)
 def onnx_expand_reads_first_listed_size(op: Site, scene: Scene) -> bool:
     """Of a list of sizes in tensors, Paddle2ONNX 2.1 reads only the first."""
     return len(op.op.inputs.get("expand_shapes_tensor", ())) > 1 and not op.has("Shape")

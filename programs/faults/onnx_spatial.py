@@ -235,3 +235,15 @@ def onnx_old_resize_samples_by_scale(op: Site, scene: Scene) -> bool:
 def rtx_transposed_conv_with_stride_and_dilation(op: Site, scene: Scene) -> bool:
     """TensorRT-RTX parses a transposed convolution that has both, and then fails a check of its own as it builds."""
     return "Strided & Dilated Deconv" in scene.failure.message
+
+
+@fault(f"{_LINEAR} {_NEAREST}", "tensorrt-onnx", "error", paddle=BOTH)
+def rtx_resize_by_fed_scale(op: Site, scene: Scene) -> bool:
+    """TensorRT-RTX fails an assertion of its own as it parses a Resize of integers whose scales are fed."""
+    return op.has("Scale") and "!isInFlight" in scene.failure.message
+
+
+@fault(_POOLS, "tensorrt-onnx", "error", paddle=BOTH)
+def rtx_ceil_pool_pads_past_window(op: Site, scene: Scene) -> bool:
+    """For ceil_mode TensorRT-RTX pads an exclusive average itself, and then refuses padding as large as the window."""
+    return op.attr("ceil_mode", False) and "padding size is larger than or equal to the filter" in scene.failure.log

@@ -130,9 +130,9 @@ def openvino_skips_float16_rounding(op: Site, scene: Scene) -> bool:
 
 
 @openvino_fault("elementwise_floordiv", "value shape error")
-def openvino_floordiv_by_weight_loses_axis(op: Site, scene: Scene) -> bool:
-    """A division by a constant is rewritten as a product, which aligns its operands at the end whatever `axis` says."""
-    return op.name("Y") not in scene.program.inputs and 0 <= op.attr("axis", -1) < op.rank("X") - op.rank("Y")
+def openvino_floordiv_ignores_axis(op: Site, scene: Scene) -> bool:
+    """The CPU plugin aligns the operands of this division at the end, whatever `axis` says."""
+    return 0 <= op.attr("axis", -1) < op.rank("X") - op.rank("Y")
 
 
 @openvino_fault("fill_constant fill_constant_batch_size_like", "value")
@@ -173,3 +173,9 @@ def openvino_clip_rounds_bounds_inwards(op: Site, scene: Scene) -> bool:
 def exclusive_cumsum_of_one_element_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
     """Paddle's kernel copies a tensor of one element. Its exclusive sum is 0, as OpenVINO has it."""
     return op.attr("exclusive", False) and max(op.shape(), default=1) == 1
+
+
+@openvino_fault("elementwise_floordiv", "error")
+def openvino_floordiv_of_scalars(op: Site, scene: Scene) -> bool:
+    """The CPU plugin gives a 0-D constant divisor the shape [1], which then does not broadcast to a 0-D dividend."""
+    return op.rank() == op.rank("Y") == 0 and says(scene, "Argument shapes are inconsistent")
