@@ -21,7 +21,11 @@ _OPERATORS = {
     "elementwise_pow": np.power,
     "elementwise_sub": np.subtract,
     "equal": np.equal,
+    "greater_equal": np.greater_equal,
+    "greater_than": np.greater,
+    "less_equal": np.less_equal,
     "less_than": np.less,
+    "not_equal": np.not_equal,
 }
 
 
