@@ -261,3 +261,9 @@ def onnx_merged_reshapes_lose_a_size(op: Site, scene: Scene) -> bool:
 def onnx_expand_reads_first_listed_size(op: Site, scene: Scene) -> bool:
     """Of a list of sizes in tensors, Paddle2ONNX 2.1 reads only the first."""
     return len(op.op.inputs.get("expand_shapes_tensor", ())) > 1 and not op.has("Shape")
+
+
+@fault("squeeze2", "tensorrt-onnx", "shape error", paddle=PADDLE_3)
+def rtx_squeeze_leaves_a_vector(op: Site, scene: Scene) -> bool:
+    """With no axes named, a vector of one element squeezes to a 0-D tensor. TensorRT-RTX leaves it as it is."""
+    return op.shape() == (1,) and not op.attr("axes")

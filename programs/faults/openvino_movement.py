@@ -97,12 +97,12 @@ def openvino_one_hot_ignores_dtype(op: Site, scene: Scene) -> bool:
 
 @openvino_fault("split", "value", side="reference")
 def openvino_split_negative_axis(op: Site, scene: Scene) -> bool:
-    """Where a tensor gives the axis or the sections, Paddle's CPU kernel does not count a negative axis from the end.
-    OpenVINO does, which is right."""
+    """Where a tensor gives the axis or the sections, or a section is -1, Paddle's CPU kernel does not count a negative
+    axis from the end. OpenVINO does, which is right."""
     if op.has("AxisTensor"):
         axis = op.values("AxisTensor")
         return axis is None or axis.item() < 0
-    return op.has("SectionsTensorList") and op.attr("axis", 0) < 0
+    return (op.has("SectionsTensorList") or -1 in op.attr("sections", ())) and op.attr("axis", 0) < 0
 
 
 @openvino_fault("rnn", "value")
@@ -138,7 +138,8 @@ def openvino_one_hot_of_scalar(op: Site, scene: Scene) -> bool:
 
 
 @openvino_fault("tile", "value")
-def openvino_tile_with_too_few_repeats(op: Site, scene: Scene) -> bool:
-    """With fewer repeats in a tensor than the input has axes, the result of rank 4 or more can stay unwritten."""
-    count = op.shape("RepeatTimes")[0] if op.has("RepeatTimes") else len(op.op.inputs.get("repeat_times_tensor", ()))
-    return op.rank() >= 4 and 0 < count < op.rank()
+def openvino_tile_with_other_rank(op: Site, scene: Scene) -> bool:
+    """With more or fewer repeats than the input has axes, a result of rank 4 or more can stay unwritten."""
+    listed = op.op.inputs.get("repeat_times_tensor") or op.attr("repeat_times", ())
+    count = op.shape("RepeatTimes")[0] if op.has("RepeatTimes") else len(listed)
+    return max(op.rank(), count) >= 4 and count != op.rank()
