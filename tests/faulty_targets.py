@@ -21,6 +21,11 @@ class Planted(Passes):
         return outcome
 
 
+class AlwaysWrong(Planted):
+    def is_wrong(self, job):
+        return True
+
+
 class WrongTanh(Planted):
     def is_wrong(self, job):
         return ops_of(job, "tanh")
