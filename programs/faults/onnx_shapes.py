@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
@@ -229,7 +230,8 @@ def onnx_set_value_needs_old_attributes(op: Site, scene: Scene) -> bool:
 @fault("split", "onnxruntime", "error", paddle=BOTH)
 def onnx_split_keeps_unknown_section(op: Site, scene: Scene) -> bool:
     """A section of -1 in a tensor means the rest. The export passes it on, and ONNX's Split takes none."""
-    return op.has("SectionsTensorList") and "All values must be >= 0" in scene.failure.message
+    is_refused = re.search("must be >= 0|the sum of 'split'", scene.failure.message) is not None
+    return op.has("SectionsTensorList") and is_refused
 
 
 @fault("stack", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
@@ -267,3 +269,9 @@ def onnx_expand_reads_first_listed_size(op: Site, scene: Scene) -> bool:
 def rtx_squeeze_leaves_a_vector(op: Site, scene: Scene) -> bool:
     """With no axes named, a vector of one element squeezes to a 0-D tensor. TensorRT-RTX leaves it as it is."""
     return op.shape() == (1,) and not op.attr("axes")
+
+
+@fault("assign", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
+def onnx_assign_makes_boolean_a_vector(op: Site, scene: Scene) -> bool:
+    """The export copies booleans by adding a zero of shape [1], so a 0-D input comes out with that shape."""
+    return op.rank() == 0 and op.dtype() == "bool"

@@ -247,3 +247,14 @@ def rtx_resize_by_fed_scale(op: Site, scene: Scene) -> bool:
 def rtx_ceil_pool_pads_past_window(op: Site, scene: Scene) -> bool:
     """For ceil_mode TensorRT-RTX pads an exclusive average itself, and then refuses padding as large as the window."""
     return op.attr("ceil_mode", False) and "padding size is larger than or equal to the filter" in scene.failure.log
+
+
+@fault(_NEAREST, "onnxruntime", "value", paddle=BOTH)
+def onnx_nearest_falls_short_of_pixel(op: Site, scene: Scene) -> bool:
+    """ONNX Runtime divides by the scale in float32, so a place right on a pixel can fall into the one before."""
+
+    def picked(axis: geometry.Resize) -> list[int]:
+        return [int(at) for at in np.arange(axis.out, dtype="float32") / np.float32(axis.scale or axis.out / axis.size)]
+
+    axes = geometry.resizes(op)
+    return not op.attr("align_corners", True) and (not axes or any(picked(a) != a.nearest(False) for a in axes))
