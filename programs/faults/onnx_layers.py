@@ -149,3 +149,9 @@ def rtx_einsum_fails_stride_check(op: Site, scene: Scene) -> bool:
 def rtx_norm_of_one_element(op: Site, scene: Scene) -> bool:
     """TensorRT-RTX parses a normalisation over a single element, and then refuses to build it."""
     return "within given the first two dimensions must be > 1" in scene.failure.log
+
+
+@fault("matmul matmul_v2", "tensorrt-onnx", "error shape", paddle=BOTH)
+def rtx_vector_times_batch_drops_wrong_axis(op: Site, scene: Scene) -> bool:
+    """After a vector times a batch of matrices, TensorRT-RTX's parser removes the batch instead of the added axis."""
+    return op.rank("X") == 1 and op.rank("Y") > 2

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
@@ -227,11 +226,11 @@ def onnx_set_value_needs_old_attributes(op: Site, scene: Scene) -> bool:
     return not op.has("ValueTensor") and "Cannot found attribute" in scene.failure.message
 
 
-@fault("split", "onnxruntime", "error", paddle=BOTH)
+@fault("split", EXPORTED, "error", paddle=BOTH)
 def onnx_split_keeps_unknown_section(op: Site, scene: Scene) -> bool:
     """A section of -1 in a tensor means the rest. The export passes it on, and ONNX's Split takes none."""
-    is_refused = re.search("must be >= 0|the sum of 'split'", scene.failure.message) is not None
-    return op.has("SectionsTensorList") and is_refused
+    sections = _bounds(op, "sections")
+    return op.has("SectionsTensorList") and (sections is None or -1 in sections)
 
 
 @fault("stack", EXPORTED, WRONG_GRAPH, paddle=PADDLE_3)
@@ -259,9 +258,9 @@ def onnx_merged_reshapes_lose_a_size(op: Site, scene: Scene) -> bool:
     return scene.variant.dynamic_shape and "_new_reshape" in scene.failure.message
 
 
-@fault("expand_v2", "onnxruntime", WRONG_GRAPH, paddle=PADDLE_3)
+@fault("expand_v2", EXPORTED, f"{WRONG_GRAPH} crash", paddle=PADDLE_3)
 def onnx_expand_reads_first_listed_size(op: Site, scene: Scene) -> bool:
-    """Of a list of sizes in tensors, Paddle2ONNX 2.1 reads only the first."""
+    """Of a list of sizes in tensors, Paddle2ONNX 2.1 reads only the first, or dies."""
     return len(op.op.inputs.get("expand_shapes_tensor", ())) > 1 and not op.has("Shape")
 
 

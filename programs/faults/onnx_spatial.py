@@ -258,3 +258,9 @@ def onnx_nearest_falls_short_of_pixel(op: Site, scene: Scene) -> bool:
 
     axes = geometry.resizes(op)
     return not op.attr("align_corners", True) and (not axes or any(picked(a) != a.nearest(False) for a in axes))
+
+
+@fault("multiclass_nms3", "onnxruntime", WRONG_GRAPH, paddle=PADDLE_3)
+def onnx_nms_filters_background_twice(op: Site, scene: Scene) -> bool:
+    """To drop class 0 the export takes NonZero of a column, and reads both rows of the result as boxes to keep."""
+    return op.attr("background_label", 0) == 0
