@@ -86,6 +86,12 @@ def integer_matmul_broadcast_corrupts_heap(op: Site, scene: Scene) -> bool:
     return op.dtype().startswith("int") and bool(left and right) and left != right
 
 
+@fault("matmul_v2", "openvino onnxruntime", "value shape", paddle=PADDLE_3, side="reference")
+def integer_matmul_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
+    """Paddle's CPU kernel gets integer operands with different batches wrong. The target is right."""
+    return integer_matmul_broadcast_corrupts_heap(op, scene)
+
+
 @fault("matmul", "pir-onednn", "error", paddle=PADDLE_3)
 def pir_onednn_fuses_float64_alpha(op: Site, scene: Scene) -> bool:
     """A float64 product and its alpha are fused into fused_matmul, which has no such kernel."""

@@ -7,7 +7,7 @@ import numpy as np
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from .layers import integer_matmul_broadcast_corrupts_heap, uses_batch_statistics
+from .layers import uses_batch_statistics
 from .openvino_engine import openvino_fault, says
 from .pir import ARITHMETIC, pir_fill_ignores_str_value
 
@@ -139,12 +139,6 @@ def openvino_floordiv_ignores_axis(op: Site, scene: Scene) -> bool:
 def openvino_fill_ignores_str_value(op: Site, scene: Scene) -> bool:
     """The converter reads `value` even where `str_value` overrules it."""
     return pir_fill_ignores_str_value(op, scene)
-
-
-@openvino_fault("matmul_v2", "value shape", side="reference")
-def openvino_integer_matmul_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
-    """Paddle's CPU kernel gets integer operands with different batches wrong. OpenVINO is right."""
-    return integer_matmul_broadcast_corrupts_heap(op, scene)
 
 
 @openvino_fault("where", "error")

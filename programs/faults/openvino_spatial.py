@@ -138,12 +138,6 @@ def openvino_strided_conv_dies_in_padding(op: Site, scene: Scene) -> bool:
     return op.attr("strides", [1, 1])[1] > 1 and max(paddings[len(paddings) // 2 :]) >= op.shape("Filter")[3]
 
 
-@openvino_fault(_INTERPOLATIONS, "shape error", side="reference")
-def scaled_size_falls_short_in_paddle(op: Site, scene: Scene) -> bool:
-    """Paddle 3.3 widens a float32 scale before it multiplies, so that 10 times 1.3 gives 12. OpenVINO gives 13."""
-    return any(0 < -(axis.size * axis.scale) % 1 < 1e-5 for axis in geometry.resizes(op))
-
-
 @openvino_fault("yolo_box", "value", side="convention")
 def openvino_yolo_box_drops_box_at_threshold(op: Site, scene: Scene) -> bool:
     """Paddle keeps a box whose confidence equals conf_thresh, and OpenVINO drops it."""
