@@ -20,7 +20,7 @@ from hypothesis.internal.conjecture.engine import ConjectureRunner
 from autoscan.engine.source import Origin, Source, Trial
 
 _LARGEST_BATCH = 100
-_FIRST_TIMED_BATCH = 10
+_FIRST_BATCH = 10
 #: A tester that filters gets this many draws for each valid program that it owes, and at least _LEAST_DRAWS.
 _DRAWS_PER_PROGRAM = 20
 _LEAST_DRAWS = 300
@@ -37,9 +37,10 @@ def drawn_trials(source: Source, seed: int, wanted: int | None) -> Iterator[Tria
     """Trials until `wanted` of them are not filtered, or without end. The same seed gives the same ones."""
     valid = drawn = 0
     for number in itertools.count():
-        size = min(_LARGEST_BATCH, _FIRST_TIMED_BATCH << min(number, 8))
-        if wanted is not None:
-            size = min(_LARGEST_BATCH, max(wanted - valid, _FIRST_TIMED_BATCH) * (1 + drawn) // (1 + valid))
+        # Workers wait for the first batch, so a long scan begins with small ones.
+        size = _LARGEST_BATCH if wanted and wanted <= _LARGEST_BATCH else _FIRST_BATCH << min(number, 8)
+        owed = size if wanted is None else max(wanted - valid, _FIRST_BATCH) * (1 + drawn) // (1 + valid)
+        size = min(size, owed, _LARGEST_BATCH)
         digest = hashlib.sha256(f"{seed} {source.seed_name} {number}".encode()).digest()
         # Every batch starts with the simplest program. That is worth checking once, unless time may allow no other.
         repeated = number > 0 or wanted is None
