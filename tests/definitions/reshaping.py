@@ -6,6 +6,11 @@ from .arguments import channels_back, channels_first, choose, integers, number
 from .registry import define, require
 
 
+@define("assign")
+def assign(X):
+    return X
+
+
 @define("reshape2", lists="ShapeTensor")
 def reshape(X, Shape=None, ShapeTensor=None, shape=()):
     return X.reshape([size or X.shape[axis] for axis, size in enumerate(integers(ShapeTensor, Shape, shape))])
