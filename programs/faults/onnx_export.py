@@ -29,7 +29,9 @@ def largest_gap(scene: Scene) -> float:
 def paddle2onnx_aborts_on_a_form_it_lacks(op: Site, scene: Scene) -> bool:
     """Paddle2ONNX has the op but not this form of it, such as NHWC or an axis in a tensor, and aborts the process."""
     words = scene.failure.message.partition("after saying:")[2]
-    is_refusal = "support" in words or "There are unsupported features" in scene.failure.log
+    is_refusal = (
+        "support" in words or "Cannot convert" in words or "There are unsupported features" in scene.failure.log
+    )
     return "SIGABRT" in scene.failure.message and is_refusal and "pd_op.softplus" not in words
 
 

@@ -38,10 +38,10 @@ def openvino_hard_sigmoid_loses_zero_offset(op: Site, scene: Scene) -> bool:
     return op.attr("offset", 0.5) == 0
 
 
-@openvino_fault("leaky_relu", "error")
+@openvino_fault("leaky_relu", "error crash")
 def openvino_leaky_relu_of_scalar(op: Site, scene: Scene) -> bool:
-    """leaky_relu becomes a PRelu, which looks for the channels of a 0-D tensor."""
-    return op.rank() == 0 and says(scene, "out-of-range dimension")
+    """leaky_relu becomes a PRelu, which looks for the channels of a 0-D tensor. On a constant one it dies."""
+    return op.rank() == 0 and says(scene, "out-of-range dimension", "SIGSEGV")
 
 
 @openvino_fault("clip", "value")
@@ -173,3 +173,19 @@ def exclusive_cumsum_of_one_element_is_wrong_in_paddle(op: Site, scene: Scene) -
 def openvino_floordiv_of_scalars(op: Site, scene: Scene) -> bool:
     """The CPU plugin gives a 0-D constant divisor the shape [1], which then does not broadcast to a 0-D dividend."""
     return op.rank() == op.rank("Y") == 0 and says(scene, "Argument shapes are inconsistent")
+
+
+@openvino_fault("elementwise_add elementwise_sub elementwise_mul elementwise_div", "shape value error")
+def openvino_moves_arithmetic_across_reshape(op: Site, scene: Scene) -> bool:
+    """Arithmetic with a one-element constant is moved before a reshape, even where the constant adds an axis."""
+    source = op.producer("X")
+    is_single = op.name("Y") not in scene.program.inputs and max(op.shape("Y"), default=1) == 1
+    return source is not None and source.type == "reshape2" and is_single and op.rank("Y") > op.rank("X")
+
+
+@openvino_fault("softmax", "value")
+def openvino_attention_mixes_heads_and_tokens(op: Site, scene: Scene) -> bool:
+    """Attention that ends in a transpose of heads and tokens can come out wrong where there are as many of each."""
+    ends = [end for product in op.consumers() if product.type.startswith("matmul") for end in product.consumers()]
+    swaps = [end for end in ends if end.type == "transpose2" and list(end.attr("axis")) == [0, 2, 1, 3]]
+    return any(swap.shape()[1] == swap.shape()[2] for swap in swaps)

@@ -143,3 +143,9 @@ def openvino_tile_with_other_rank(op: Site, scene: Scene) -> bool:
     listed = op.op.inputs.get("repeat_times_tensor") or op.attr("repeat_times", ())
     count = op.shape("RepeatTimes")[0] if op.has("RepeatTimes") else len(listed)
     return max(op.rank(), count) >= 4 and count != op.rank()
+
+
+@openvino_fault("set_value", "value error")
+def openvino_set_value_counts_from_unknown_end(op: Site, scene: Scene) -> bool:
+    """Under dynamic shapes a negative bound is not counted from the end that the axis has in the run."""
+    return scene.variant.dynamic_shape and min([0, *op.attr("starts", ()), *op.attr("ends", ())]) < 0

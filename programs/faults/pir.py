@@ -98,3 +98,9 @@ def pir_one_hot_ignores_dtype(op: Site, scene: Scene) -> bool:
 def pir_batch_norm_bias_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
     """Without Scale, plain Paddle also multiplies by Bias. The new IR runs another kernel, which is right."""
     return batch_norm_infer_takes_bias_for_scale(op, scene)
+
+
+@pir_fault("reduce_all reduce_any", "error")
+def pir_truth_of_floats_is_read_as_float(op: Site, scene: Scene) -> bool:
+    """Of floats these give bool but declare float32, so a cast after them gets a kernel that refuses the bool."""
+    return op.dtype() == "float32" and "does not match the type of data (bool)" in scene.failure.message

@@ -11,7 +11,6 @@ from ..activations import CURVES
 from . import PADDLE_3, Condition, fault
 from .fusions import matmul_add_pass_ignores_broadcast
 from .layers import uses_batch_statistics
-from .pir import ARITHMETIC
 
 
 def pir_onednn_fault(ops: str, kinds: str) -> Callable[[Condition], Condition]:
@@ -65,19 +64,13 @@ def pir_fused_transpose_of_vector_drops_reshape(op: Site, scene: Scene) -> bool:
     return op.rank() <= 1 and bool(_readers(op, "reshape2", "unsqueeze2"))
 
 
-@pir_onednn_fault("reduce_all reduce_any", "error")
-def pir_truth_of_floats_is_read_as_float(op: Site, scene: Scene) -> bool:
-    """Of floats these give bool, but a cast after them can get oneDNN's float32 kernel, which refuses that."""
-    return op.dtype() == "float32" and "does not match the type of data (bool)" in scene.failure.message
-
-
 @pir_onednn_fault("conv2d depthwise_conv2d conv2d_transpose", "value")
 def pir_conv_bn_pass_ignores_batch_statistics(op: Site, scene: Scene) -> bool:
     """The conv_bn passes fold in the running statistics even where the attributes ask for the batch's."""
     return any(map(uses_batch_statistics, _norms_after(op)))
 
 
-@pir_onednn_fault(ARITHMETIC, "value")
+@pir_onednn_fault("", "value")
 def pir_activation_overwrites_fetched_result(op: Site, scene: Scene) -> bool:
     """A oneDNN result that is fetched is overwritten by the activations that read it, which run in place."""
-    return scene.failure.output == op.name("Out") and bool(_readers(op, *CURVES))
+    return scene.failure.output in op.op.output_names and bool(_readers(op, *CURVES))

@@ -136,7 +136,7 @@ def _last_axes_divide(op: Site) -> bool:
     return not any(size % count for size, count in zip(op.shape()[2:], op.attr("ksize", ())))
 
 
-@fault("bilinear_interp_v2 nearest_interp_v2", f"{ONEDNN} openvino", "shape error", paddle=PADDLE_3, side="reference")
+@fault("bilinear_interp_v2 nearest_interp_v2", "onednn openvino", "shape error", paddle=PADDLE_3, side="reference")
 def scaled_size_falls_short_in_paddle(op: Site, scene: Scene) -> bool:
     """Paddle 3.3 widens a float32 scale before it multiplies, so that 10 times 1.3 gives 12. The target gives 13."""
     return any(0 < -(axis.size * axis.scale) % 1 < 1e-5 for axis in geometry.resizes(op))
