@@ -147,10 +147,14 @@ def test_a_reduced_program_stays_valid_for_its_tester(find):
     assert saved(only_finding(find(tester, "WrongTanh"))).program.inputs["t0"].shape == (3,)
 
 
-def test_an_attribute_that_says_which_op_it_is_keeps_its_value(find):
-    attrs = {"interp_method": "nearest", "out_h": 2, "out_w": 2}
-    tester = listing(gen.single_op("nearest_interp_v2", {"X": TensorConfig([1, 1, 3, 3])}, **attrs))
-    assert saved(only_finding(find(tester, "AlwaysWrong"))).program.ops[0].attrs["interp_method"] == "nearest"
+@pytest.mark.parametrize(
+    ("op_type", "attrs"),
+    [("nearest_interp_v2", {"interp_method": "nearest", "out_h": 2, "out_w": 2}), ("dropout", {"is_test": True})],
+)
+def test_an_attribute_that_says_which_op_it_is_keeps_its_value(find, op_type, attrs):
+    tester = listing(gen.single_op(op_type, {"X": TensorConfig([1, 1, 3, 3])}, **attrs))
+    name, value = next(iter(attrs.items()))
+    assert saved(only_finding(find(tester, "AlwaysWrong"))).program.ops[0].attrs[name] == value
 
 
 def test_an_op_list_is_never_asked_of_a_cut_program(find):

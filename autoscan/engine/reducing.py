@@ -99,8 +99,8 @@ class Reducer:
             for name, value in op.attrs.items():
                 if name not in defaults and isinstance(value, str) and value:
                     needs.add(Need(op.type, "mode", name, value))
-                elif isinstance(value, str) and op.type.startswith(f"{value}_"):
-                    continue  # It says which op this is: with its default, a nearest_interp is bilinear.
+                elif name == "is_test" or (isinstance(value, str) and op.type.startswith(f"{value}_")):
+                    continue  # The default makes another op: a dropout that is random, a nearest_interp that blends.
                 elif value != (default := defaults.get(name, value)):
                     cures = self._cures(simpler.with_attribute(self._program, place, name, default))
                     # A list is geometry, which one fault needs in many forms.
