@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from autoscan import Example, OpTester, SkipReasons, TensorConfig, Variant, known_fault, skip_when
 from autoscan import strategies as gen
 from autoscan.engine.case_source import case_trial
-from autoscan.engine.examiner import examine_witness
+from autoscan.engine.examiner import examine, examine_witness
 from autoscan.engine.results import STATUSES
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
@@ -25,6 +25,7 @@ from autoscan.report.report import Report
 from autoscan.report.standing import exit_status, standing_of
 from autoscan.targets.registry import load_target
 from autoscan.tester.known_faults import KnownFault
+from autoscan.tester.sites import sites
 
 
 @pytest.fixture
@@ -264,6 +265,17 @@ def test_a_known_fault_whose_case_passes_fails_its_tester(run_tester, misbehavin
     save_case(Case(relu(2)), tmp_path / "fixed.json")
     report = run_tester(with_known_fault(tmp_path / "fixed.json")(relu(2)), misbehaving("Raises"))
     assert standing(report).outcome == "failed" and "no longer shows" in standing(report).reason
+
+
+def test_a_condition_that_needs_an_unknown_shape_leaves_the_failure_a_finding(configure, misbehaving):
+    session, target = configure(), load_target(misbehaving("Raises"))
+
+    def asks_for_no_tensor(scene):
+        return next(sites(scene.program, layouts=scene.layouts)).layout("absent")
+
+    fault = KnownFault("unsure", "it cannot tell", (target.name,), ("error",), condition=asks_for_no_tensor)
+    result = examine(session, "unsure", case_trial(Case(relu(5)), [target], (fault,)), confirms=False)
+    assert {verdict.status for verdict in result.verdicts} == {"failed"}
 
 
 def test_a_damaged_worker_neither_breaks_a_target_nor_cures_a_known_fault(configure, misbehaving, tmp_path):

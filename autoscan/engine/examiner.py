@@ -15,8 +15,9 @@ from autoscan.engine.session import Lane, Session
 from autoscan.engine.source import Task, Trial, Witness
 from autoscan.oracle.failure import Failure
 from autoscan.program.config import ProgramConfig
-from autoscan.targets.paddle.builder import infer_layouts
+from autoscan.targets.paddle.builder import Layouts, infer_layouts
 from autoscan.tester.known_faults import KnownFault, Scene
+from autoscan.tester.sites import UnknownLayout
 from autoscan.workers.worker import CallFailed, WorkerLost
 
 #: A fault that depends on stale memory or on timing gets this many fresh workers to show itself in.
@@ -113,12 +114,12 @@ class _Examiner:
         # An error or a crash does not say in which run it happened.
         runs = [run for run in evidence.check.runs or () if failure.run in (None, run.label)]
         for feeds in ([run.feeds for run in runs] or [{}]) if candidates else ():
-            program, layouts = evidence.program.with_inputs(feeds), {}
-            with suppress(WorkerLost, CallFailed):  # Then it is building the program that fails.
-                layouts = runner.call_cpu(infer_layouts, program)
-            scene = Scene(program, task.check.variant, task.check.target, failure, layouts)
-            if fault := next((fault for fault in candidates if fault.condition(scene)), None):
-                return fault
+            program = evidence.program.with_inputs(feeds)
+            scene = Scene(program, task.check.variant, task.check.target, failure, _layouts(runner, program))
+            for fault in candidates:
+                with suppress(UnknownLayout):  # What cannot be recognised stays a finding.
+                    if fault.condition(scene):
+                        return fault
         return None
 
     def _costly_known_crash(self, runner: Runner, task: Task) -> tuple[str, str] | None:
@@ -150,6 +151,14 @@ class _Examiner:
                     self._session.confirmed.add(key)
                 return again
         return replace(again, unconfirmed=Unconfirmed(failure, evidence, earlier))
+
+
+def _layouts(runner: Runner, program: ProgramConfig) -> Layouts:
+    """Empty where it is building the program that fails. The failed check may have damaged the first worker."""
+    for _ in range(2):
+        with suppress(WorkerLost, CallFailed):
+            return runner.call_cpu(infer_layouts, program)
+    return {}
 
 
 def _compare_with_plan(verdicts: list[Verdict]) -> None:

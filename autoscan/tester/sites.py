@@ -11,6 +11,10 @@ import numpy as np
 from autoscan.program.config import OpConfig, ProgramConfig
 
 
+class UnknownLayout(KeyError):
+    """Paddle could not infer this tensor's shape."""
+
+
 @dataclass(frozen=True)
 class Site:
     program: ProgramConfig
@@ -43,6 +47,8 @@ class Site:
 
     def layout(self, name: str) -> tuple[tuple[int, ...], str]:
         tensor = self.program.inputs.get(name) or self.program.weights.get(name)
+        if tensor is None and name not in self.layouts:
+            raise UnknownLayout(name)
         return self.layouts[name] if tensor is None else (tensor.shape, tensor.dtype.name)
 
     def is_weight(self, slot: str) -> bool:
