@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from autoscan.targets.paddle.pass_attrs import verbose_log
 from autoscan.workers.inside import printed
 
-_START = re.compile(r"Running P?IR pass \[(\w+)\]")
-_CHANGE = re.compile(r"--- +(?:detected|[fF]used) \[?[1-9]")
+#: A pass's start, which gives its name, or a rewrite by the last one that started.
+_NEWS = re.compile(r"--- +(?:Running P?IR pass \[(\w+)\]|(?:detected|[fF]used) \[?[1-9])")
 
 
 @contextmanager
@@ -20,6 +20,10 @@ def logged_passes() -> Iterator[dict[str, bool]]:
     start = len(printed())
     with verbose_log():
         yield passes
-    _, *parts = _START.split(printed(start))
-    for name, said in zip(parts[::2], parts[1::2]):
-        passes[name] = passes.get(name, False) or _CHANGE.search(said) is not None
+    running = None
+    for name in _NEWS.findall(printed(start)):
+        if name:
+            running = name
+            passes.setdefault(name, False)
+        elif running:
+            passes[running] = True
