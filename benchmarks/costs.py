@@ -73,51 +73,63 @@ def a_plan_check(session, folder):
     print(f"one tensorrt-plan check: {plan * 1e3:.1f} ms, {plan / reference:.1f} times the reference's runs")
 
 
-#: Run in the worker. The profiler sees no constructor or destructor, so a function is put around the costly ones.
-PROFILE = """
-import cProfile, sys, time
+#: Run in the worker. Only the costly calls are timed, so Paddle's many small ones count as ours.
+STOPWATCH = """
+import sys, time
+from autoscan.targets.paddle import wheel
 from autoscan.targets.paddle.predictor import Predictor
 
-def destroy_paddle_predictor(predictor):
-    predictor.__dict__.clear()
+def timed(function):
+    def call(*arguments):
+        started = time.process_time()
+        try:
+            return function(*arguments)
+        finally:
+            sys.in_paddle += time.process_time() - started
+    return call
 
-def seconds_in_paddle():
-    entries = profile.getstats()
-    return sum(e.inlinetime for e in entries if "libpaddle" in str(e.code) or "destroy_paddle" in str(e.code))
-
-Predictor.__del__, sys.seconds_in_paddle = destroy_paddle_predictor, seconds_in_paddle
-profile = cProfile.Profile(time.process_time)
-profile.enable()
+core, sys.in_paddle = wheel.core(), 0.0
+Predictor.__del__ = lambda predictor: vars(predictor).clear()  # Paddle's destructor.
+for owner, names in (
+    (core, ["create_paddle_predictor", "AnalysisConfig"]),
+    (core.AnalysisPredictor, ["zero_copy_run"]),
+    (core.ZeroCopyTensor, ["copy_from_cpu", "copy_to_cpu"]),
+    (core.ProgramDesc, ["serialize_to_string"]),
+    (Predictor, ["__del__"]),
+):
+    for name in names:
+        setattr(owner, name, timed(getattr(owner, name)))
 """
 
 
 def own_cost(session, folder):
-    """All processor time of the parent and the worker, less what a second, profiled scan spends inside Paddle."""
+    """All processor time of the parent and the worker, less what is spent inside Paddle."""
     session.reset(Settings(("onednn",), max_examples=PROGRAMS, seed=0, out=folder, variant=("static",)))
-    # Under other names no known fault's case is replayed, and none ends the worker that holds the profile.
+    # Under other names no known fault's case is replayed, and none ends the worker that holds the stopwatch.
     testers = {f"plain {name}": catalogue.testers()[name] for name in README_OPS}
     worker = session.lanes[0].cpu
 
     def clocks():
-        return np.array([time.process_time(), worker.call(time.process_time, timeout=60)])
+        in_worker = worker.call(eval, "__import__('time').process_time(), __import__('sys').in_paddle", timeout=60)
+        return np.array([time.process_time(), *in_worker])
+
+    def milliseconds():
+        before = clocks()
+        count = len(verdicts(session, testers))
+        parent, in_worker, paddles = (clocks() - before) / count * 1e3
+        drawing = seconds(draw) / count * 1e3
+        return parent + in_worker - paddles, drawing, parent - drawing, in_worker - paddles, paddles
 
     def draw():
         for name, tester in testers.items():
             list(drawn_trials(TesterSource(session, name, tester), 0, PROGRAMS))
 
-    verdicts(session, testers)
-    before = clocks()
-    count = len(verdicts(session, testers))
-    parent, in_worker = (clocks() - before) / count * 1e3
-    drawing = seconds(draw) / count * 1e3
-    worker.call(exec, PROFILE, {}, timeout=60)
-    verdicts(session, testers)
-    paddles = worker.call(eval, "__import__('sys').seconds_in_paddle()", timeout=60) / count * 1e3
+    worker.call(exec, STOPWATCH, {}, timeout=60)
+    ours, drawing, parent, in_worker, paddles = sorted(milliseconds() for _ in range(3))[1]
     worker.stop()
-    ours = parent + in_worker - paddles
     print(
-        f"own cost a program: {ours:.1f} ms ({drawing:.1f} drawing, {parent - drawing:.1f} more in the parent, "
-        f"{in_worker - paddles:.1f} in the worker), against {paddles:.1f} ms in Paddle's calls"
+        f"own cost a program: {ours:.1f} ms ({drawing:.1f} drawing, {parent:.1f} more in the parent, "
+        f"{in_worker:.1f} in the worker), against {paddles:.1f} ms in Paddle's calls"
     )
 
 
