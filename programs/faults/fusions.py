@@ -40,7 +40,8 @@ def _after(op: Site, op_types: str, through: str = "") -> Iterator[Site]:
 
 
 def _misses_tensor(scene: Scene) -> bool:
-    return re.search("is not found|is empty|not initialized|nullptr|No Input", scene.failure.message) is not None
+    words = "is not found|is empty|not initialized|nullptr|No Input|DataType should be indicated"
+    return re.search(words, scene.failure.message) is not None
 
 
 def _uses_batch_statistics(norm: Site) -> bool:
@@ -129,9 +130,9 @@ def matmul_scale_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
 
 @fault("matmul matmul_v2", "onednn", "error", paddle=BOTH)
 def matmul_transpose_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
-    """matmul_transpose_reshape's pass removes the product's result even where something else reads it."""
-    transposes = [each for each in _after(op, "transpose2") if any(_after(each, "reshape2"))]
-    return _misses_tensor(scene) and any(_is_shared(made) for each in transposes for made in (op, each))
+    """matmul_transpose_reshape's pass loses the result of one of its three ops where that has a second use."""
+    chains = [(op, each, reshape) for each in _after(op, "transpose2") for reshape in _after(each, "reshape2")]
+    return _misses_tensor(scene) and any(_is_shared(made) for chain in chains for made in chain)
 
 
 @fault("matmul square fill_constant", "passes onednn", "error", paddle=BOTH)

@@ -34,8 +34,8 @@ def pir_axis_assumes_smaller_y(op: Site, scene: Scene) -> bool:
 
 @pir_fault("mul", "error")
 def pir_mul_of_unknown_sizes(op: Site, scene: Scene) -> bool:
-    """The translator reshapes the product to its declared shape, which fails when that has more than one -1."""
-    return scene.variant.dynamic_shape and "Only one dimension value of 'shape'" in scene.failure.message
+    """The translator reshapes the operands and the product by their declared shapes, which fails on their -1s."""
+    return scene.variant.dynamic_shape and "ReshapeOp" in scene.failure.message
 
 
 @pir_fault("pow", "value")
@@ -102,5 +102,6 @@ def pir_batch_norm_bias_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
 
 @pir_fault("reduce_all reduce_any", "error")
 def pir_truth_of_floats_is_read_as_float(op: Site, scene: Scene) -> bool:
-    """Of floats these give bool but declare float32, so a cast after them gets a kernel that refuses the bool."""
-    return op.dtype() == "float32" and "does not match the type of data (bool)" in scene.failure.message
+    """Of floats these give bool but declare float32, so the next op gets a kernel that refuses the bool, or none."""
+    is_refused = "(bool)" in scene.failure.message or "kernel output args (0) defs" in scene.failure.message
+    return op.dtype() != "bool" and bool(op.consumers()) and is_refused

@@ -11,6 +11,7 @@ from ..activations import CURVES
 from . import PADDLE_3, Condition, fault
 from .fusions import matmul_add_pass_ignores_broadcast
 from .layers import uses_batch_statistics
+from .pir import ARITHMETIC
 
 
 def pir_onednn_fault(ops: str, kinds: str) -> Callable[[Condition], Condition]:
@@ -72,5 +73,6 @@ def pir_conv_bn_pass_ignores_batch_statistics(op: Site, scene: Scene) -> bool:
 
 @pir_onednn_fault("", "value")
 def pir_activation_overwrites_fetched_result(op: Site, scene: Scene) -> bool:
-    """A oneDNN result that is fetched is overwritten by the activations that read it, which run in place."""
-    return scene.failure.output in op.op.output_names and bool(_readers(op, *CURVES))
+    """A oneDNN result that is fetched is overwritten by an op that reads it and runs in place."""
+    in_place = (*CURVES, *ARITHMETIC.split(), "affine_channel", "clip", "dropout", "pow", "scale", "softmax")
+    return scene.failure.output in op.op.output_names and bool(_readers(op, *in_place))
