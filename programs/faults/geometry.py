@@ -133,6 +133,16 @@ def resizes(op: Site) -> list[Resize]:
     return [Resize(size, out) for size, out in zip(sizes, (op.attr("out_h", 0), op.attr("out_w", 0))) if out > 0]
 
 
+def samples_halfway(op: Site) -> bool:
+    """Whether a grid_sampler has to pick between two pixels that are as near."""
+    grid = op.values("Grid")
+    if op.attr("mode") != "nearest" or grid is None:
+        return op.attr("mode") == "nearest"
+    sizes = np.array(op.shape()[:1:-1])
+    places = (grid + 1) / 2 * (sizes - 1) if op.attr("align_corners", True) else ((grid + 1) * sizes - 1) / 2
+    return bool((np.abs(places % 1 - 0.5) < 1e-5).any())
+
+
 def _values(op: Site, names: list[str]) -> list[float]:
     tensors = op.program.tensors
     return [value for name in names for value in tensors[name].data.ravel()] if set(names) <= set(tensors) else []

@@ -184,12 +184,7 @@ def onnx_resize_truncates_bytes_differently(op: Site, scene: Scene) -> bool:
 @fault("grid_sampler", "onnxruntime", "value", paddle=PADDLE_2, side="convention")
 def onnx_nearest_grid_rounds_halves_to_even(op: Site, scene: Scene) -> bool:
     """Halfway between two pixels Paddle 2.6 takes the one further from 0, and ONNX the even one."""
-    grid = op.values("Grid")
-    if op.attr("mode") != "nearest" or grid is None:
-        return op.attr("mode") == "nearest"
-    sizes = np.array(op.shape()[:1:-1])
-    places = (grid + 1) / 2 * (sizes - 1) if op.attr("align_corners", True) else ((grid + 1) * sizes - 1) / 2
-    return bool((np.abs(places % 1 - 0.5) < 1e-5).any())
+    return geometry.samples_halfway(op)
 
 
 @fault("multiclass_nms3", "tensorrt-onnx", "error", paddle=BOTH)
@@ -264,3 +259,9 @@ def onnx_nearest_falls_short_of_pixel(op: Site, scene: Scene) -> bool:
 def onnx_nms_filters_background_twice(op: Site, scene: Scene) -> bool:
     """To drop class 0 the export takes NonZero of a column, and reads both rows of the result as boxes to keep."""
     return op.attr("background_label", 0) == 0
+
+
+@fault("grid_sampler", "onnxruntime", "value", paddle=PADDLE_3, side="convention")
+def onnx_grid_sampler_rounds_first(op: Site, scene: Scene) -> bool:
+    """ONNX Runtime rounds to the nearest pixel before it reflects, and Paddle after, so a tie goes the other way."""
+    return op.attr("padding_mode") == "reflection" and geometry.samples_halfway(op)

@@ -189,3 +189,9 @@ def openvino_attention_mixes_heads_and_tokens(op: Site, scene: Scene) -> bool:
     ends = [end for product in op.consumers() if product.type.startswith("matmul") for end in product.consumers()]
     swaps = [end for end in ends if end.type == "transpose2" and list(end.attr("axis")) == [0, 2, 1, 3]]
     return any(swap.shape()[1] == swap.shape()[2] for swap in swaps)
+
+
+@openvino_fault("matmul", "shape error")
+def openvino_scaled_dot_product_is_a_vector(op: Site, scene: Scene) -> bool:
+    """The converter multiplies by an alpha of shape [1], so the product of two vectors is not 0-D."""
+    return op.rank("X") == op.rank("Y") == 1 and op.attr("alpha", 1) != 1

@@ -88,13 +88,7 @@ def _nearest(axis: geometry.Resize) -> list[int]:
 @openvino_fault("grid_sampler", "value")
 def openvino_grid_sampler_rounds_first(op: Site, scene: Scene) -> bool:
     """OpenVINO rounds to the nearest pixel before it reflects, and Paddle after, so a tie goes the other way."""
-    grid = op.values("Grid")
-    applies = op.attr("mode") == "nearest" and op.attr("padding_mode") == "reflection"
-    if not applies or grid is None:
-        return applies
-    sizes = np.array(op.shape()[:1:-1])
-    places = (grid + 1) * (sizes - 1) / 2 if op.attr("align_corners", True) else ((grid + 1) * sizes - 1) / 2
-    return bool(np.any(np.isclose(places % 1, 0.5)))
+    return op.attr("padding_mode") == "reflection" and geometry.samples_halfway(op)
 
 
 @openvino_fault("conv2d depthwise_conv2d matmul_v2", "value")
