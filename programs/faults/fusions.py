@@ -293,3 +293,9 @@ def pir_fc_second_activation_replaces_first(op: Site, scene: Scene) -> bool:
     """fc_activation_fuse_pass overwrites an activation that is already fused, so the first of two is lost."""
     is_fc = op.is_weight("Y") and any(user.type == "elementwise_add" for user in op.consumers())
     return is_fc and onednn_second_activation_replaces_first(op, scene)
+
+
+@fault(f"{_ARITHMETIC} {_PRODUCTS}", "onednn", "value", paddle=PADDLE_3)
+def onednn_fused_scale_ignores_bias_tensor(op: Site, scene: Scene) -> bool:
+    """operator_scale's pass fuses a scale whose `bias` is 0, even where BiasTensor overrides it."""
+    return any(scale.has("BiasTensor") for scale in _after(op, "scale", through="elementwise_add dropout"))

@@ -195,3 +195,9 @@ def openvino_attention_mixes_heads_and_tokens(op: Site, scene: Scene) -> bool:
 def openvino_scaled_dot_product_is_a_vector(op: Site, scene: Scene) -> bool:
     """The converter multiplies by an alpha of shape [1], so the product of two vectors is not 0-D."""
     return op.rank("X") == op.rank("Y") == 1 and op.attr("alpha", 1) != 1
+
+
+@openvino_fault("scale", "error")
+def openvino_cannot_fold_scale_of_bytes(op: Site, scene: Scene) -> bool:
+    """To add the bias first, OpenVINO multiplies it by the scale in advance, and fails on 8-bit constants."""
+    return op.dtype() in ("int8", "uint8") and says(scene, "Can not constant fold eltwise node")

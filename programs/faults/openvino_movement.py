@@ -97,12 +97,12 @@ def openvino_one_hot_ignores_dtype(op: Site, scene: Scene) -> bool:
 
 @openvino_fault("split", "value", side="reference")
 def openvino_split_negative_axis(op: Site, scene: Scene) -> bool:
-    """Where a tensor gives the axis or the sections, or a section is -1, Paddle's CPU kernel does not count a negative
-    axis from the end. OpenVINO does, which is right."""
+    """With sections, or with the axis in a tensor, Paddle's CPU kernel does not count a negative axis from the end.
+    OpenVINO does, which is right."""
     if op.has("AxisTensor"):
         axis = op.values("AxisTensor")
         return axis is None or axis.item() < 0
-    return (op.has("SectionsTensorList") or -1 in op.attr("sections", ())) and op.attr("axis", 0) < 0
+    return (op.has("SectionsTensorList") or bool(op.attr("sections"))) and op.attr("axis", 0) < 0
 
 
 @openvino_fault("rnn", "value")

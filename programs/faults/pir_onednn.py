@@ -73,6 +73,7 @@ def pir_conv_bn_pass_ignores_batch_statistics(op: Site, scene: Scene) -> bool:
 
 @pir_onednn_fault("", "value")
 def pir_activation_overwrites_fetched_result(op: Site, scene: Scene) -> bool:
-    """A oneDNN result that is fetched is overwritten by an op that reads it and runs in place."""
-    in_place = (*CURVES, *ARITHMETIC.split(), "affine_channel", "clip", "dropout", "pow", "scale", "softmax")
-    return scene.failure.output in op.op.output_names and bool(_readers(op, *in_place))
+    """A oneDNN result is overwritten by an op that runs in place, even where it is fetched or stacked later."""
+    in_place = f"{ARITHMETIC} affine_channel clip dropout pow scale set_value softmax".split()
+    is_needed = scene.failure.output in op.op.output_names or bool(_readers(op, "stack", "concat", "sum"))
+    return is_needed and bool(_readers(op, *CURVES, *in_place))
