@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
 from . import BOTH, PADDLE_2, PADDLE_3, fault
 from .geometry import is_channels_last
-from .layers import batch_norm_infer_takes_bias_for_scale
+from .layers import batch_norm_infer_takes_bias_for_scale, uses_batch_statistics
 from .onnx_export import EXPORTED, WRONG_GRAPH, largest_gap
 
 
@@ -155,3 +157,10 @@ def rtx_norm_of_one_element(op: Site, scene: Scene) -> bool:
 def rtx_vector_times_batch_drops_wrong_axis(op: Site, scene: Scene) -> bool:
     """After a vector times a batch of matrices, TensorRT-RTX's parser removes the batch instead of the added axis."""
     return op.rank("X") == 1 and op.rank("Y") > 2
+
+
+@fault("batch_norm", "onnxruntime", "value", paddle=PADDLE_3, side="reference")
+def batch_norm_of_one_element_is_wrong_in_paddle(op: Site, scene: Scene) -> bool:
+    """Where the batch's statistics are those of one element, Paddle copies the input. It should give Bias."""
+    channels = op.shape()[-1 if is_channels_last(op) else min(1, op.rank() - 1)]
+    return uses_batch_statistics(op) and math.prod(op.shape()) == channels

@@ -274,3 +274,9 @@ def rtx_squeeze_leaves_a_vector(op: Site, scene: Scene) -> bool:
 def onnx_assign_makes_boolean_a_vector(op: Site, scene: Scene) -> bool:
     """The export copies booleans by adding a zero of shape [1], so a 0-D input comes out with that shape."""
     return op.rank() == 0 and op.dtype() == "bool"
+
+
+@fault("stack", EXPORTED, "crash", paddle=PADDLE_3)
+def onnx_stack_of_single_elements_aborts(op: Site, scene: Scene) -> bool:
+    """Paddle2ONNX 2.1 takes inputs of shape [1] for scalars, and then aborts on an axis of -2."""
+    return op.shape() == (1,) and "axes should >= 0" in scene.failure.message
