@@ -182,6 +182,8 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         start_up(folder)
+        # On one core, as against Paddle's harness. On two, a core that sleeps between calls counts its waking too.
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
         with Session(Settings(out=folder)) as session:
             replacing_a_worker(session)
             for measure in (a_plan_check, own_cost, scaling):
