@@ -1,6 +1,7 @@
 """The script and the Markdown report beside a case. Each script runs as its reader would run it, without autoscan."""
 
 import builtins
+import os
 import signal
 import subprocess
 import symtable
@@ -59,7 +60,10 @@ def run_script(tmp_path):
         folder.mkdir(exist_ok=True)
         (folder / "repro.py").write_text(edit(Path(finding["case"]).with_name("repro.py").read_text()))
         (folder / "autoscan.py").write_text("raise ImportError('the reader does not have autoscan')")
-        return subprocess.run([sys.executable, "repro.py"], cwd=folder, capture_output=True, text=True, timeout=600)
+        # With room in its cache for every freed block, glibc notices a double free whatever the heap's layout.
+        env = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=65535"}
+        command = [sys.executable, "repro.py"]
+        return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=600)
 
     return run
 

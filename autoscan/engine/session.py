@@ -27,6 +27,7 @@ from autoscan.targets.machine import (
     probe_tensorrt,
     require_one_paddle,
 )
+from autoscan.targets.paddle.planner import TELLER_LOG
 from autoscan.targets.registry import choose_targets, load_target
 from autoscan.tester.versions import Versions
 from autoscan.workers.launcher import Launcher
@@ -38,7 +39,7 @@ START_TIMEOUT = 600
 _CPU_ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     # The teller's reasons, and the proof that a oneDNN kernel ran, exist only in the log.
-    "GLOG_vmodule": "op_teller=3,tensorrt_subgraph_pass=3",
+    "GLOG_vmodule": TELLER_LOG,
     "ONEDNN_VERBOSE": "1",
     # A predictor is thousands of small allocations and a few large ones, which glibc would hand back each time.
     "GLIBC_TUNABLES": "glibc.malloc.tcache_count=2048:glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1"

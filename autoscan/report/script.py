@@ -89,6 +89,7 @@ def script_files(finding: Finding, session: Session) -> dict[str, str | bytes]:
         embedded=textwrap.wrap(base64.b64encode(packed).decode(), 116) if is_embedded else None,
         arrays_file=None if is_embedded else _ARRAYS,
         planner=excerpt(planner.plan, stand_in.install, Options, ShapeRange) if back_end == "tensorrt_plan" else "",
+        teller_log=planner.TELLER_LOG,
     )
     return {SCRIPT: script} if is_embedded else {_ARRAYS: packed, SCRIPT: script}
 

@@ -24,6 +24,9 @@ from autoscan.targets.paddle.trt_setup import ENGINE_OP, engine_inputs, partitio
 from autoscan.workers.inside import printed
 
 SUBGRAPH_PASS = "tensorrt_subgraph_pass"
+#: The GLOG_vmodule that makes op_teller and the subgraph pass log their reasons. Paddle frees this string twice
+#: when a process exits, which is harmless only up to the 15 characters that a std::string keeps off the heap.
+TELLER_LOG = "*ller=3,te*ss=3"
 _PHI_FLOAT32 = 10
 _NEVER = 1 << 30
 _TAG = "autoscan_probe"
