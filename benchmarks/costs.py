@@ -73,7 +73,7 @@ def a_plan_check(session, folder):
     print(f"one tensorrt-plan check: {plan * 1e3:.1f} ms, {plan / reference:.1f} times the reference's runs")
 
 
-#: Run in the worker. Only the costly calls are timed, so Paddle's many small ones count as ours.
+#: Run in the worker. It times the methods of the Paddle classes that a check uses. Its own cost counts as ours.
 STOPWATCH = """
 import sys, time
 from autoscan.targets.paddle import wheel
@@ -90,15 +90,12 @@ def timed(function):
 
 core, sys.in_paddle = wheel.core(), 0.0
 Predictor.__del__ = lambda predictor: vars(predictor).clear()  # Paddle's destructor.
-for owner, names in (
-    (core, ["create_paddle_predictor", "AnalysisConfig"]),
-    (core.AnalysisPredictor, ["zero_copy_run"]),
-    (core.ZeroCopyTensor, ["copy_from_cpu", "copy_to_cpu"]),
-    (core.ProgramDesc, ["serialize_to_string"]),
-    (Predictor, ["__del__"]),
-):
-    for name in names:
-        setattr(owner, name, timed(getattr(owner, name)))
+Predictor.__del__ = timed(Predictor.__del__)
+core.create_paddle_predictor = timed(core.create_paddle_predictor)
+for owner in "AnalysisConfig AnalysisPredictor ZeroCopyTensor ProgramDesc BlockDesc OpDesc VarDesc".split():
+    for name, method in list(vars(getattr(core, owner)).items()):
+        if type(method).__name__ == "instancemethod":
+            setattr(getattr(core, owner), name, timed(method))
 """
 
 
@@ -125,7 +122,7 @@ def own_cost(session, folder):
             list(drawn_trials(TesterSource(session, name, tester), 0, PROGRAMS))
 
     worker.call(exec, STOPWATCH, {}, timeout=60)
-    ours, drawing, parent, in_worker, paddles = sorted(milliseconds() for _ in range(3))[1]
+    ours, drawing, parent, in_worker, paddles = sorted(milliseconds() for _ in range(5))[2]
     worker.stop()
     print(
         f"own cost a program: {ours:.1f} ms ({drawing:.1f} drawing, {parent:.1f} more in the parent, "

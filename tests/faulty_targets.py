@@ -77,3 +77,11 @@ class HangingTanh(Passes):
         if ops_of(job, "tanh"):
             time.sleep(600)
         return super().run(job)
+
+
+class WipesItsFeeds(Passes):
+    def run(self, job):
+        outcome = super().run(job)
+        for tensor in job.runs[0].feeds.values():
+            tensor.data.fill(0)
+        return outcome

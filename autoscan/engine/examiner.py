@@ -108,8 +108,8 @@ class _Examiner:
         candidates = [
             fault
             for fault in (*task.known_faults, *catalogue.known_faults())
-            if fault.could_be(task.check.target, failure, self._session.versions)
-            and (not fault.op_types or present.intersection(fault.op_types))
+            if not (fault.op_types and present.isdisjoint(fault.op_types))
+            and fault.could_be(task.check.target, failure, self._session.versions)
         ]
         # An error or a crash does not say in which run it happened.
         runs = [run for run in evidence.check.runs or () if failure.run in (None, run.label)]

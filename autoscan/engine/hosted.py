@@ -3,24 +3,56 @@
 from __future__ import annotations
 
 import traceback
+from dataclasses import replace
+from typing import NamedTuple
 
 from autoscan.errors import UsageError
 from autoscan.oracle.failure import Failure, error_signature
+from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Run
+from autoscan.program.variant import Options, Variant
 from autoscan.targets.base import Declined, Job, Outcome, Target
 from autoscan.targets.paddle.wheel import error_summary
-from autoscan.targets.reference import Reference, Request, run_reference
+from autoscan.targets.reference import Reference, Request, run_reference, with_declared_dtypes
 from autoscan.workers.inside import printed
 from autoscan.workers.worker import WorkerLost
 
 _LOG_TAIL = 32_000
+#: The last program that the reference ran here. Its checks need not send it again, nor make its values again.
+_kept: list[tuple[ProgramConfig, Reference]] = []
 
 
-def reference_without_own_feeds(request: Request) -> Reference:
-    """The caller has those feeds, and they may be large."""
+class Order(NamedTuple):
+    """What a job has beyond its program's reference."""
+
+    variant: Variant
+    options: Options
+    repeats: int
+    lists_ops: bool
+
+    def runs(self, reference: Reference) -> list[Run]:
+        return [run for run in reference.runs if self.variant.dynamic_shape or run.label == OWN]
+
+    def job(self, program: ProgramConfig, reference: Reference) -> Job:
+        variant, runs = self.variant, self.runs(reference)
+        model = reference.moving_model if variant.dynamic_shape and not variant.concrete_dims else reference.model
+        assert model is not None
+        schedule = [*runs, runs[0]] if variant.dynamic_shape else runs
+        ranges = (reference.ranges, reference.value_ranges) if variant.dynamic_shape else ({}, {})
+        return Job(program, model, variant, self.options, schedule * self.repeats, *ranges, self.lists_ops)
+
+
+def run_and_keep_reference(request: Request) -> Reference:
+    """The answer lacks the program's own feeds: the caller has them, and they may be large."""
+    _kept.clear()
     reference = run_reference(request)
+    _kept.append((with_declared_dtypes(request.program, reference.undeclared_dtypes), replace(reference, outputs={})))
     reference.runs = [Run(OWN, {}) if run.label == OWN else run for run in reference.runs]
     return reference
+
+
+def run_kept(target: Target, order: Order) -> Outcome | Failure | UsageError:
+    return run_job(target, order.job(*_kept[0]))
 
 
 def run_job(target: Target, job: Job) -> Outcome | Failure | UsageError:

@@ -16,9 +16,9 @@ from autoscan.oracle.failure import Failure
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run, program_through_half
-from autoscan.targets.base import Job, Outcome, Target
+from autoscan.targets.base import Outcome, Target
 from autoscan.targets.reference import Reference, Request, run_plainly, with_declared_dtypes
-from autoscan.targets.registry import load_target
+from autoscan.targets.registry import is_built_in, load_target
 from autoscan.workers.worker import Worker, WorkerLost
 
 T = TypeVar("T")
@@ -55,8 +55,8 @@ class Runner:
             return Attempt(verdict, [(reference, Evidence(program, check))])
         if reference.refusal is not None:
             raise Invalid(reference.refusal)
-        runs = [run for run in reference.runs if check.variant.dynamic_shape or run.label == OWN]
-        evidence = Evidence(program, replace(check, runs=tuple(runs)))
+        order = hosted.Order(check.variant, check.options, check.repeats, check.expected_ops is not None)
+        evidence = Evidence(program, replace(check, runs=tuple(order.runs(reference))))
         if OWN in reference.outputs and (wrong := against_written(check, reference.outputs[OWN])):
             failure = replace(wrong.failure, in_reference=True)
             return Attempt(verdict, [(failure, replace(evidence, expected=wrong.expected, actual=wrong.actual))])
@@ -65,7 +65,7 @@ class Runner:
             verdict.remarks.append(f"{reference.without_kernel} has no CPU kernel, so the CPU did not run the program")
             if target.computes_values and not target.is_paddle_trt:
                 return Attempt(replace(verdict, status="unsupported", note=verdict.remarks.pop()), [])
-        outcome = self._run(target, self._job(program, check, reference, runs))
+        outcome = self._run(target, order, program, reference)
         if isinstance(outcome, Failure):
             return Attempt(verdict, [(outcome, evidence)])
         return self._judged(verdict, evidence, reference, outcome)
@@ -135,8 +135,9 @@ class Runner:
         return self._references[key]
 
     def _ask_reference(self, request: Request) -> Reference | Failure:
+        self._lane.cpu.kept = None
         try:
-            reference = self.call_cpu(hosted.reference_without_own_feeds, request)
+            reference = self._lane.cpu.kept = self.call_cpu(hosted.run_and_keep_reference, request)
         except WorkerLost as lost:
             if request.moves and request.runs is None:
                 # Nobody claimed that the other shapes are valid, so dying on them is no finding.
@@ -148,30 +149,20 @@ class Runner:
         reference.runs = [Run(OWN, request.program.inputs) if run.label == OWN else run for run in reference.runs]
         return reference
 
-    def _job(self, program: ProgramConfig, check: Check, reference: Reference, runs: list[Run]) -> Job:
-        variant = check.variant
-        model = reference.moving_model if variant.dynamic_shape and not variant.concrete_dims else reference.model
-        assert model is not None
-        schedule = [*runs, runs[0]] if variant.dynamic_shape else runs
-        ranges = (reference.ranges, reference.value_ranges) if variant.dynamic_shape else ({}, {})
-        return Job(
-            program,
-            model,
-            variant,
-            check.options,
-            schedule * check.repeats,
-            *ranges,
-            check.expected_ops is not None,
-        )
-
-    def _run(self, target: Target, job: Job) -> Outcome | Failure:
+    def _run(
+        self, target: Target, order: hosted.Order, program: ProgramConfig, reference: Reference
+    ) -> Outcome | Failure:
         settings, on_gpu = self._session.settings, target.uses_gpu(self._session.machine)
         worker = self._lane.gpu if on_gpu else self._lane.cpu
         timeout = settings.timeout + (settings.build_timeout if on_gpu else 0)
         for remaining in reversed(range(_OUTSIDE_KILLS)):
             try:
                 said = self._warm_up(worker, target)
-                outcome = worker.call(hosted.run_job, target, job, timeout=timeout)
+                # A vendor's target may change its job, so it gets a copy of its own.
+                if worker.kept is reference and is_built_in(target.name):
+                    outcome = worker.call(hosted.run_kept, target, order, timeout=timeout)
+                else:
+                    outcome = worker.call(hosted.run_job, target, order.job(program, reference), timeout=timeout)
                 break
             except WorkerLost as lost:
                 if not (lost.from_outside and remaining):

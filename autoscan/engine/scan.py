@@ -9,9 +9,10 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 from autoscan.engine import events
 from autoscan.engine.drawing import drawn_trials
@@ -75,6 +76,7 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
     is_timed = deadline < math.inf
     room = session.settings.workers * (_AHEAD_WHEN_TIMED if is_timed else _AHEAD)
     unfinished: set[Future[Result]] = set()
+    ended: SimpleQueue[Future[Result]] = SimpleQueue()
     while streams:
         if time.monotonic() > deadline:
             _cancel_waiting(streams)
@@ -84,10 +86,12 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
             stream = min(drawing, key=lambda s: s.load) if is_timed else drawing[0]
             with _blaming(stream) as blame:
-                unfinished.update(_submit_next(session, stream, deadline))
+                if future := _submit_next(session, stream, deadline):
+                    unfinished.add(future)
+                    future.add_done_callback(ended.put)
             yield from blame
-        unfinished = wait(unfinished, timeout=0.5, return_when=FIRST_COMPLETED).not_done
-        unfinished = {future for future in unfinished if not future.cancelled()}
+        with suppress(Empty):
+            unfinished.discard(ended.get(block=bool(unfinished), timeout=0.5))
         for stream in streams:
             while stream.running and stream.running[0][0].done():
                 with _blaming(stream) as blame:
@@ -108,17 +112,17 @@ def _work(session: Session, source: Source) -> Iterator[Trial | Witness]:
         yield from trials if wanted else filter(source.is_worth_the_time, trials)
 
 
-def _submit_next(session: Session, stream: _Stream, deadline: float) -> list[Future[Result]]:
+def _submit_next(session: Session, stream: _Stream, deadline: float) -> Future[Result] | None:
     assert stream.work is not None
     if (item := next(stream.work, None)) is None:
         stream.work = None
-        return []
+        return None
     if isinstance(item, Witness):
         future = session.submit(examine_witness, session, stream.source.name, item, deadline)
     else:
         future = session.submit(examine, session, stream.source.name, item, True, deadline)
     stream.running.append((future, item if isinstance(item, Witness) else None))
-    return [future]
+    return future
 
 
 def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[events.Event]:

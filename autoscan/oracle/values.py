@@ -62,6 +62,8 @@ def compare_outputs(
     if comparator is not None:
         return _ask(comparator, expected, actual)
     for name, want in expected.items():
+        if want.size <= _BLOCK and want.tobytes() == actual[name].tobytes():
+            continue  # The usual case, and several times cheaper to tell this way.
         wrong = mismatches(want, actual[name], tolerance)
         if wrong.any():
             return Failure("value", _describe(name, want, actual[name], wrong, tolerance), output=name)

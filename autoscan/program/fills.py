@@ -78,7 +78,7 @@ def _make(fill: Fill, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         np.floor(values, out=values)
     elif fill.kind == "halves":
         values = np.round(values * 2) / 2
-    np.clip(values, low, high, out=values)
+    np.minimum(np.maximum(values, low, out=values), high, out=values)
     special = [point for point in (0.0, 1.0, -1.0, low, high) if low <= point <= high and fill.kind == "mixed"]
     taken: set[int] = set()
     for points, room in ((fill.points_for(dtype), (size + 1) // 2), (special, size // 3)):
@@ -96,7 +96,10 @@ def _make(fill: Fill, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 def _shuffled(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Dealt into piles that fit the processor's cache, since one shuffle of it all takes more than linear time."""
-    count = math.ceil(values.size / _LARGEST_PILE) or 1
+    if values.size <= _LARGEST_PILE:
+        random.shuffle(values)
+        return values
+    count = math.ceil(values.size / _LARGEST_PILE)
     return np.concatenate([random.permutation(values[first::count]) for first in range(count)])
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from autoscan.targets.base import Job, Outcome, Target
 from autoscan.targets.paddle.cpu_passes import default_passes, run_with_passes
 from autoscan.targets.paddle.predictor import passes_left
@@ -12,7 +10,8 @@ from autoscan.workers.inside import printed
 
 def ran_onednn() -> bool:
     """Whether a primitive was executed. An op can be marked for oneDNN and still get a plain kernel."""
-    return re.search(r"^(onednn|dnnl)_verbose,(v\d+,)?(primitive,)?exec", printed(), re.M) is not None
+    # Such a line starts with "onednn_verbose,v1,primitive,exec". Older versions leave out the middle fields.
+    return any("exec" in line.split(",", 3)[:3] for line in printed().split("_verbose,")[1:])
 
 
 class OneDNN(Target):

@@ -34,6 +34,10 @@ def target_names() -> list[str]:
     return list(_entry_points())
 
 
+def is_built_in(name: str) -> bool:
+    return name in _BUILT_IN
+
+
 @cache
 def load_target(name: str) -> Target:
     if name not in _entry_points():

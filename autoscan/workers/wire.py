@@ -8,7 +8,8 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-_HEADER = struct.Struct("<Q")
+#: The pickle's size, and the number of arrays beside it.
+_HEADER = struct.Struct("<QQ")
 _SMALLEST_APART = 1 << 15
 _ROOM = 4 << 20
 
@@ -27,7 +28,7 @@ def send(channel: socket.socket, message: Any, while_waiting: Callable[[], None]
         return not is_large
 
     payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_inside)
-    head = struct.pack(f"<{len(apart) + 2}Q", len(apart) + 1, len(payload), *map(len, apart))
+    head = struct.pack(f"<{len(apart) + 2}Q", len(payload), len(apart), *map(len, apart))
     for rest in (memoryview(head + payload), *apart):
         while rest:
             try:
@@ -38,10 +39,10 @@ def send(channel: socket.socket, message: Any, while_waiting: Callable[[], None]
 
 def receive(channel: socket.socket, while_waiting: Callable[[], None] = lambda: None) -> Any:
     """The next message, or EOFError. `while_waiting` is called at each of the socket's time-outs."""
-    (count,) = _HEADER.unpack(_read(channel, _HEADER.size, while_waiting))
-    sizes = struct.unpack(f"<{count}Q", _read(channel, count * _HEADER.size, while_waiting))
-    payload, *apart = (_read(channel, size, while_waiting) for size in sizes)
-    return pickle.loads(payload, buffers=apart)
+    length, count = _HEADER.unpack(_read(channel, _HEADER.size, while_waiting))
+    sizes = struct.unpack(f"<{count}Q", _read(channel, 8 * count, while_waiting)) if count else ()
+    payload = _read(channel, length, while_waiting)
+    return pickle.loads(payload, buffers=[_read(channel, size, while_waiting) for size in sizes])
 
 
 def _read(channel: socket.socket, size: int, while_waiting: Callable[[], None]) -> bytearray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import mmap
 import os
 import re
 import shutil
@@ -46,8 +47,12 @@ class Worker:
         self.pid: int | None = None
         #: What has been warmed up in this process, and what it said, for the caller to keep. A new process starts cold.
         self.warmed: dict[str, list[str]] = {}
+        #: The caller's copy of what it has left in this process.
+        self.kept: object = None
         self._channel: socket.socket
         self._folder: Path
+        #: The process's statm file. It is read after every program, and opening it costs more than reading it.
+        self._sizes: int | None = None
         self._settled_size: int | None = None
         # In memory: emptying a file on disk before each call would cost more than many a check.
         self._log = os.fdopen(os.memfd_create("autoscan-log"), "r+b", buffering=0)
@@ -104,7 +109,9 @@ class Worker:
         if self.pid is not None:
             self._channel.close()
             shutil.rmtree(self._folder, ignore_errors=True)
-        self.pid, self._settled_size = None, None
+        if self._sizes is not None:
+            os.close(self._sizes)
+        self.pid = self.kept = self._sizes = self._settled_size = None
         self.warmed.clear()
 
     def _watcher(self, timeout: float) -> Callable[[], None]:
@@ -118,8 +125,7 @@ class Worker:
             if self._resident_size() > self._memory_limit:
                 raise WorkerLost("crash", "memory", f"the process passed its limit of {self._memory_limit >> 20} MiB")
             if now > deadline:
-                was_stopped = self._proc("stat").rpartition(")")[2].split()[:1] == ["T"]
-                raise WorkerLost("timeout", "timeout", f"no answer within {timeout:g} s", was_stopped)
+                raise WorkerLost("timeout", "timeout", f"no answer within {timeout:g} s", self._is_stopped())
             if dying_since is None and _LAST_WORDS.search(self.log()):
                 dying_since = now
             if dying_since is not None and now - dying_since > _DYING_SECONDS:
@@ -128,15 +134,18 @@ class Worker:
         return watch
 
     def _resident_size(self) -> int:
-        pages = self._proc("statm").split()
-        return int(pages[1]) * os.sysconf("SC_PAGE_SIZE") if pages else 0
-
-    def _proc(self, name: str) -> str:
         try:
-            with open(f"/proc/{self.pid}/{name}") as file:
-                return file.read()
+            if self._sizes is None:
+                self._sizes = os.open(f"/proc/{self.pid}/statm", os.O_RDONLY)
+            return int(os.pread(self._sizes, 128, 0).split()[1]) * mmap.PAGESIZE
         except OSError:
-            return ""
+            return 0
+
+    def _is_stopped(self) -> bool:
+        try:
+            return Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[:1] == ["T"]
+        except OSError:
+            return False
 
 
 def death(code: int) -> WorkerLost:

@@ -85,7 +85,7 @@ def serialise_params(weights: Mapping[str, TensorConfig]) -> bytes:
     for _, tensor in sorted((weights or _SPARE).items()):
         parts.append(struct.pack("<IQ", 0, len(tensor.lod or ())))
         parts += [struct.pack(f"<{len(level) + 1}Q", 8 * len(level), *level) for level in tensor.lod or ()]
-        header = b"\x08" + _varint(wheel.DTYPE_CODES[tensor.dtype.name])
+        header = b"\x08" + _varint(int(wheel.dtype_code(tensor.dtype)))
         header += b"".join(b"\x10" + _varint(size) for size in tensor.shape)
         parts += [struct.pack("<Ii", 0, len(header)), header, tensor.data.tobytes()]
     return b"".join(parts)

@@ -28,6 +28,7 @@ class Setup:
     logs: bool = False
 
 
+_UNFEEDABLE = frozenset(map(np.dtype, ("int16", "uint16")))
 PLAIN_CPU = Setup([("switch_ir_optim", False), ("disable_mkldnn",)])
 
 
@@ -80,7 +81,7 @@ class Predictor:
         predictor = self._predictor
         for name in predictor.get_input_names():
             tensor, handle = feeds[name], predictor.get_input_tensor(name)
-            if tensor.dtype in (np.int16, np.uint16):
+            if tensor.dtype in _UNFEEDABLE:
                 raise TypeError(f"Paddle's predictor cannot be fed {tensor.dtype}, as {name} is")
             handle.copy_from_cpu(tensor.data)
             if tensor.lod:
