@@ -1,11 +1,13 @@
 import ctypes
 import os
+import resource
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from autoscan.workers import libraries
@@ -86,6 +88,23 @@ def test_a_leaking_worker_is_recycled_between_calls(worker):
     worker.call(exec, f"import sys; sys.leak = b'x' * {LIMIT // 3}", timeout=30)
     worker.recycle_if_grown()
     assert worker.call(os.getpid, timeout=30) != pid
+
+
+def test_arrays_of_every_size_travel_whole_and_outlast_the_next_call(worker):
+    # In the pickle, on the shelf, too large for what is left of it, and on it again.
+    sent = [np.arange(size, dtype="int32") + size for size in (10, 5 << 20, 4 << 20, 1 << 14)]
+    back = worker.call(list, sent, timeout=30)
+    worker.call(list, [-array for array in sent], timeout=30)
+    assert all(np.array_equal(*pair) for pair in zip(sent, back, strict=True))
+
+
+def test_large_arrays_travel_under_a_limit_on_the_size_of_files(worker):
+    limits, sent = resource.getrlimit(resource.RLIMIT_FSIZE), np.arange(1 << 18)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (24 << 20, limits[1]))
+    try:
+        assert np.array_equal(worker.call(np.negative, sent, timeout=30), -sent)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_the_log_holds_the_last_call_only(worker):

@@ -15,7 +15,8 @@ from typing import Any
 
 import autoscan
 from autoscan.errors import UsageError
-from autoscan.workers import libraries, wire
+from autoscan.workers import libraries
+from autoscan.workers.wire import Wire, new_shelf
 
 _BOOT = """import sys
 sys.path[:] = sys.argv[3:]
@@ -52,7 +53,8 @@ class Launcher:
             **search_path,
             "TMPDIR": str(self._scratch),
         }
-        self._control, theirs = socket.socketpair()
+        ours, theirs = socket.socketpair()
+        self._control = Wire(ours)
         with theirs, (self._scratch / "log").open("wb") as log:
             self._server = subprocess.Popen(
                 [sys.executable, "-c", _BOOT, str(theirs.fileno()), str(self._scratch), *_import_path()],
@@ -65,27 +67,26 @@ class Launcher:
                 # Ctrl-C is for the scan, which then ends its workers in order.
                 start_new_session=True,
             )
-        wire.send(self._control, self._preload)
+        self._control.send(self._preload)
 
-    def fork(self, environment: Mapping[str, str], log: int) -> tuple[int, socket.socket, Path]:
-        """A new worker that prints to `log`: its process id, the socket to it, and its own folder."""
+    def fork(self, environment: Mapping[str, str], log: int) -> tuple[int, Wire, Path]:
+        """A new worker that prints to `log`: its process id, the wire to it, and its own folder."""
         with self._lock:
             if self.closed:
                 raise Closed
             if self._server is None:
                 self.start()
             try:
-                if not self._ready and (error := wire.receive(self._control)):
+                if not self._ready and (error := self._control.receive()):
                     raise UsageError(f"Paddle does not load: {error}. Reinstall it in a clean environment.")
                 self._ready = True
                 folder = Path(tempfile.mkdtemp(dir=self._scratch))
                 ours, theirs = socket.socketpair()
-                wire.widen(ours)
-                wire.widen(theirs)
-                with theirs:
-                    wire.send(self._control, ("fork", folder, dict(environment)))
-                    socket.send_fds(self._control, [b"."], [theirs.fileno(), log])
-                return wire.receive(self._control), ours, folder
+                with theirs, open(new_shelf(), "rb", buffering=0) as shelf:
+                    wire = Wire(ours, shelf.fileno())
+                    self._control.send(("fork", folder, dict(environment)))
+                    socket.send_fds(self._control.channel, [b"."], [theirs.fileno(), shelf.fileno(), log])
+                return self._control.receive(), wire, folder
             except (EOFError, OSError) as cause:
                 raise self._lost(cause) from None
 
@@ -93,8 +94,8 @@ class Launcher:
         """End a worker and return its exit code."""
         with self._lock:
             try:
-                wire.send(self._control, ("reap", pid))
-                return wire.receive(self._control)
+                self._control.send(("reap", pid))
+                return self._control.receive()
             except (EOFError, OSError) as cause:
                 raise self._lost(cause) from None
 
@@ -102,7 +103,7 @@ class Launcher:
         self.closed = True
         if self._server is not None:
             with suppress(OSError):
-                self._control.shutdown(socket.SHUT_RDWR)
+                self._control.channel.shutdown(socket.SHUT_RDWR)
             with suppress(subprocess.TimeoutExpired):
                 self._server.wait(10)
             self._control.close()

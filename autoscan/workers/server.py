@@ -16,31 +16,31 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from autoscan.workers import wire
+from autoscan.workers.wire import Wire
 
 _PR_SET_PDEATHSIG = 1
 
 
 def serve(control_fd: int, scratch: str) -> NoReturn:
-    control = socket.socket(fileno=control_fd)
+    control = Wire(socket.socket(fileno=control_fd))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     children: set[int] = set()
     try:
-        wire.send(control, _preload(wire.receive(control)))
+        control.send(_preload(control.receive()))
         while True:
-            command, *arguments = wire.receive(control)
+            command, *arguments = control.receive()
             if command == "fork":
-                _, (channel_fd, log_fd), _, _ = socket.recv_fds(control, 1, 2)
+                _, files, _, _ = socket.recv_fds(control.channel, 1, 3)
                 if (pid := os.fork()) == 0:
                     control.close()
-                    _work(socket.socket(fileno=channel_fd), log_fd, *arguments)
-                os.close(channel_fd)
-                os.close(log_fd)
+                    _work(files, *arguments)
+                for file in files:
+                    os.close(file)
                 children.add(pid)
-                wire.send(control, pid)
+                control.send(pid)
             else:
                 children.remove(arguments[0])
-                wire.send(control, _reap(arguments[0]))
+                control.send(_reap(arguments[0]))
     except (EOFError, ConnectionError):
         pass  # The scan's process has closed its end, or was killed.
     finally:
@@ -68,17 +68,19 @@ def _reap(pid: int) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def _work(channel: socket.socket, log: int, folder: Path, environment: dict[str, str]) -> NoReturn:
+def _work(files: list[int], folder: Path, environment: dict[str, str]) -> NoReturn:
     code = 1
     try:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        channel, shelf, log = files
+        wire = Wire(socket.socket(fileno=channel), shelf)
         os.environ.update(environment)
         os.chdir(folder)
         os.dup2(log, 1)
         os.dup2(log, 2)
         with suppress(EOFError, ConnectionError):
             while True:
-                wire.send(channel, _answer(channel))
+                wire.send(_answer(*wire.receive()))
         code = 0
     except BaseException:
         traceback.print_exc()
@@ -87,8 +89,7 @@ def _work(channel: socket.socket, log: int, folder: Path, environment: dict[str,
         os._exit(code)
 
 
-def _answer(channel: socket.socket) -> tuple[bool, Any]:
-    function, arguments = wire.receive(channel)
+def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[bool, Any]:
     try:
         return True, function(*arguments)
     except Exception:

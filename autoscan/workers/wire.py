@@ -2,59 +2,95 @@
 
 from __future__ import annotations
 
+import mmap
+import os
 import pickle
 import socket
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 #: The pickle's size, and the number of arrays beside it.
 _HEADER = struct.Struct("<QQ")
+#: An array's size and its place on the shelf.
+_ARRAY = struct.Struct("<Qq")
+_IN_THE_SOCKET = -1
 _SMALLEST_APART = 1 << 15
-_ROOM = 4 << 20
+_SOCKET_ROOM = 4 << 20
+_SHELF_ROOM = 32 << 20
 
 
-def widen(channel: socket.socket) -> None:
-    """With room for a whole message, sender and receiver need not take turns."""
-    channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _ROOM)
+def new_shelf() -> int:
+    """Memory for both ends of a wire to map. Only the pages that get used count."""
+    shelf = os.memfd_create("autoscan-shelf")
+    with suppress(OSError):  # A limit on the size of files applies here too, and leaves the shelf empty.
+        os.ftruncate(shelf, _SHELF_ROOM)
+    return shelf
 
 
-def send(channel: socket.socket, message: Any, while_waiting: Callable[[], None] = lambda: None) -> None:
-    apart: list[memoryview] = []
+class Wire:
+    """One end. With a shelf the two ends must take turns, since each message overwrites the last one's arrays."""
 
-    def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-        if is_large := buffer.raw().nbytes >= _SMALLEST_APART:
-            apart.append(buffer.raw())
-        return not is_large
+    def __init__(self, channel: socket.socket, shelf: int | None = None) -> None:
+        self.channel = channel
+        # A socket allocates fresh pages for all that it carries, which costs several times a copy.
+        self._shelf = memoryview(mmap.mmap(shelf, 0) if shelf is not None and os.fstat(shelf).st_size else b"")
+        # With room for a whole message, the sender need not wait for the receiver.
+        channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_ROOM)
 
-    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_inside)
-    head = struct.pack(f"<{len(apart) + 2}Q", len(payload), len(apart), *map(len, apart))
-    for rest in (memoryview(head + payload), *apart):
+    def send(self, message: Any, while_waiting: Callable[[], None] = lambda: None) -> None:
+        arrays: list[bytes] = []
+        overflow: list[memoryview] = []
+        used = 0
+
+        def stays_inside(buffer: pickle.PickleBuffer) -> bool:
+            nonlocal used
+            size = len(array := buffer.raw())
+            if size < _SMALLEST_APART:
+                return True
+            if used + size <= len(self._shelf):
+                self._shelf[used : used + size] = array
+                arrays.append(_ARRAY.pack(size, used))
+                used += size
+            else:
+                overflow.append(array)
+                arrays.append(_ARRAY.pack(size, _IN_THE_SOCKET))
+            return False
+
+        payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_inside)
+        for rest in (memoryview(b"".join((_HEADER.pack(len(payload), len(arrays)), *arrays, payload))), *overflow):
+            while rest:
+                try:
+                    rest = rest[self.channel.send(rest) :]
+                except TimeoutError:
+                    while_waiting()
+
+    def receive(self, while_waiting: Callable[[], None] = lambda: None) -> Any:
+        """The next message, or EOFError. `while_waiting` is called at each of the socket's time-outs."""
+        length, count = _HEADER.unpack(self._read(_HEADER.size, while_waiting))
+        places = _ARRAY.iter_unpack(self._read(_ARRAY.size * count, while_waiting)) if count else ()
+        payload = self._read(length, while_waiting)
+        arrays = [
+            self._read(size, while_waiting) if at == _IN_THE_SOCKET else bytearray(self._shelf[at : at + size])
+            for size, at in places
+        ]
+        return pickle.loads(payload, buffers=arrays)
+
+    def close(self) -> None:
+        self.channel.close()
+        self._shelf = memoryview(b"")
+
+    def _read(self, size: int, while_waiting: Callable[[], None]) -> bytearray:
+        buffer = bytearray(size)
+        rest = memoryview(buffer)
         while rest:
             try:
-                rest = rest[channel.send(rest) :]
+                count = self.channel.recv_into(rest)
             except TimeoutError:
                 while_waiting()
-
-
-def receive(channel: socket.socket, while_waiting: Callable[[], None] = lambda: None) -> Any:
-    """The next message, or EOFError. `while_waiting` is called at each of the socket's time-outs."""
-    length, count = _HEADER.unpack(_read(channel, _HEADER.size, while_waiting))
-    sizes = struct.unpack(f"<{count}Q", _read(channel, 8 * count, while_waiting)) if count else ()
-    payload = _read(channel, length, while_waiting)
-    return pickle.loads(payload, buffers=[_read(channel, size, while_waiting) for size in sizes])
-
-
-def _read(channel: socket.socket, size: int, while_waiting: Callable[[], None]) -> bytearray:
-    buffer = bytearray(size)
-    rest = memoryview(buffer)
-    while rest:
-        try:
-            count = channel.recv_into(rest)
-        except TimeoutError:
-            while_waiting()
-            continue
-        if not count:
-            raise EOFError
-        rest = rest[count:]
-    return buffer
+                continue
+            if not count:
+                raise EOFError
+            rest = rest[count:]
+        return buffer

@@ -8,14 +8,13 @@ import os
 import re
 import shutil
 import signal
-import socket
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from autoscan.workers import wire
 from autoscan.workers.launcher import Closed, Launcher
+from autoscan.workers.wire import Wire
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.05
@@ -49,7 +48,7 @@ class Worker:
         self.warmed: dict[str, list[str]] = {}
         #: The caller's copy of what it has left in this process.
         self.kept: object = None
-        self._channel: socket.socket
+        self._wire: Wire
         self._folder: Path
         #: The process's statm file. It is read after every program, and opening it costs more than reading it.
         self._sizes: int | None = None
@@ -62,12 +61,12 @@ class Worker:
         """Run a module-level function in the worker, starting one if need be."""
         os.ftruncate(self._log.fileno(), 0)
         if self.pid is None:
-            self.pid, self._channel, self._folder = self._launcher.fork(self._environment, self._log.fileno())
-            self._channel.settimeout(_POLL_SECONDS)
+            self.pid, self._wire, self._folder = self._launcher.fork(self._environment, self._log.fileno())
+            self._wire.channel.settimeout(_POLL_SECONDS)
         watch = self._watcher(timeout)
         try:
-            wire.send(self._channel, (function, arguments), watch)
-            returned, value = wire.receive(self._channel, watch)
+            self._wire.send((function, arguments), watch)
+            returned, value = self._wire.receive(watch)
         except (EOFError, ConnectionError):
             log = self.log()
             lost = death(self.stop())
@@ -107,7 +106,7 @@ class Worker:
 
     def _release(self) -> None:
         if self.pid is not None:
-            self._channel.close()
+            self._wire.close()
             shutil.rmtree(self._folder, ignore_errors=True)
         if self._sizes is not None:
             os.close(self._sizes)
