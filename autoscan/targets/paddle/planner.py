@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from autoscan.oracle.nodes import Partition
 from autoscan.targets.base import Declined, Job
@@ -107,15 +107,24 @@ def _pass_list(job: Job) -> list[str]:
 
 
 def _apply_passes(names: list[str], graph: Any, job: Job, changed: dict[str, bool]) -> None:
-    before = _op_marks(graph)
+    before = _Snapshot.of(graph)
     for name in names:
-        _apply_pass(name, graph, job)
-        after = _op_marks(graph)
-        changed[name], before = changed.get(name, False) or after != before, after
+        _pass_for(name, job, before).apply(graph)
+        after = _Snapshot.of(graph)
+        changed[name], before = changed.get(name, False) or after.ops != before.ops, after
 
 
-def _op_marks(graph: Any) -> set[tuple[int, str]]:
-    return {(node.id(), node.op().type()) for node in graph.nodes() if node.is_op() and node.op()}
+class _Snapshot(NamedTuple):
+    #: Each op's type, by its node's number.
+    ops: dict[int, str]
+    #: Never read, as a pass may free what they wrap. While they live, the next snapshot need not make them again.
+    wrappers: Any
+
+    @classmethod
+    def of(cls, graph: Any) -> _Snapshot:
+        nodes = graph.nodes()
+        ops = {node.id(): op for node in nodes if node.is_op() and (op := node.op())}
+        return cls({number: op.type() for number, op in ops.items()}, (nodes, ops))
 
 
 def _op_nodes(graph: Any) -> list[Any]:
@@ -156,14 +165,14 @@ def _plain_pass(name: str, dynamic: bool, int8: bool) -> Any:
     return ir_pass
 
 
-def _apply_pass(name: str, graph: Any, job: Job) -> None:
+def _pass_for(name: str, job: Job, graph: _Snapshot) -> Any:
     settings = (name, job.variant.dynamic_shape, job.variant.precision == "int8")
-    if name == "split_layernorm_to_math_ops_pass":  # The one pass that reads the ranges.
-        ir_pass, ends = _plain_pass.__wrapped__(*settings), shape_maps(job.ranges)
-        set_attrs(ir_pass, {f"{key}_input_shape": ends[key[:3]] for key in ("min", "max", "optim")})
-    else:
-        ir_pass = _plain_pass(*settings)
-    ir_pass.apply(graph)
+    # The one pass that reads the ranges, which it does for each layer_norm that it finds.
+    if name != "split_layernorm_to_math_ops_pass" or "layer_norm" not in graph.ops.values():
+        return _plain_pass(*settings)
+    ir_pass, ends = _plain_pass.__wrapped__(*settings), shape_maps(job.ranges)
+    set_attrs(ir_pass, {f"{key}_input_shape": ends[key[:3]] for key in ("min", "max", "optim")})
+    return ir_pass
 
 
 def _subgraph_pass(job: Job, desc: Any, min_subgraph_size: int, as_calibration: bool = False) -> Any:
