@@ -1,4 +1,8 @@
-"""Every known fault's case must still fail in its way, so that a fixed fault is noticed."""
+"""Every known fault's case must still fail in its way, so that a fixed fault is noticed.
+
+oneDNN and OpenVINO choose kernels by processor, so give a case sizes that fail with AVX2 and with AVX-512.
+ONEDNN_MAX_CPU_ISA=AVX2 tries the first on a processor that has both.
+"""
 
 from pathlib import Path
 
