@@ -26,6 +26,8 @@ from autoscan.errors import UsageError
 #: Trials queued for each lane, so that lanes stay busy while a batch is drawn or a finding is shrunk.
 _AHEAD = 8
 _AHEAD_WHEN_TIMED = 2
+#: A batch takes as long to draw for two lanes as for many.
+_LEAST_AHEAD = 64
 _GRACE = 5.0
 
 
@@ -74,7 +76,8 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
 
 def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator[events.Event]:
     is_timed = deadline < math.inf
-    room = session.settings.workers * (_AHEAD_WHEN_TIMED if is_timed else _AHEAD)
+    lanes = session.settings.workers
+    room = lanes * _AHEAD_WHEN_TIMED if is_timed else max(lanes * _AHEAD, _LEAST_AHEAD)
     unfinished: set[Future[Result]] = set()
     ended: SimpleQueue[Future[Result]] = SimpleQueue()
     while streams:
