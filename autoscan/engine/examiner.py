@@ -61,7 +61,7 @@ class _Examiner:
         self._session, self._lane, self._tester, self._program = session, lane, tester, program
 
     def examine(self, trial: Trial, confirms: bool, deadline: float) -> Result:
-        started = time.monotonic()
+        started, were_warm = time.monotonic(), [worker for worker in self._lane.workers() if worker.warmed]
         checks = [task.check for task in trial.tasks if task.withheld is None]
         runner = Runner(self._session, self._lane, self._program, checks)
         result = Result(trial, notices=runner.notices)
@@ -77,7 +77,9 @@ class _Examiner:
         self._lane.recent.append(self._program)
         for worker in self._lane.workers():
             worker.recycle_if_grown()
-        result.seconds = time.monotonic() - started
+        # A worker's start is charged to the program that lost the last one, and not to the one that came next.
+        starts = (w.warm_up_seconds * ((w in were_warm) - bool(w.warmed)) for w in self._lane.workers())
+        result.cost = time.monotonic() - started + sum(starts)
         return result
 
     def _verdict(self, runner: Runner, task: Task, confirms: bool) -> Verdict:

@@ -69,4 +69,5 @@ class Result:
     invalid: str | None = None
     #: What targets said as they warmed up.
     notices: list[str] = field(default_factory=list)
-    seconds: float = 0.0
+    #: The seconds that count against its source's share of a time budget.
+    cost: float = 0.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -180,7 +181,9 @@ class Runner:
         said: list[str] | UsageError
         for _ in range(2):  # The reference may have damaged this worker, so only a fresh one's death counts.
             try:
+                started = time.monotonic()
                 said = call_patiently(worker, hosted.warm_up, target, timeout=START_TIMEOUT)
+                worker.warm_up_seconds = time.monotonic() - started
                 break
             except WorkerLost as lost:
                 said = UsageError(f"target {target.name} does not start: {lost}. {lost.log.strip()[-400:]}")

@@ -140,7 +140,7 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
     yield events.ProgramChecked(stream.source.name, result)
     yield from report_failures(session, stream.source, result, deadline)
     stream.source.observe(result)
-    stream.seconds += result.seconds + time.monotonic() - started
+    stream.seconds += result.cost + time.monotonic() - started
     stream.finished += 1
 
 

@@ -25,6 +25,7 @@ from autoscan.targets.paddle.predictor import (
     pass_list,
     require_passes,
 )
+from autoscan.targets.paddle.tactic_clock import brief_timing
 from autoscan.targets.tensorrt_plan import NEEDS_GPU_WHEEL
 from autoscan.workers.inside import printed, scratch_folder
 
@@ -114,7 +115,8 @@ def _build_and_run(job: Job, folder: Path) -> Outcome:
         # This run is plain Paddle and checks nothing. The table is written when its predictor goes.
         Predictor(make_config(setup, job.model, folder)).run(job.program.inputs)
         _raise_on_failure("calibrating")
-    predictor = Predictor(make_config(setup, job.model, folder))
+    with brief_timing():
+        predictor = Predictor(make_config(setup, job.model, folder))
     desc = predictor.program()
     partition = trt_setup.partition_of(block_ops(desc.block(0)), desc)
     engines = {path: path.stat().st_mtime_ns for path in folder.rglob("trt_serialized_*")}

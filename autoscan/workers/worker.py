@@ -46,6 +46,8 @@ class Worker:
         self.pid: int | None = None
         #: What has been warmed up in this process, and what it said, for the caller to keep. A new process starts cold.
         self.warmed: dict[str, list[str]] = {}
+        #: How long the last warm-up took, and so what it costs to lose the process.
+        self.warm_up_seconds = 0.0
         #: The caller's copy of what it has left in this process.
         self.kept: object = None
         self._wire: Wire
