@@ -19,13 +19,14 @@ from autoscan.targets.paddle import gpu, planner, trt_pir, trt_setup, wheel
 from autoscan.targets.paddle.builder import build_model, infer_layouts
 from autoscan.targets.paddle.predictor import (
     Predictor,
+    Setup,
     block_ops,
     computing_ops,
     make_config,
     pass_list,
     require_passes,
 )
-from autoscan.targets.paddle.tactic_clock import brief_timing
+from autoscan.targets.paddle.quick_builds import quick_builds
 from autoscan.targets.tensorrt_plan import NEEDS_GPU_WHEEL
 from autoscan.workers.inside import printed, scratch_folder
 
@@ -115,8 +116,12 @@ def _build_and_run(job: Job, folder: Path) -> Outcome:
         # This run is plain Paddle and checks nothing. The table is written when its predictor goes.
         Predictor(make_config(setup, job.model, folder)).run(job.program.inputs)
         _raise_on_failure("calibrating")
-    with brief_timing():
-        predictor = Predictor(make_config(setup, job.model, folder))
+    with quick_builds():
+        return _checked(job, setup, folder, batches)
+
+
+def _checked(job: Job, setup: Setup, folder: Path, batches: dict[str, int]) -> Outcome:
+    predictor = Predictor(make_config(setup, job.model, folder))
     desc = predictor.program()
     partition = trt_setup.partition_of(block_ops(desc.block(0)), desc)
     engines = {path: path.stat().st_mtime_ns for path in folder.rglob("trt_serialized_*")}

@@ -8,7 +8,7 @@ from autoscan.tester.sites import Site
 from . import BOTH, fault
 
 
-@fault("", "onednn passes tensorrt-plan", "error", paddle=BOTH)
+@fault("", "onednn passes tensorrt-plan tensorrt", "error", paddle=BOTH)
 def folding_runs_the_fetch(op: Site, scene: Scene) -> bool:
     """Where a fetched tensor depends on no feed, constant_folding_pass tries to fold the fetch op too, and raises."""
     is_constant = not any(name in scene.program.inputs for name in op.op.input_names)

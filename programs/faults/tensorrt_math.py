@@ -191,3 +191,23 @@ def trt_cumsum_ignores_modes(op: Site, scene: Scene) -> bool:
 def trt_cumsum_of_scalar(op: Site, scene: Scene) -> bool:
     """Of a tensor of rank 0 the engine gives one of shape [1]."""
     return op.rank() == 0
+
+
+@_fault("cumsum", "tensorrt", "value")
+def trt_cumsum_of_vector_starts_anywhere(op: Site, scene: Scene) -> bool:
+    """The running sum of a vector that the engine has computed starts from stale memory, instead of 0."""
+    return op.rank() == 1 and op.producer() is not None
+
+
+@_fault("prelu", "tensorrt", "crash")
+def trt_prelu_of_scalar_alpha(op: Site, scene: Scene) -> bool:
+    """The converter reads the number of channels from Alpha's first dimension, which a scalar does not have."""
+    return scene.variant.dynamic_shape and op.rank("Alpha") == 0
+
+
+@_fault(_ARITHMETIC, "tensorrt", _ANY)
+def trt_static_operands_of_unequal_rank(op: Site, scene: Scene) -> bool:
+    """With static shapes each operand's first axis is taken for the batch, even where the shorter one starts at a
+    later axis of the other. The teller should leave such an op to Paddle."""
+    is_fed = not (op.is_weight("X") or op.is_weight("Y"))
+    return _is_static(op, scene) and is_fed and op.rank() != op.rank("Y") and op.attr("axis", -1) != 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import numpy as np
@@ -292,3 +293,23 @@ def trt_removed_quantisation_renames_output(op: Site, scene: Scene) -> bool:
         op.name("Y" if "Y" in op.op.outputs else "Out") in scene.program.outputs
         and scene.failure.signature == "outputs"
     )
+
+
+@engine_fault("nearest_interp", TRT, "value", side="convention")
+def trt_nearest_ignores_fractional_scale(op: Site, scene: Scene) -> bool:
+    """Where the size times the scale is no whole number, Paddle samples by the ratio of the two sizes, and TensorRT
+    by the scale."""
+    return any(axis.scale and axis.size * axis.scale != axis.out for axis in geometry.resizes(op))
+
+
+@engine_fault("instance_norm", TRT, "value")
+def trt_instance_norm_of_one_pixel(op: Site, scene: Scene) -> bool:
+    """The plugin scales before it subtracts the mean. With no variance that scale is huge, and digits are lost."""
+    return math.prod(op.shape()[2:]) == 1
+
+
+@engine_fault("pool3d", TRT, "crash")
+def trt_pool3d_plugin_needs_fixed_channels(op: Site, scene: Scene) -> bool:
+    """The plugin for adaptive and ceil-mode pooling aborts where the channels move. The teller should refuse that."""
+    is_plugin = (op.attr("adaptive") or op.attr("ceil_mode")) and not op.attr("global_pooling")
+    return bool(is_plugin) and _moves(op.shape()[1], scene)

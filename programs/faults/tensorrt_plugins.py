@@ -36,3 +36,10 @@ def generic_pad3d_aborts_on_padding_tensor(op: Site, scene: Scene) -> bool:
     """Where the paddings come as a tensor, the plugin aborts as it gathers its kernel's attributes."""
     is_generic = op.attr("mode") == "circular" or op.attr("data_format") == "NDHWC"
     return scene.variant.dynamic_shape and is_generic and op.has("Paddings")
+
+
+@_fault("argsort scatter scatter_nd_add pad pad3d")
+def generic_plugin_takes_only_floats(op: Site, scene: Scene) -> bool:
+    """The teller accepts integer tensors, for which the plugin offers no format, and the build fails."""
+    is_converted = op.type == "pad3d" and op.attr("mode") != "circular" and op.attr("data_format") != "NDHWC"
+    return scene.variant.dynamic_shape and "int" in op.dtype() and not is_converted

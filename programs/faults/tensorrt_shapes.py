@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import re
+
 from autoscan.targets.paddle.wheel import DTYPE_CODES
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
 from .movement import given_integers, may_move, shortest_axes
 from .tensorrt_nn import FAILS, GOES_WRONG, TRT, engine_fault
+
+_UNKNOWN_SIZE = re.compile(r"shape of trt subgraph is \[[^]]*-1")
+
+
+def _is_int(op: Site) -> bool:
+    return "int" in op.dtype()
 
 
 def _is_static(scene: Scene) -> bool:
@@ -113,8 +121,8 @@ def trt_tile_repeats_batch(op: Site, scene: Scene) -> bool:
 
 @engine_fault("pad", TRT, "crash")
 def trt_pads_batch_of_matrix(op: Site, scene: Scene) -> bool:
-    """With static shapes a matrix has one dimension beside its batch, and TensorRT's padding needs two."""
-    return _is_static(scene) and op.rank() == 2
+    """With static shapes TensorRT's padding needs three dimensions beside the batch. The teller takes fewer."""
+    return _is_static(scene) and op.rank() in (2, 3)
 
 
 @engine_fault("roll", TRT, "error")
@@ -275,3 +283,52 @@ def trt_range_of_fed_floats(op: Site, scene: Scene) -> bool:
 def trt_pad_needs_four_dimensions(op: Site, scene: Scene) -> bool:
     """With dynamic shapes the teller accepts lower ranks, but TensorRT's padding layer needs four dimensions."""
     return not _is_static(scene) and op.rank() < 4 and "at least 4 dimensions" in scene.failure.log
+
+
+@engine_fault("pad", TRT, "crash")
+def trt_pad_of_integers(op: Site, scene: Scene) -> bool:
+    """TensorRT's padding layer takes only floats. The teller should leave integers to Paddle."""
+    return _is_int(op)
+
+
+@engine_fault("tile", TRT, "value")
+def trt_tile_scrambles_bools(op: Site, scene: Scene) -> bool:
+    """TensorRT's wrapping slice, which the converter uses, gives wrong values for the repeats of a bool tensor."""
+    return op.dtype() == "bool" and op.shape("Out") != op.shape()
+
+
+@engine_fault("tile squeeze2 transpose transpose2", TRT, "crash")
+def trt_static_moves_no_bools(op: Site, scene: Scene) -> bool:
+    """With an implicit batch TensorRT has no kernel that moves bools. The teller should leave them to Paddle."""
+    return _is_static(scene) and op.dtype() == "bool" and op.rank() > 1
+
+
+@engine_fault("stack", TRT, "crash")
+def trt_cannot_stack_bool(op: Site, scene: Scene) -> bool:
+    """An assertion of TensorRT's builder fails when bool tensors are stacked. The teller should refuse them."""
+    return not _is_static(scene) and op.dtype() == "bool"
+
+
+@engine_fault("top_k", TRT, "dtype")
+def trt_top_k_indices_stay_int32(op: Site, scene: Scene) -> bool:
+    """The indices are int64, but leave the engine as TensorRT's int32."""
+    return scene.failure.signature == "int64 as int32"
+
+
+@engine_fault("top_k_v2 arg_max arg_min", TRT, "value")
+def trt_top_k_along_early_axis(op: Site, scene: Scene) -> bool:
+    """Along the fourth axis from the end of five, TensorRT's TopK writes only one item of the batch."""
+    return op.rank() == 5 and op.attr("axis", -1) % 5 == 1
+
+
+@engine_fault("strided_slice", TRT, "shape")
+def trt_strided_slice_to_scalar(op: Site, scene: Scene) -> bool:
+    """A slice that drops every axis has shape [1] in Paddle, and leaves the engine as a scalar."""
+    return len(op.attr("decrease_axis", [])) == op.rank("Input")
+
+
+@engine_fault("", TRT, "error")
+def trt_static_engine_fed_unknown_size(op: Site, scene: Scene) -> bool:
+    """With static shapes, a size that is known only at run time raises as its engine is built. The teller should
+    leave the ops that read it to Paddle."""
+    return _is_static(scene) and _UNKNOWN_SIZE.search(scene.failure.message) is not None

@@ -51,6 +51,11 @@ def arg_max(X, axis, keepdims=False, flatten=False, dtype=3):
     return places.astype(choose({-1: "int64", 2: "int32", 3: "int64"}, dtype))
 
 
+@define("argsort", outputs="Out Indices")
+def argsort(X, axis=-1, descending=False):
+    return top_k(X, k=X.shape[axis], axis=axis, largest=descending)
+
+
 @define("top_k top_k_v2", outputs="Out Indices")
 def top_k(X, K=None, k=1, axis=-1, largest=True, sorted=True):
     require(sorted, "sorted, since the order is otherwise open")
