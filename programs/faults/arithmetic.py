@@ -102,10 +102,10 @@ def teller_misreads_truth_dims(op: Site, scene: Scene) -> bool:
     return not scene.variant.dynamic_shape and 'desc.GetAttr("dim")' in scene.failure.message
 
 
-@fault("cast", PLAN, "error nodes dtype", paddle=PADDLE_2)
+@fault("cast", PLAN, "error nodes dtype shape", paddle=PADDLE_2)
 def amp_pass_drops_cast_at_edge(op: Site, scene: Scene) -> bool:
     """trt_remove_amp_strategy_op_pass removes every cast between float32 and float16, even one whose result is
-    fetched. The output then has the wrong dtype, or the pass raises. Such a cast should stay."""
+    fetched. The output then has the wrong dtype or name, or the pass raises. Such a cast should stay."""
     is_half = {op.attr("in_dtype"), op.attr("out_dtype")} == {DTYPE_CODES["float16"], DTYPE_CODES["float32"]}
     is_refused = scene.failure.kind != "error" or "'tensor_desc' is not supported" in scene.failure.message
     return is_half and is_refused

@@ -30,13 +30,13 @@ _WITH_LAYOUT = (
 _ANY = "value shape error crash"
 
 
-def _after(op: Site, op_types: str, through: str = "") -> Iterator[Site]:
+def after(op: Site, op_types: str, through: str = "") -> Iterator[Site]:
     """The ops of those types that read its result, at once or after ops that a pass can fold away."""
     for reader in op.consumers():
         if reader.op is not op.op and reader.type in op_types.split():
             yield reader
         if reader.op is not op.op and reader.type in through.split():
-            yield from _after(reader, op_types, through)
+            yield from after(reader, op_types, through)
 
 
 def _misses_tensor(scene: Scene) -> bool:
@@ -61,15 +61,15 @@ def _is_shared(op: Site) -> bool:
 @fault(f"{_CONVS} {_PRODUCTS} {_ARITHMETIC} softplus", "onednn", "value", paddle=BOTH)
 def onednn_second_activation_replaces_first(op: Site, scene: Scene) -> bool:
     """The activation fuse passes overwrite an activation that is already fused, so the first of two is lost."""
-    firsts = _after(op, _POST_OPS, through=_FOLDED)
-    return any(any(_after(first, _POST_OPS, through="dropout concat")) for first in firsts)
+    firsts = after(op, _POST_OPS, through=_FOLDED)
+    return any(any(after(first, _POST_OPS, through="dropout concat")) for first in firsts)
 
 
 @fault(_CONVS, ONEDNN, _ANY, paddle=BOTH)
 def conv_bias_pass_takes_any_vector(op: Site, scene: Scene) -> bool:
     """The convolution's bias passes fold in any vector of weights that is added, even one that lies along another
     axis or has a single element. Only one with an element for each channel is a bias."""
-    for add in _after(op, "elementwise_add", through="elementwise_add batch_norm affine_channel dropout"):
+    for add in after(op, "elementwise_add", through="elementwise_add batch_norm affine_channel dropout"):
         slot = "Y" if add.rank("Y") == 1 else "X"
         if add.rank(slot) == 1 and add.name(slot) not in scene.program.inputs and add.rank("Out") == 4:
             axis = _channel_axis(op)
@@ -81,21 +81,21 @@ def conv_bias_pass_takes_any_vector(op: Site, scene: Scene) -> bool:
 @fault(_CONVS, f"passes {ONEDNN}", _ANY, paddle=BOTH)
 def conv_bn_pass_ignores_layouts(op: Site, scene: Scene) -> bool:
     """The conv_bn passes fold a batch_norm into the filter even when the two disagree on the channel axis."""
-    norms = _after(op, "batch_norm affine_channel", through="elementwise_add batch_norm dropout")
+    norms = after(op, "batch_norm affine_channel", through="elementwise_add batch_norm dropout")
     return any(is_channels_last(norm) != is_channels_last(op) for norm in norms)
 
 
 @fault("conv2d", PLAN, "crash", paddle=PADDLE_2)
 def conv_add_pass_needs_stored_filter(op: Site, scene: Scene) -> bool:
     """conv_elementwise_add_fuse_pass follows a null pointer when the filter is fed. It should leave the ops alone."""
-    return not op.is_weight("Filter") and any(_after(op, "elementwise_add", through="dropout"))
+    return not op.is_weight("Filter") and any(after(op, "elementwise_add", through="dropout"))
 
 
 @fault(_PRODUCTS, "onednn", _ANY, paddle=BOTH)
 def matmul_add_pass_ignores_broadcast(op: Site, scene: Scene) -> bool:
     """matmul_elementwise_add's pass fuses any addend. It drops `axis`, and keeps the product's shape where the
     addend is the larger. Only one that broadcasts from the end into the product can be fused."""
-    for add in _after(op, "elementwise_add", through="scale dropout"):
+    for add in after(op, "elementwise_add", through="scale dropout"):
         gap = abs(add.rank("X") - add.rank("Y"))
         if add.attr("axis", -1) not in (-1, gap) or add.shape("Out") != op.shape("Out"):
             return True
@@ -105,33 +105,33 @@ def matmul_add_pass_ignores_broadcast(op: Site, scene: Scene) -> bool:
 @fault(f"{_ARITHMETIC} {_CONVS} {_PRODUCTS} softplus", "onednn", "value", paddle=BOTH)
 def onednn_fused_clip_ignores_tensors(op: Site, scene: Scene) -> bool:
     """The activation fuse passes take a clip's `min` and `max`, even where the tensors Min and Max override them."""
-    return any(clip.has("Min") or clip.has("Max") for clip in _after(op, "clip", through=_FOLDED))
+    return any(clip.has("Min") or clip.has("Max") for clip in after(op, "clip", through=_FOLDED))
 
 
 @fault(f"{_ARITHMETIC} {_CONVS} {_PRODUCTS} softplus", "onednn", "value", paddle=BOTH, side="convention")
 def only_fused_activation_reads_attribute(op: Site, scene: Scene) -> bool:
     """relu6 and swish ignore the retired `threshold` and `beta`. Once fused into the op before, they apply them."""
-    fused = _after(op, "relu6 swish", through=_FOLDED)
+    fused = after(op, "relu6 swish", through=_FOLDED)
     return any(act.attr("threshold", 6) != 6 or act.attr("beta", 1) != 1 for act in fused)
 
 
 @fault("conv2d depthwise_conv2d", "onednn", "value", paddle=BOTH)
 def concat_activation_pass_changes_shared_conv(op: Site, scene: Scene) -> bool:
     """An activation after a concat is moved into the convolutions before it, even where another op reads one."""
-    ends = [op, *_after(op, f"{_POST_OPS} elementwise_add", through="elementwise_add")]
-    return any(_is_shared(end) and any(_after(concat, _POST_OPS)) for end in ends for concat in _after(end, "concat"))
+    ends = [op, *after(op, f"{_POST_OPS} elementwise_add", through="elementwise_add")]
+    return any(_is_shared(end) and any(after(concat, _POST_OPS)) for end in ends for concat in after(end, "concat"))
 
 
 @fault("matmul_v2 matmul", "passes onednn", "error", paddle=BOTH)
 def matmul_scale_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
     """The matmul_scale passes remove the product's result even where something else reads it."""
-    return _is_shared(op) and any(_after(op, "scale dropout")) and _misses_tensor(scene)
+    return _is_shared(op) and any(after(op, "scale dropout")) and _misses_tensor(scene)
 
 
 @fault("matmul matmul_v2", "onednn", "error", paddle=BOTH)
 def matmul_transpose_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
     """matmul_transpose_reshape's pass loses the result of one of its three ops where that has a second use."""
-    chains = [(op, each, reshape) for each in _after(op, "transpose2") for reshape in _after(each, "reshape2")]
+    chains = [(op, each, reshape) for each in after(op, "transpose2") for reshape in after(each, "reshape2")]
     return _misses_tensor(scene) and any(_is_shared(made) for chain in chains for made in chain)
 
 
@@ -139,8 +139,8 @@ def matmul_transpose_pass_drops_shared_product(op: Site, scene: Scene) -> bool:
 def squared_mat_sub_pass_drops_shared_term(op: Site, scene: Scene) -> bool:
     """squared_mat_sub_fuse_pass removes the terms of its formula even where something else reads one."""
     if op.type == "fill_constant":
-        return _misses_tensor(scene) and _is_shared(op) and any(_after(op, "elementwise_mul"))
-    gaps = _after(op, "elementwise_sub", through="matmul square")
+        return _misses_tensor(scene) and _is_shared(op) and any(after(op, "elementwise_mul"))
+    gaps = after(op, "elementwise_sub", through="matmul square")
     return _misses_tensor(scene) and any(_is_shared(op) or _is_shared(gap) for gap in gaps)
 
 
@@ -148,33 +148,33 @@ def squared_mat_sub_pass_drops_shared_term(op: Site, scene: Scene) -> bool:
 def matmul_add_pass_misaligns_vector_product(op: Site, scene: Scene) -> bool:
     """A product with a vector has one axis fewer than oneDNN computes, and a fused addend is lined up with the
     wrong ones."""
-    return 1 in (op.rank("X"), op.rank("Y")) and any(_after(op, "elementwise_add", through="scale dropout"))
+    return 1 in (op.rank("X"), op.rank("Y")) and any(after(op, "elementwise_add", through="scale dropout"))
 
 
 @fault(_CONVS, "passes onednn", "value", paddle=BOTH)
 def conv_bn_pass_ignores_batch_statistics(op: Site, scene: Scene) -> bool:
     """The conv_bn passes fold in the running statistics even where `trainable_statistics` asks for the batch's."""
-    return any(map(_uses_batch_statistics, _after(op, "batch_norm", through="elementwise_add batch_norm dropout")))
+    return any(map(_uses_batch_statistics, after(op, "batch_norm", through="elementwise_add batch_norm dropout")))
 
 
 @fault("batch_norm", "onednn", "error", paddle=BOTH)
 def batch_norm_act_pass_refuses_batch_statistics(op: Site, scene: Scene) -> bool:
     """batch_norm_act_fuse_pass raises on a batch_norm that it cannot fuse. It should leave the ops alone."""
-    return any(_after(op, "relu")) and "The BatchNorm+Act fusion may happen only" in scene.failure.message
+    return any(after(op, "relu")) and "The BatchNorm+Act fusion may happen only" in scene.failure.message
 
 
 @fault("elementwise_pow", "passes onednn", "value", paddle=BOTH)
 def layer_norm_pass_ignores_exponent(op: Site, scene: Scene) -> bool:
     """layer_norm_fuse_pass takes any power of the centred values for their square."""
     exponent, before = op.values("Y"), op.producer()
-    is_pattern = before is not None and before.type == "elementwise_sub" and any(_after(op, "reduce_mean"))
+    is_pattern = before is not None and before.type == "elementwise_sub" and any(after(op, "reduce_mean"))
     return is_pattern and exponent is not None and bool((exponent != 2).any())
 
 
 @fault("batch_norm", "onednn", "error", paddle=BOTH)
 def batch_norm_act_pass_drops_shared_result(op: Site, scene: Scene) -> bool:
     """batch_norm_act_fuse_pass removes the normalised tensor even where something else reads it."""
-    return _is_shared(op) and any(_after(op, "relu")) and _misses_tensor(scene)
+    return _is_shared(op) and any(after(op, "relu")) and _misses_tensor(scene)
 
 
 @fault(_ARITHMETIC, "onednn", "error shape", paddle=PADDLE_3)
@@ -182,7 +182,7 @@ def onednn_fused_elementwise_drops_axis(op: Site, scene: Scene) -> bool:
     """Once an activation, a scale or an unsqueeze2 is fused into it, an elementwise op infers its shape as if it
     had no `axis`, with its operands lined up at the end."""
     is_slid = op.attr("axis", -1) not in (-1, abs(op.rank("X") - op.rank("Y")))
-    return is_slid and any(_after(op, f"{_POST_OPS} scale unsqueeze2 dropout"))
+    return is_slid and any(after(op, f"{_POST_OPS} scale unsqueeze2 dropout"))
 
 
 @fault("unsqueeze2", ONEDNN, _ANY, paddle=BOTH)
@@ -204,19 +204,19 @@ def onednn_fused_reshape_ignores_shape_input(op: Site, scene: Scene) -> bool:
 @fault("transpose2", ONEDNN, _ANY, paddle=BOTH)
 def onednn_vector_transpose_drops_fused_reshape(op: Site, scene: Scene) -> bool:
     """The fused transpose only copies a tensor of rank 0 or 1, and skips the reshape that was fused into it."""
-    return op.rank() <= 1 and any(_after(op, "reshape2 unsqueeze2"))
+    return op.rank() <= 1 and any(after(op, "reshape2 unsqueeze2"))
 
 
 @fault(_CONVS, "passes", _ANY, paddle=BOTH)
 def conv_bn_pass_adds_bias_on_axis_one(op: Site, scene: Scene) -> bool:
     """The conv_bn passes add the folded bias along axis 1, even where the channels are last."""
-    return is_channels_last(op) and any(_after(op, "batch_norm", through="elementwise_add dropout"))
+    return is_channels_last(op) and any(after(op, "batch_norm", through="elementwise_add dropout"))
 
 
 @fault(_CONVS, "passes onednn", "error", paddle=BOTH)
 def conv_add_bn_pass_refuses_broadcast_bias(op: Site, scene: Scene) -> bool:
     """The eltwiseadd_bn passes raise on an addend that broadcasts. They should leave the ops alone."""
-    return any(_after(op, "elementwise_add")) and "and batch norm bias" in scene.failure.message
+    return any(after(op, "elementwise_add")) and "and batch norm bias" in scene.failure.message
 
 
 @fault("matmul_v2 matmul", ONEDNN, _ANY, paddle=BOTH)
@@ -234,7 +234,7 @@ def reshape_transpose_matmul_pass_ignores_ranks(op: Site, scene: Scene) -> bool:
 def reshape_matmul_pass_assumes_channels(op: Site, scene: Scene) -> bool:
     """reshape2_matmul's pass takes a reshape of [N, C, 1, 1] for [N, C], even where C is unknown and the reshape
     asks for other rows."""
-    is_pattern = scene.variant.dynamic_shape and op.shape()[2:] == (1, 1) and any(_after(op, "matmul matmul_v2"))
+    is_pattern = scene.variant.dynamic_shape and op.shape()[2:] == (1, 1) and any(after(op, "matmul matmul_v2"))
     return is_pattern and "weight's first dimension" in scene.failure.message
 
 
@@ -242,14 +242,14 @@ def reshape_matmul_pass_assumes_channels(op: Site, scene: Scene) -> bool:
 def onednn_stack_refuses_blocked_result(op: Site, scene: Scene) -> bool:
     """oneDNN's stack raises on a convolution's result that lies in blocks of channels. It should reorder it."""
     is_refused = "could not reshape" in scene.failure.message or onednn_refused(scene)
-    return any(_after(op, "stack", through=_KEEPS_ORDER)) and is_refused
+    return any(after(op, "stack", through=_KEEPS_ORDER)) and is_refused
 
 
 @fault(_PRODUCTS, "onednn", "value", paddle=BOTH)
 def onednn_scale_after_high_rank_fc_is_lost(op: Site, scene: Scene) -> bool:
     """operator_scale's pass fuses a scale into an fc on a tensor of rank 4, which then never applies it."""
-    adds = _after(op, "elementwise_add") if op.rank() >= 4 and op.is_weight("Y") else ()
-    return any(any(_after(add, "scale dropout", through="relu")) for add in adds)
+    adds = after(op, "elementwise_add") if op.rank() >= 4 and op.is_weight("Y") else ()
+    return any(any(after(add, "scale dropout", through="relu")) for add in adds)
 
 
 @fault("squeeze2", "onednn", _ANY, paddle=BOTH)
@@ -257,7 +257,7 @@ def onednn_fused_squeeze_needs_plain_axes(op: Site, scene: Scene) -> bool:
     """Fused into a transpose2, squeeze2 removes exactly the axes that it names. With none it should remove every
     axis of size 1, and it should keep a named axis of another size."""
     axes = op.attr("axes", [])
-    return any(_after(op, "transpose2")) and (not axes or op.rank() - op.rank("Out") != len(axes))
+    return any(after(op, "transpose2")) and (not axes or op.rank() - op.rank("Out") != len(axes))
 
 
 @fault("softmax", "onednn", "crash", paddle=PADDLE_2)
@@ -271,7 +271,7 @@ def self_attention_kernel_needs_avx512(op: Site, scene: Scene) -> bool:
 def onednn_matmul_misreads_conv_result(op: Site, scene: Scene) -> bool:
     """A oneDNN convolution leaves its result in a memory order of its own, which later ops keep. The matrix
     product reads it as if it were row-major, and should reorder it first."""
-    return any(_after(op, _PRODUCTS, through=_KEEPS_ORDER))
+    return any(after(op, _PRODUCTS, through=_KEEPS_ORDER))
 
 
 @fault(_WITH_LAYOUT, ONEDNN, _ANY, paddle=BOTH)
@@ -285,7 +285,7 @@ def onednn_nhwc_leaks_to_other_ops(op: Site, scene: Scene) -> bool:
 @fault(f"{_CONVS} {_PRODUCTS} {_ARITHMETIC} softplus", "pir-onednn", "crash", paddle=PADDLE_3)
 def pir_activation_passes_die_on_leaky_relu(op: Site, scene: Scene) -> bool:
     """The new IR's activation fuse passes kill the process when the activation is leaky_relu."""
-    return any(_after(op, "leaky_relu", through=_FOLDED))
+    return any(after(op, "leaky_relu", through=_FOLDED))
 
 
 @fault(_PRODUCTS, "pir-onednn", "value", paddle=PADDLE_3)
@@ -298,4 +298,4 @@ def pir_fc_second_activation_replaces_first(op: Site, scene: Scene) -> bool:
 @fault(f"{_ARITHMETIC} {_PRODUCTS}", "onednn", "value", paddle=PADDLE_3)
 def onednn_fused_scale_ignores_bias_tensor(op: Site, scene: Scene) -> bool:
     """operator_scale's pass fuses a scale whose `bias` is 0, even where BiasTensor overrides it."""
-    return any(scale.has("BiasTensor") for scale in _after(op, "scale", through="elementwise_add dropout"))
+    return any(scale.has("BiasTensor") for scale in after(op, "scale", through="elementwise_add dropout"))

@@ -113,6 +113,12 @@ def trt_takes_eight_bit_tensors(op: Site, scene: Scene) -> bool:
     return "INT8. Boolean type is supported" in scene.failure.message
 
 
+@_fault("cast", "tensorrt", "crash")
+def trt_casts_to_half_only_in_half_mode(op: Site, scene: Scene) -> bool:
+    """An FP32 engine cannot hold a float16 tensor, and the build fails. The teller should refuse such a cast."""
+    return scene.variant.precision == "fp32" and op.dtype("Out") == "float16" and op.dtype() != "float32"
+
+
 @_fault("logical_not", "tensorrt", "crash")
 def trt_logical_not_of_numbers(op: Site, scene: Scene) -> bool:
     """The teller accepts logical_not of any dtype, but TensorRT negates only bools, and the build fails."""
@@ -141,8 +147,10 @@ def trt_equal_reshapes_moving_operand(op: Site, scene: Scene) -> bool:
 
 @_fault("elementwise_floordiv", "tensorrt", "value")
 def trt_floordiv_does_not_floor(op: Site, scene: Scene) -> bool:
-    """The engine divides floats without rounding the quotient down."""
-    return op.dtype().startswith("float")
+    """A converter is chosen by the name's last three letters, so this op gets elementwise_div's. Floats are then not
+    rounded at all, and negative integer quotients toward zero."""
+    operands = [op.values(slot) for slot in ("X", "Y")]
+    return not _is_int(op) or any(values is None or (values < 0).any() for values in operands)
 
 
 @_fault(_ARITHMETIC, "tensorrt", _ANY)
@@ -195,8 +203,8 @@ def trt_cumsum_of_scalar(op: Site, scene: Scene) -> bool:
 
 @_fault("cumsum", "tensorrt", "value")
 def trt_cumsum_of_vector_starts_anywhere(op: Site, scene: Scene) -> bool:
-    """The running sum of a vector that the engine has computed starts from stale memory, instead of 0."""
-    return op.rank() == 1 and op.producer() is not None
+    """The running sum of a vector can start from stale memory, instead of 0."""
+    return op.rank() == 1
 
 
 @_fault("prelu", "tensorrt", "crash")

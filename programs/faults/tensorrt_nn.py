@@ -215,6 +215,12 @@ def trt_affine_channel_rank_3(op: Site, scene: Scene) -> bool:
     return op.rank() == 3
 
 
+@engine_fault("affine_channel", TRT, "error")
+def trt_affine_channel_needs_fixed_channels(op: Site, scene: Scene) -> bool:
+    """The converter takes the length of its weights from the input, where a size that an op computes can be -1."""
+    return scene.variant.dynamic_shape and "shift.count >= 0" in scene.failure.log
+
+
 @engine_fault("batch_norm", TRT, "value")
 def trt_batch_norm_ignores_batch_statistics(op: Site, scene: Scene) -> bool:
     """The converter uses the running statistics even when the op asks for the batch's own."""
@@ -248,11 +254,12 @@ def trt_mul_does_not_flatten_y(op: Site, scene: Scene) -> bool:
 
 @engine_fault("einsum", TRT, FAILS)
 def trt_einsum_sums_moving_axis(op: Site, scene: Scene) -> bool:
-    """TensorRT finds no kernel for a product in which an axis that moves is summed within one operand."""
+    """TensorRT finds no kernel where an axis that moves is summed within one operand, beside a second sum or a
+    product."""
     terms, _, kept = op.attr("equation", "").partition("->")
     sizes = [size for name in op.op.inputs["Operands"] for size in op.layout(name)[0]]
-    lone = (size for label, size in zip(terms.replace(",", ""), sizes) if (terms + kept).count(label) == 1)
-    return "," in terms and any(_moves(size, scene) for size in lone)
+    lone = [size for label, size in zip(terms.replace(",", ""), sizes) if (terms + kept).count(label) == 1]
+    return ("," in terms or len(lone) > 1) and any(_moves(size, scene) for size in lone)
 
 
 @engine_fault("einsum", TRT, f"{FAILS} value")

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import re
+
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
-from .tensorrt_nn import TRT, engine_fault
+from . import PADDLE_2, fault
+from .fusions import after
+from .geometry import is_channels_last
+from .spatial import PLAN
+from .tensorrt_nn import GOES_WRONG, TRT, engine_fault
+
+#: The ops that trt_support_nhwc_pass turns into NCHW.
+_TRANSPOSED = "conv2d pool2d batch_norm prelu bilinear_interp_v2 nearest_interp nearest_interp_v2"
 
 
 @engine_fault("cast", TRT, "value")
@@ -19,3 +28,32 @@ def trt_static_quantised_filter_loses_axis(op: Site, scene: Scene) -> bool:
     """A pass replaces a filter's quantise and dequantise ops with a scale. To take that scale the filter becomes a
     tensor, which with static shapes loses its first axis and no longer fits its values."""
     return not scene.variant.dynamic_shape and op.is_weight("X") and op.rank() == 4 and op.shape()[0] > 1
+
+
+@engine_fault(_TRANSPOSED, TRT, GOES_WRONG)
+def trt_nhwc_pass_forgets_addend(op: Site, scene: Scene) -> bool:
+    """trt_support_nhwc_pass lets an elementwise_add run on the NCHW result, but turns only an operand that is fed or
+    computed with rank 4. Any other then lies along the wrong axis."""
+    adds = after(op, "elementwise_add", through="relu elementwise_add") if is_channels_last(op) else ()
+    return any(add.rank(slot) != 4 or add.is_weight(slot) for add in adds for slot in ("X", "Y"))
+
+
+@engine_fault("conv2d", TRT, "crash")
+def trt_conv_add_pass_takes_short_bias(op: Site, scene: Scene) -> bool:
+    """conv_elementwise_add_fuse_pass makes a bias of a single element that broadcasts, and the build fails."""
+    adds = after(op, "elementwise_add", through="dropout")
+    return any(add.shape("Y") == (1,) and add.attr("axis") == 1 and add.shape()[1] > 1 for add in adds)
+
+
+@fault("group_norm layer_norm", PLAN, "error", paddle=PADDLE_2)
+def static_fusion_makes_unknown_op(op: Site, scene: Scene) -> bool:
+    """The group_norm and trans_layernorm passes make ops that only dynamic engines can run. With static shapes these
+    are left to Paddle, which does not know them."""
+    is_fused = re.search(r"\((\w*groupnorm_act|trans_layernorm)\) is not registered", scene.failure.message)
+    return not scene.variant.dynamic_shape and is_fused is not None
+
+
+@engine_fault("group_norm", TRT, "crash")
+def trt_group_norm_fusion_needs_half(op: Site, scene: Scene) -> bool:
+    """Passes fuse a sum and the group_norm after it into plugins that abort in an FP32 engine."""
+    return scene.variant.precision == "fp32" and "GroupnormAct TRT Plugin is fp16 only" in scene.failure.log

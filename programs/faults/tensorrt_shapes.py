@@ -36,7 +36,7 @@ def trt_batch_axis_counted_from_end(op: Site, scene: Scene) -> bool:
     return _is_static(scene) and is_batch
 
 
-@engine_fault("expand_v2 expand_as_v2 transpose transpose2 shape stack", TRT, GOES_WRONG)
+@engine_fault("expand_v2 expand_as_v2 transpose transpose2 shape stack one_hot_v2", TRT, GOES_WRONG)
 def trt_scalar_gains_an_axis(op: Site, scene: Scene) -> bool:
     """A scalar enters an engine with shape [1], which these converters take for its rank."""
     grows = op.type.startswith("expand") and (op.attr("shape") or op.attr("target_shape") or len(op.op.input_names) > 1)
@@ -297,10 +297,17 @@ def trt_tile_scrambles_bools(op: Site, scene: Scene) -> bool:
     return op.dtype() == "bool" and op.shape("Out") != op.shape()
 
 
-@engine_fault("tile squeeze2 transpose transpose2", TRT, "crash")
+@engine_fault("tile squeeze2 unsqueeze2 reshape2 transpose transpose2 slice strided_slice split", TRT, "crash")
 def trt_static_moves_no_bools(op: Site, scene: Scene) -> bool:
     """With an implicit batch TensorRT has no kernel that moves bools. The teller should leave them to Paddle."""
-    return _is_static(scene) and op.dtype() == "bool" and op.rank() > 1
+    slot = "Input" if "slice" in op.type else "X"
+    return _is_static(scene) and op.dtype(slot) == "bool" and op.rank(slot) > 1
+
+
+@engine_fault("reshape2", TRT, "crash")
+def trt_cannot_reshape_some_bools(op: Site, scene: Scene) -> bool:
+    """With dynamic shapes TensorRT finds no format for some reshapes of bools. The teller should refuse them."""
+    return not _is_static(scene) and op.dtype() == "bool" and "No supported formats for reshape" in scene.failure.log
 
 
 @engine_fault("stack", TRT, "crash")
@@ -319,6 +326,18 @@ def trt_top_k_indices_stay_int32(op: Site, scene: Scene) -> bool:
 def trt_top_k_along_early_axis(op: Site, scene: Scene) -> bool:
     """Along the fourth axis from the end of five, TensorRT's TopK writes only one item of the batch."""
     return op.rank() == 5 and op.attr("axis", -1) % 5 == 1
+
+
+@engine_fault("top_k_v2 arg_max arg_min", TRT, "crash")
+def trt_top_k_along_first_of_five(op: Site, scene: Scene) -> bool:
+    """TensorRT's TopK reaches only the last four axes. The teller should refuse an earlier one."""
+    return op.rank() == 5 and op.attr("axis", -1) % 5 == 0
+
+
+@engine_fault("split", TRT, "value", side="reference")
+def only_trt_splits_at_negative_axis(op: Site, scene: Scene) -> bool:
+    """Given sections, the CPU kernel does not count a negative axis from the end, and cuts the flat memory."""
+    return -op.rank() < op.attr("axis", 0) < 0 and not op.attr("num")
 
 
 @engine_fault("strided_slice", TRT, "shape")

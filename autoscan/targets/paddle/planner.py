@@ -58,6 +58,7 @@ def plan(job: Job, has_gpu: bool = False) -> Plan:
         ops = _op_types(graph) if watched is not None and watched <= len(early) else None
         _apply_passes(early[watched:] if watched else [], graph, job, changed)
         partition, inputs = _partitioned(graph, desc, job, SUBGRAPH_PASS in passes)
+        _require_registered(partition.left_to_paddle)
         if job.lists_ops and ops is None:
             # The later passes touch only the ops that were left to Paddle, and have never changed a count.
             _apply_passes(passes[len(early) + 1 : watched or 0], graph, job, {})
@@ -83,6 +84,13 @@ def _partitioned(graph: Any, desc: Any, job: Job, makes_engines: bool) -> tuple[
     final = [node.op() for node in _op_nodes(graph)]
     inputs = [name for op in final if op.type() == ENGINE_OP for name in engine_inputs(op)]
     return replace(partition_of(final, desc), refusals=refusals, given=given), inputs
+
+
+def _require_registered(op_types: list[str]) -> None:
+    """Some passes make ops that only a converter knows. A predictor raises if one is left outside the engines."""
+    for op_type in op_types:
+        if op_type not in wheel.registered_ops():
+            raise RuntimeError(f"a pass made an op that Paddle cannot run: Operator ({op_type}) is not registered")
 
 
 @contextmanager
