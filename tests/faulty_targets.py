@@ -85,3 +85,11 @@ class WipesItsFeeds(Passes):
         for tensor in job.runs[0].feeds.values():
             tensor.data.fill(0)
         return outcome
+
+
+class SlowToStart(CrashingTanh):
+    SECONDS = 0.3
+
+    def warm_up(self):
+        time.sleep(self.SECONDS)
+        return []

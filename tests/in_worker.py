@@ -4,7 +4,7 @@ from autoscan import TensorConfig, Variant
 from autoscan.program.runs import OWN, Run
 from autoscan.program.variant import Options
 from autoscan.targets import Job
-from autoscan.targets.paddle import trt_pir, wheel
+from autoscan.targets.paddle import quick_builds, trt_pir, wheel
 from autoscan.targets.paddle.builder import Model, build_desc
 from autoscan.targets.paddle.predictor import make_config
 from autoscan.targets.paddle.trt_setup import trt_setup
@@ -29,3 +29,7 @@ def run_unconverted(program):
     job, place = Job(program, model, Variant(dynamic_shape=True), Options(), runs), wheel.paddle().CPUPlace()
     with wheel.paddle().pir_utils.IrGuard():
         return trt_pir.executed(job, *trt_pir.translated(job, place), place, ["add", "max"])
+
+
+def remembered_attributes():
+    return len(quick_builds._attributes)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from in_worker import remembered_attributes
 
 from autoscan import Dim, Example, OpConfig, OpTester, ProgramConfig, TensorConfig, Variant
 from autoscan import strategies as gen
@@ -50,6 +51,11 @@ def test_an_engine_is_built_counted_and_compared_under_every_variant(run_tester)
     scan, plan = run_tester(fixed(conv(), nodes=(1, 2)), "tensorrt", "tensorrt-plan").scans
     assert (scan.passed, scan.reached, scan.values_compared, scan.nodes_compared) == (4, 4, 4, 4)
     assert scan.notes["remark", PLAN_AGREES] == plan.passed == 4
+
+
+def test_tensorrt_takes_the_detours(run_tester, on_gpu):
+    assert run_tester(fixed(conv(), variants=[Variant()]), "tensorrt").scans[0].passed == 1
+    assert on_gpu(remembered_attributes) > 0
 
 
 def test_written_down_outputs_hold_for_the_engine(run_tester):

@@ -21,6 +21,7 @@ from autoscan.engine.source import Witness
 from autoscan.engine.tester_source import TesterSource
 from autoscan.program.case import Case, save_case
 from autoscan.program.case_reader import load_case
+from autoscan.program.check import Check
 from autoscan.report.report import Report
 from autoscan.report.standing import exit_status, standing_of
 from autoscan.targets.registry import load_target
@@ -343,6 +344,19 @@ def test_a_time_budget_is_shared_and_lifts_the_limit_on_examples(configure):
         drawn = Counter({entry.tester: entry.generated for entry in report.scans})
     events.close()
     assert len(drawn) == 3 and min(drawn.values()) > 0
+
+
+def test_the_start_of_a_worker_is_charged_to_the_program_that_lost_the_last(configure, register):
+    session, target = configure(), load_target(register("faulty_targets", "SlowToStart"))
+
+    def charged_beyond_its_time(op_type):
+        case = Case(gen.single_op(op_type, {"X": TensorConfig([2])}), check=Check("", Variant()))
+        result = examine(session, op_type, case_trial(case, [target]), confirms=False)
+        return result.cost - result.verdicts[0].seconds
+
+    charged_beyond_its_time("relu")
+    crash, after = charged_beyond_its_time("tanh"), charged_beyond_its_time("relu")
+    assert crash >= target.SECONDS and after < 0
 
 
 def test_one_variant_can_be_picked(run_tester):

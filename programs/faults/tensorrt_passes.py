@@ -57,3 +57,10 @@ def static_fusion_makes_unknown_op(op: Site, scene: Scene) -> bool:
 def trt_group_norm_fusion_needs_half(op: Site, scene: Scene) -> bool:
     """Passes fuse a sum and the group_norm after it into plugins that abort in an FP32 engine."""
     return scene.variant.precision == "fp32" and "GroupnormAct TRT Plugin is fp16 only" in scene.failure.log
+
+
+@fault("layer_norm", PLAN, "error", paddle=PADDLE_2)
+def split_layernorm_needs_known_sizes(op: Site, scene: Scene) -> bool:
+    """split_layernorm_to_math_ops_pass reshapes Scale to the normalised sizes, and raises where the model declares
+    one as -1. It should leave the op alone."""
+    return op.producer() is not None and "The meta data must be valid" in scene.failure.message
