@@ -30,6 +30,7 @@ from autoscan.report.entry import native_stack
 from autoscan.report.report import Report
 from autoscan.report.script import script_files
 from autoscan.targets.registry import target_names
+from autoscan.workers.libraries import search_path
 
 HOSTILE = 'x"\'\'\'"""\n```{{ 7 * 7 }} <b>\\'
 HALF = gen.single_op("round", {"X": TensorConfig.of([[0.5, 2.5]])})
@@ -62,6 +63,8 @@ def run_script(tmp_path):
         (folder / "autoscan.py").write_text("raise ImportError('the reader does not have autoscan')")
         # With room in its cache for every freed block, glibc notices a double free whatever the heap's layout.
         env = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=65535"}
+        if finding["target"] == "tensorrt":  # Its script leaves that to the reader.
+            env |= search_path(tmp_path / "links")
         command = [sys.executable, "repro.py"]
         return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=600)
 

@@ -139,3 +139,12 @@ def test_a_failed_plugin_build_is_undecided_only_on_a_gpu_without_kernels():
     target = load_target("tensorrt")
     assert target.excuse(death("swish"), [NO_KERNELS]).status == "undecided"
     assert target.excuse(death("swish"), []) is target.excuse(death("{ForeignNode[einsum"), [NO_KERNELS]) is None
+
+
+def test_an_op_that_only_a_converter_knows_cannot_be_left_to_paddle(configure, planned):
+    product = gen.single_op("matmul_v2", {"X": TensorConfig([2, 3]), "Y": TensorConfig([3, 2])})
+    alone = planned(product, DYNAMIC, passes=["trt_map_ops_to_matrix_multiply_pass"])
+    assert alone.left_to_paddle == ["matrix_multiply"]
+    case = Case(product, check=Check("", DYNAMIC, Options(min_subgraph_size=2)))
+    (verdict,) = examine(configure(), "plan", case_trial(case, [load_target("tensorrt-plan")])).verdicts
+    assert verdict.status == "failed" and "(matrix_multiply) is not registered" in verdict.failure.message

@@ -13,6 +13,7 @@ from autoscan.tester.sites import Site
 
 from . import PADDLE_2, fault
 from .arithmetic import may_hold
+from .movement import may_move
 
 _fault = partial(fault, paddle=PADDLE_2, trt="==8.5.*")
 _ARITHMETIC = " ".join(
@@ -219,3 +220,15 @@ def trt_static_operands_of_unequal_rank(op: Site, scene: Scene) -> bool:
     later axis of the other. The teller should leave such an op to Paddle."""
     is_fed = not (op.is_weight("X") or op.is_weight("Y"))
     return _is_static(op, scene) and is_fed and op.rank() != op.rank("Y") and op.attr("axis", -1) != 0
+
+
+@_fault("elementwise_add elementwise_sub elementwise_mul elementwise_div", "tensorrt", "value")
+def trt_product_broadcasts_no_moving_axis(op: Site, scene: Scene) -> bool:
+    """An operand that follows a matrix product should broadcast along an axis that is 1 in this run only. The engine
+    gives wrong values for all but the first place along it."""
+    for slot, other in (("X", "Y"), ("Y", "X")):
+        maker, pairs = op.producer(other), zip(op.shape(slot)[::-1], op.shape(other)[::-1])
+        is_after_product = maker is not None and maker.type in ("matmul", "matmul_v2")
+        if is_after_product and op.name(slot) in scene.program.inputs:
+            return scene.variant.dynamic_shape and any(may_move(own) and own == 1 < size for own, size in pairs)
+    return False

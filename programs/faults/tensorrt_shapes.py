@@ -70,6 +70,12 @@ def trt_concat_drops_batch_of_weight(op: Site, scene: Scene) -> bool:
     return _is_static(scene) and any(weight.shape[0] > 1 for weight in weights)
 
 
+@engine_fault("concat", TRT, "crash")
+def trt_static_concat_of_bool_weight(op: Site, scene: Scene) -> bool:
+    """With an implicit batch TensorRT has no bool constants. The teller should leave such a weight to Paddle."""
+    return _is_static(scene) and op.dtype() == "bool" and len(op.fed_ranks()) < len(op.op.input_names)
+
+
 @engine_fault("split", TRT, GOES_WRONG)
 def trt_split_takes_minus_one_as_length(op: Site, scene: Scene) -> bool:
     """A section of -1 goes to TensorRT as a size. It should be what the other sections leave."""

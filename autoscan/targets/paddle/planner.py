@@ -58,7 +58,6 @@ def plan(job: Job, has_gpu: bool = False) -> Plan:
         ops = _op_types(graph) if watched is not None and watched <= len(early) else None
         _apply_passes(early[watched:] if watched else [], graph, job, changed)
         partition, inputs = _partitioned(graph, desc, job, SUBGRAPH_PASS in passes)
-        _require_registered(partition.left_to_paddle)
         if job.lists_ops and ops is None:
             # The later passes touch only the ops that were left to Paddle, and have never changed a count.
             _apply_passes(passes[len(early) + 1 : watched or 0], graph, job, {})
@@ -80,6 +79,8 @@ def _partitioned(graph: Any, desc: Any, job: Job, makes_engines: bool) -> tuple[
                 _mark_refused_for_int8(graph, desc, job)
             _subgraph_pass(job, desc, job.options.min_subgraph_size, as_calibration=True).apply(graph)
     left = [node for node in _op_nodes(graph) if node.op().type() not in ("feed", "fetch", ENGINE_OP)]
+    if makes_engines:
+        _require_registered([node.op().type() for node in left])
     refusals = [(node.op().type(), _why_left(node, logged, job)) for node in left]
     final = [node.op() for node in _op_nodes(graph)]
     inputs = [name for op in final if op.type() == ENGINE_OP for name in engine_inputs(op)]
