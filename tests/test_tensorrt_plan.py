@@ -3,12 +3,13 @@
 import pytest
 from in_worker import trt_config_facts
 
-from autoscan import OpConfig, OpTester, ProgramConfig, TensorConfig, Variant
+from autoscan import OpConfig, OpTester, ProgramConfig, TensorConfig, Variant, catalogue
 from autoscan import strategies as gen
 from autoscan.engine.case_source import case_trial
 from autoscan.engine.examiner import examine
 from autoscan.oracle.failure import Failure
 from autoscan.program.case import Case
+from autoscan.program.case_reader import load_case
 from autoscan.program.check import Check
 from autoscan.program.runs import ShapeRange
 from autoscan.program.variant import Options
@@ -142,9 +143,11 @@ def test_a_failed_plugin_build_is_undecided_only_on_a_gpu_without_kernels():
 
 
 def test_an_op_that_only_a_converter_knows_cannot_be_left_to_paddle(configure, planned):
-    product = gen.single_op("matmul_v2", {"X": TensorConfig([2, 3]), "Y": TensorConfig([3, 2])})
-    alone = planned(product, DYNAMIC, passes=["trt_map_ops_to_matrix_multiply_pass"])
-    assert alone.left_to_paddle == ["matrix_multiply"]
-    case = Case(product, check=Check("", DYNAMIC, Options(min_subgraph_size=2)))
+    fault = next(fault for fault in catalogue.known_faults() if fault.name == "static_fusion_makes_unknown_op")
+    case = load_case(fault.case)
     (verdict,) = examine(configure(), "plan", case_trial(case, [load_target("tensorrt-plan")])).verdicts
-    assert verdict.status == "failed" and "(matrix_multiply) is not registered" in verdict.failure.message
+    assert "(preln_groupnorm_act) is not registered" in verdict.failure.message
+    assert planned(case.program, DYNAMIC).engines == [["preln_groupnorm_act"]]
+    # A tester of that pass alone asks for no engines.
+    alone = planned(case.program, STATIC, passes=["preln_elementwise_groupnorm_act_pass"])
+    assert alone.left_to_paddle == ["preln_groupnorm_act"]
