@@ -18,6 +18,7 @@ from autoscan.engine import events
 from autoscan.engine.drawing import drawn_trials
 from autoscan.engine.examiner import examine, examine_witness, is_gone
 from autoscan.engine.findings import earlier_failures, report_failures
+from autoscan.engine.interrupts import remembering_interrupts
 from autoscan.engine.results import Result
 from autoscan.engine.session import Session
 from autoscan.engine.source import Source, Trial, Witness
@@ -65,8 +66,10 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
     streams = [_Stream(session, source) for source in sources if source.targets]
     interrupted = False
     try:
-        with _tuned_interpreter():
-            yield from _loop(session, streams, started + (max_time or math.inf))
+        with _tuned_interpreter(), remembering_interrupts() as raise_if_lost:
+            for event in _loop(session, streams, started + (max_time or math.inf)):
+                yield event
+                raise_if_lost()
     except KeyboardInterrupt:
         interrupted = True
     finally:
