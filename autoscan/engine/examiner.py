@@ -125,7 +125,7 @@ class _Examiner:
         return None
 
     def _costly_known_crash(self, runner: Runner, task: Task) -> tuple[str, str] | None:
-        """A GPU worker takes half a minute to replace, so each tester shows a known crash there only once."""
+        """A GPU worker takes some 10 s to replace, so each tester shows a known crash there only once."""
         seen = {name for tester, name in self._session.known_crashes.copy() if tester == self._tester}
         if seen and runner.worker_of(task.check) is not self._lane.cpu:
             fault = self._known_fault(runner, task, Failure("crash", ""), Evidence(self._program, task.check))

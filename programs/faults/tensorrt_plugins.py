@@ -12,6 +12,10 @@ from . import PADDLE_2, fault
 _fault = partial(fault, targets="tensorrt", kinds="crash", paddle=PADDLE_2, trt="==8.5.*")
 
 
+def _is_generic_pad3d(op: Site) -> bool:
+    return op.attr("mode") == "circular" or op.attr("data_format") == "NDHWC"
+
+
 @_fault("conv2d")
 def generic_conv_aborts_on_uneven_padding(op: Site, scene: Scene) -> bool:
     """With a fed filter the teller accepts four paddings, but the plugin's shape inference aborts on them."""
@@ -34,12 +38,11 @@ def generic_deconv_aborts_on_other_forms(op: Site, scene: Scene) -> bool:
 @_fault("pad3d")
 def generic_pad3d_aborts_on_padding_tensor(op: Site, scene: Scene) -> bool:
     """Where the paddings come as a tensor, the plugin aborts as it gathers its kernel's attributes."""
-    is_generic = op.attr("mode") == "circular" or op.attr("data_format") == "NDHWC"
-    return scene.variant.dynamic_shape and is_generic and op.has("Paddings")
+    return scene.variant.dynamic_shape and _is_generic_pad3d(op) and op.has("Paddings")
 
 
 @_fault("argsort scatter scatter_nd_add pad pad3d")
 def generic_plugin_takes_only_floats(op: Site, scene: Scene) -> bool:
     """The teller accepts integer tensors, for which the plugin offers no format, and the build fails."""
-    is_converted = op.type == "pad3d" and op.attr("mode") != "circular" and op.attr("data_format") != "NDHWC"
-    return scene.variant.dynamic_shape and "int" in op.dtype() and not is_converted
+    is_generic = op.type != "pad3d" or _is_generic_pad3d(op)
+    return scene.variant.dynamic_shape and "int" in op.dtype() and is_generic

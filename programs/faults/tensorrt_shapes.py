@@ -14,10 +14,6 @@ from .tensorrt_nn import FAILS, GOES_WRONG, TRT, engine_fault
 _UNKNOWN_SIZE = re.compile(r"shape of trt subgraph is \[[^]]*-1")
 
 
-def _is_int(op: Site) -> bool:
-    return "int" in op.dtype()
-
-
 def _is_static(scene: Scene) -> bool:
     return not scene.variant.dynamic_shape
 
@@ -294,7 +290,7 @@ def trt_pad_needs_four_dimensions(op: Site, scene: Scene) -> bool:
 @engine_fault("pad", TRT, "crash")
 def trt_pad_of_integers(op: Site, scene: Scene) -> bool:
     """TensorRT's padding layer takes only floats. The teller should leave integers to Paddle."""
-    return _is_int(op)
+    return "int" in op.dtype()
 
 
 @engine_fault("tile", TRT, "value")

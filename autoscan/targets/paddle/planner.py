@@ -90,7 +90,7 @@ def _partitioned(graph: Any, desc: Any, job: Job, makes_engines: bool) -> tuple[
 def _require_registered(op_types: list[str]) -> None:
     """Some passes make ops that only a converter knows. A predictor raises if one is left outside the engines."""
     for op_type in op_types:
-        if op_type not in wheel.registered_ops():
+        if op_type not in wheel.op_protos():
             raise RuntimeError(f"a pass made an op that Paddle cannot run: Operator ({op_type}) is not registered")
 
 

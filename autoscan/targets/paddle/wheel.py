@@ -56,11 +56,6 @@ def op_protos() -> dict[str, Any]:
     return {proto.type: proto for proto in paddle().base.framework.get_all_op_protos()}
 
 
-@cache
-def registered_ops() -> frozenset[str]:
-    return frozenset(core().get_all_op_names())
-
-
 def ships_library(name: str) -> bool:
     """Whether the wheel holds such a shared library. Paddle is not imported to find out."""
     found = util.find_spec("paddle")
