@@ -13,6 +13,8 @@ from autoscan.tester.sites import Site
 
 from . import PADDLE_2, fault
 from .arithmetic import may_hold
+from .folding import folded_inputs, is_folded
+from .fusions import after
 from .movement import may_move
 
 _fault = partial(fault, paddle=PADDLE_2, trt="==8.5.*")
@@ -30,7 +32,8 @@ def _is_int(op: Site) -> bool:
 
 def _is_static(op: Site, scene: Scene) -> bool:
     """Whether an engine with an implicit batch could have the op."""
-    return not scene.variant.dynamic_shape and min(op.fed_ranks(), default=0) >= 2
+    ranks = [len(op.layout(name)[0]) for name in op.op.input_names if not is_folded(op, name)]
+    return not scene.variant.dynamic_shape and min(ranks, default=0) >= 2
 
 
 @_fault("softplus", "tensorrt", "value")
@@ -158,7 +161,7 @@ def trt_floordiv_does_not_floor(op: Site, scene: Scene) -> bool:
 def trt_static_weight_spans_batch(op: Site, scene: Scene) -> bool:
     """With static shapes an engine's tensors have no batch axis, so a weight cannot lie along it or before it.
     The teller should leave such an op to Paddle."""
-    if not (_is_static(op, scene) and op.is_weight("Y") and op.rank("Y")):
+    if not (_is_static(op, scene) and is_folded(op, op.name("Y")) and op.rank("Y")):
         return False
     if op.rank("Y") == op.rank():
         return op.shape("Y")[0] != 1
@@ -168,7 +171,7 @@ def trt_static_weight_spans_batch(op: Site, scene: Scene) -> bool:
 @_fault("sum", "tensorrt", _ANY)
 def trt_static_sum_of_weight(op: Site, scene: Scene) -> bool:
     """With static shapes a weight loses its first axis as if that were 1, and no longer fits its values."""
-    return _is_static(op, scene) and len(op.fed_ranks()) < len(op.op.input_names) and op.shape()[0] > 1
+    return _is_static(op, scene) and bool(folded_inputs(op)) and op.shape()[0] > 1
 
 
 @_fault("reduce_all reduce_any", "tensorrt", "error")
@@ -218,17 +221,24 @@ def trt_prelu_of_scalar_alpha(op: Site, scene: Scene) -> bool:
 def trt_static_operands_of_unequal_rank(op: Site, scene: Scene) -> bool:
     """With static shapes each operand's first axis is taken for the batch, even where the shorter one starts at a
     later axis of the other. The teller should leave such an op to Paddle."""
-    is_fed = not (op.is_weight("X") or op.is_weight("Y"))
+    is_fed = not folded_inputs(op)
     return _is_static(op, scene) and is_fed and op.rank() != op.rank("Y") and op.attr("axis", -1) != 0
 
 
-@_fault("elementwise_add elementwise_sub elementwise_mul elementwise_div", "tensorrt", "value")
+@_fault("elementwise_add", "tensorrt", "value")
 def trt_product_broadcasts_no_moving_axis(op: Site, scene: Scene) -> bool:
-    """An operand that follows a matrix product should broadcast along an axis that is 1 in this run only. The engine
-    gives wrong values for all but the first place along it."""
+    """An attention mask should broadcast along an axis that is 1 in this run only. The engine gives wrong values for
+    all but the first place along it."""
     for slot, other in (("X", "Y"), ("Y", "X")):
         maker, pairs = op.producer(other), zip(op.shape(slot)[::-1], op.shape(other)[::-1])
-        is_after_product = maker is not None and maker.type in ("matmul", "matmul_v2")
-        if is_after_product and op.name(slot) in scene.program.inputs:
+        is_scores = maker is not None and maker.type in ("matmul", "matmul_v2", "scale") and any(after(op, "softmax"))
+        if is_scores and op.name(slot) in scene.program.inputs:
             return scene.variant.dynamic_shape and any(may_move(own) and own == 1 < size for own, size in pairs)
     return False
+
+
+@_fault("clip softplus", "tensorrt", "crash")
+def trt_deconv_fuses_only_clips_at_zero(op: Site, scene: Scene) -> bool:
+    """TensorRT fuses a clip into the transposed convolution before it, and then asserts that its lower bound is 0 and
+    its upper one positive. softplus's converter starts with such a clip."""
+    return op.producer() is not None and "second.params.alpha == 0.F" in scene.failure.log

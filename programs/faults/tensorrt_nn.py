@@ -12,6 +12,7 @@ from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
 from . import PADDLE_2, fault, geometry, layers
+from .fusions import after
 
 engine_fault = partial(fault, paddle=PADDLE_2, trt="==8.5.*")
 TRT = "tensorrt"
@@ -130,9 +131,10 @@ def trt_pool_pads_moving_axis(op: Site, scene: Scene) -> bool:
     """When only one of height and width moves, the converter takes its -1 for an input that is smaller than the
     window, and appends zeros."""
     moving = [axis for axis in geometry.pool_axes(op) if _moves(axis.size, scene)]
-    if len(moving) != 1 or op.attr("ceil_mode") or op.attr("padding_algorithm") == "SAME":
+    # Of an intermediate it is not known which sizes move.
+    if (len(moving) != 1 and op.producer() is None) or op.attr("ceil_mode") or op.attr("padding_algorithm") == "SAME":
         return False
-    return moving[0].stride > 1 and 2 * moving[0].before <= moving[0].kernel
+    return any(axis.stride > 1 and 2 * axis.before <= axis.kernel for axis in moving)
 
 
 @engine_fault("pool2d pool3d", TRT, "value shape", side="convention")
@@ -262,6 +264,16 @@ def trt_einsum_sums_moving_axis(op: Site, scene: Scene) -> bool:
     return ("," in terms or len(lone) > 1) and any(_moves(size, scene) for size in lone)
 
 
+@engine_fault("einsum", TRT, "crash")
+def trt_einsum_contracts_two_moving_axes(op: Site, scene: Scene) -> bool:
+    """TensorRT can find no kernel for a product that sums over two axes which both move."""
+    terms, _, kept = op.attr("equation", "").partition("->")
+    sizes = [size for name in op.op.inputs["Operands"] for size in op.layout(name)[0]]
+    fixed = {label for label, size in zip(terms.replace(",", ""), sizes) if not _moves(size, scene)}
+    shared = {label for label in terms if label.isalpha() and terms.count(label) > 1}
+    return len(shared - fixed - set(kept)) > 1 and "any implementation for node" in scene.failure.log
+
+
 @engine_fault("einsum", TRT, f"{FAILS} value")
 def trt_einsum_diagonal(op: Site, scene: Scene) -> bool:
     """TensorRT does not take a diagonal. The teller should refuse a label that an operand repeats."""
@@ -273,6 +285,21 @@ def trt_einsum_diagonal(op: Site, scene: Scene) -> bool:
 def trt_lstm_swaps_initial_states(op: Site, scene: Scene) -> bool:
     """The converter takes PreState as the cell and then the hidden state. They come in the other order."""
     return len(set(op.op.inputs["PreState"])) == 2
+
+
+@engine_fault("rnn", TRT, "value")
+def trt_lstm_skips_initial_states(op: Site, scene: Scene) -> bool:
+    """The converter looks for layer n's initial state in row 2n, as if every LSTM ran in both directions."""
+    return op.attr("num_layers", 1) > 1 and not op.attr("is_bidirec")
+
+
+@engine_fault("softmax", TRT, "value")
+def trt_half_attention_takes_keys_for_values(op: Site, scene: Scene) -> bool:
+    """In FP16, where attention's keys and values are slices of one tensor, the engine can read the values from the
+    memory of the transposed keys."""
+    values = [product.producer("Y") for product in after(op, "matmul matmul_v2")]
+    is_packed = any(maker is not None and maker.type == "slice" for maker in values)
+    return scene.variant.dynamic_shape and scene.variant.precision == "fp16" and is_packed
 
 
 @engine_fault("multiclass_nms multiclass_nms3", TRT, "shape", side="convention")
@@ -307,6 +334,13 @@ def trt_nearest_ignores_fractional_scale(op: Site, scene: Scene) -> bool:
     """Where the size times the scale is no whole number, Paddle samples by the ratio of the two sizes, and TensorRT
     by the scale."""
     return any(axis.scale and axis.size * axis.scale != axis.out for axis in geometry.resizes(op))
+
+
+@engine_fault("bilinear_interp_v2 nearest_interp_v2", TRT, "value", side="convention")
+def trt_resize_copies_axis_of_same_size(op: Site, scene: Scene) -> bool:
+    """Where a scale leaves one axis as long as it was, Paddle still samples by the scale, and TensorRT copies."""
+    is_kept = any(axis.scale not in (0, 1) and axis.size == axis.out > 1 for axis in geometry.resizes(op))
+    return is_kept and not op.attr("align_corners", True)
 
 
 @engine_fault("instance_norm", TRT, "value")

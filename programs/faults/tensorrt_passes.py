@@ -8,6 +8,7 @@ from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
 from . import PADDLE_2, fault
+from .folding import folded_inputs
 from .fusions import after
 from .geometry import is_channels_last
 from .spatial import PLAN
@@ -64,3 +65,12 @@ def split_layernorm_needs_known_sizes(op: Site, scene: Scene) -> bool:
     """split_layernorm_to_math_ops_pass reshapes Scale to the normalised sizes, and raises where the model declares
     one as -1. It should leave the op alone."""
     return op.producer() is not None and "The meta data must be valid" in scene.failure.message
+
+
+@engine_fault("layer_norm", TRT, "value")
+def trt_skip_layernorm_drops_epsilon(op: Site, scene: Scene) -> bool:
+    """A pass fuses a sum and a layer_norm of over 128 features into TensorRT's plugin, which takes no epsilon."""
+    add = op.producer()
+    if add is None or add.type != "elementwise_add" or folded_inputs(add) or add.shape() != add.shape("Y"):
+        return False
+    return scene.variant.dynamic_shape and op.shape()[-1] > 128 and 0 < op.attr("epsilon", 1e-5) <= 1e-3

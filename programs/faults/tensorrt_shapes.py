@@ -8,6 +8,7 @@ from autoscan.targets.paddle.wheel import DTYPE_CODES
 from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
+from .folding import folded_inputs
 from .movement import given_integers, may_move, shortest_axes
 from .tensorrt_nn import FAILS, GOES_WRONG, TRT, engine_fault
 
@@ -62,14 +63,14 @@ def trt_cannot_concat_bool(op: Site, scene: Scene) -> bool:
 @engine_fault("concat", TRT, GOES_WRONG)
 def trt_concat_drops_batch_of_weight(op: Site, scene: Scene) -> bool:
     """With static shapes a weight loses its first dimension, even where each item of the batch has its own row."""
-    weights = [op.program.weights[name] for name in op.op.inputs["X"] if name in op.program.weights]
-    return _is_static(scene) and any(weight.shape[0] > 1 for weight in weights)
+    weights = [name for name in folded_inputs(op) if name in op.op.inputs["X"]]
+    return _is_static(scene) and any(op.layout(name)[0][0] > 1 for name in weights)
 
 
 @engine_fault("concat", TRT, "crash")
 def trt_static_concat_of_bool_weight(op: Site, scene: Scene) -> bool:
     """With an implicit batch TensorRT has no bool constants. The teller should leave such a weight to Paddle."""
-    return _is_static(scene) and op.dtype() == "bool" and len(op.fed_ranks()) < len(op.op.input_names)
+    return _is_static(scene) and op.dtype() == "bool" and bool(folded_inputs(op))
 
 
 @engine_fault("split", TRT, GOES_WRONG)
@@ -310,6 +311,21 @@ def trt_static_moves_no_bools(op: Site, scene: Scene) -> bool:
 def trt_cannot_reshape_some_bools(op: Site, scene: Scene) -> bool:
     """With dynamic shapes TensorRT finds no format for some reshapes of bools. The teller should refuse them."""
     return not _is_static(scene) and op.dtype() == "bool" and "No supported formats for reshape" in scene.failure.log
+
+
+@engine_fault("slice strided_slice", TRT, "crash")
+def trt_cannot_slice_some_bools(op: Site, scene: Scene) -> bool:
+    """With dynamic shapes only TensorRT's graph compiler moves bools, and it refuses some slices along several axes.
+    The teller should leave them to Paddle."""
+    is_refused = op.dtype("Input") == "bool" and len(op.attr("axes")) > 1 and "[myelin" in scene.failure.log
+    return not _is_static(scene) and is_refused
+
+
+@engine_fault("reshape2 slice", TRT, "value")
+def trt_misplaces_bools_of_moving_shape(op: Site, scene: Scene) -> bool:
+    """Where two or more sizes of a bool tensor move, the engine can take its elements from the wrong places."""
+    slot = "Input" if op.type == "slice" else "X"
+    return not _is_static(scene) and op.dtype(slot) == "bool" and sum(map(may_move, op.shape(slot))) > 1
 
 
 @engine_fault("stack", TRT, "crash")

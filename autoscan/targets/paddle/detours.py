@@ -35,6 +35,7 @@ class Detour:
     @contextmanager
     def taken(self) -> Iterator[None]:
         """Only around calls on this thread: another one would wait for the GIL, which Paddle may hold."""
+        # Sought each time, since parts of TensorRT fill in their own variables only when a layer first needs them.
         places = [(words, np.flatnonzero(words == real), real) for words in self._variables for real in self._addresses]
         for words, at, _ in places:
             words[at] = _address(self._stand_in)
