@@ -53,6 +53,11 @@ def fault(
     return register
 
 
+def applies(condition: Condition, op: Site, scene: Scene) -> bool:
+    """Whether a registered fault is about this op, whatever kind of failure the scene has."""
+    return op.type in _FAULTS[condition.__name__].op_types and bool(condition(op, scene))
+
+
 def all_faults() -> list[KnownFault]:
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")

@@ -74,7 +74,7 @@ def pir_onednn_prelu_misreads_nhwc(op: Site, scene: Scene) -> bool:
 @fault("prelu", PLAN, "crash", paddle=PADDLE_2)
 def nhwc_pass_crashes_on_prelu_alpha(op: Site, scene: Scene) -> bool:
     """trt_support_nhwc_pass crashes on an NHWC prelu whose Alpha is a weight of rank 0 or a feed of rank 4."""
-    is_transposed = op.attr("data_format") == "NHWC" and op.rank() == 4
+    is_transposed = op.attr("data_format") == "NHWC" and (op.rank() == 4 or op.is_weight("X"))
     return is_transposed and op.rank("Alpha") == (0 if op.is_weight("Alpha") else 4)
 
 

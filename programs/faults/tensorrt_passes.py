@@ -8,7 +8,7 @@ from autoscan.tester.known_faults import Scene
 from autoscan.tester.sites import Site
 
 from . import PADDLE_2, fault
-from .folding import folded_inputs
+from .folding import folded_inputs, is_folded
 from .fusions import after
 from .geometry import is_channels_last
 from .spatial import PLAN
@@ -74,3 +74,16 @@ def trt_skip_layernorm_drops_epsilon(op: Site, scene: Scene) -> bool:
     if add is None or add.type != "elementwise_add" or folded_inputs(add) or add.shape() != add.shape("Y"):
         return False
     return scene.variant.dynamic_shape and op.shape()[-1] > 128 and 0 < op.attr("epsilon", 1e-5) <= 1e-3
+
+
+@engine_fault("layer_norm", TRT, "crash error")
+def trt_skip_layernorm_does_not_broadcast(op: Site, scene: Scene) -> bool:
+    """The pass that fuses a sum and a layer_norm compares only the operands' ranks. TensorRT's plugin aborts unless
+    their shapes are equal."""
+    return scene.variant.dynamic_shape and "inDims0.d" in scene.failure.log
+
+
+@fault(_TRANSPOSED, "tensorrt-plan", "error", paddle=PADDLE_2)
+def nhwc_pass_forgets_folded_addend(op: Site, scene: Scene) -> bool:
+    """Where trt_support_nhwc_pass leaves an addend along the wrong axis of a constant, folding the sum raises."""
+    return is_folded(op, op.op.output_names[0]) and trt_nhwc_pass_forgets_addend(op, scene)
