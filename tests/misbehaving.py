@@ -6,7 +6,7 @@ import signal
 import time
 from dataclasses import replace
 
-from autoscan.targets import Answer, Declined
+from autoscan.targets import Answer, Declined, Outcome
 from autoscan.targets.passes import Passes
 
 
@@ -89,3 +89,13 @@ class NeedsAFreshWorker(Raises):
 
     def run(self, job):
         return Passes.run(self, job) if os.environ.get("DAMAGED") else super().run(job)
+
+
+class NeedsAFreshGpuWorker(NeedsAFreshWorker):
+    """It makes no predictor, which in a GPU worker would need TensorRT."""
+
+    def uses_gpu(self, machine):
+        return True
+
+    def run(self, job):
+        return Outcome() if os.environ.get("DAMAGED") else super().run(job)

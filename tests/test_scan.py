@@ -285,19 +285,22 @@ def test_a_condition_that_needs_an_unknown_shape_leaves_the_failure_a_finding(co
     assert {verdict.status for verdict in result.verdicts} == {"failed"}
 
 
-def test_a_damaged_worker_neither_breaks_a_target_nor_cures_a_known_fault(configure, misbehaving, tmp_path):
+@pytest.mark.parametrize(("name", "worker"), [("NeedsAFreshWorker", "cpu"), ("NeedsAFreshGpuWorker", "gpu")])
+def test_a_damaged_worker_neither_breaks_a_target_nor_cures_a_known_fault(
+    configure, misbehaving, tmp_path, name, worker
+):
     save_case(Case(relu(5)), tmp_path / "five.json")
-    session, target = configure(), load_target(misbehaving("NeedsAFreshWorker"))
+    session, target = configure(), load_target(misbehaving(name))
     fault = KnownFault("five", "five is too many", (target.name,), ("error",))
     witness = Witness(fault, case_trial(load_case(tmp_path / "five.json"), [target], (fault,)), is_binding=True)
 
     for _ in ("before the target has started", "and after"):
         for lane in session.lanes:
-            lane.cpu.call(exec, "import os; os.environ['DAMAGED'] = 'yes'", timeout=60)
+            getattr(lane, worker).call(exec, "import os; os.environ['DAMAGED'] = 'yes'", timeout=60)
         result = examine_witness(session, "five", witness)
         assert {verdict.known for verdict in result.verdicts} == {fault}
     for lane in session.lanes:
-        lane.cpu.stop()
+        getattr(lane, worker).stop()
 
 
 class Sometimes(OpTester):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -43,7 +44,7 @@ def examine_witness(session: Session, tester: str, witness: Witness, deadline: f
         examiner = _Examiner(session, lane, tester, program)
         result = examiner.examine(witness.trial, False, deadline)
         if is_gone(witness.fault, result):
-            lane.cpu.stop()
+            examiner.replace_workers(witness.trial.tasks)
             again = examiner.examine(witness.trial, False, deadline)
             result = replace(again, notices=result.notices + again.notices)
     return result
@@ -82,13 +83,20 @@ class _Examiner:
         result.cost = time.monotonic() - started + sum(starts)
         return result
 
+    def replace_workers(self, tasks: Iterable[Task]) -> None:
+        """Stop the reference's worker and those of the tasks. The next call starts fresh ones."""
+        runner = Runner(self._session, self._lane, self._program, [])
+        for worker in {self._lane.cpu, *(runner.worker_of(task.check) for task in tasks)}:
+            worker.stop()
+        self._lane.recent.clear()
+
     def _verdict(self, runner: Runner, task: Task, confirms: bool) -> Verdict:
         if withheld := task.withheld or self._costly_known_crash(runner, task):
             return Verdict(task.check, *withheld)
         verdict = self._classified(runner, task)
         if verdict.known and verdict.failure and verdict.failure.kind in ("crash", "timeout"):
             self._session.known_crashes.add((self._tester, verdict.known.name))
-        return self._confirmed(runner, task, verdict) if confirms and verdict.status == "failed" else verdict
+        return self._confirmed(task, verdict) if confirms and verdict.status == "failed" else verdict
 
     def _classified(self, runner: Runner, task: Task) -> Verdict:
         """The first failure that no known fault explains decides; else the first that one does."""
@@ -133,7 +141,7 @@ class _Examiner:
                 return "skipped", f"{fault.name} has already killed a GPU worker in this scan"
         return None
 
-    def _confirmed(self, runner: Runner, task: Task, first: Verdict) -> Verdict:
+    def _confirmed(self, task: Task, first: Verdict) -> Verdict:
         """Run a failed check again in fresh workers, since an earlier program may have damaged these."""
         failure, evidence, target = first.failure, first.evidence, task.check.target
         assert failure is not None and evidence is not None
@@ -144,9 +152,7 @@ class _Examiner:
         earlier = list(self._lane.recent)
         exact = replace(task, check=evidence.check)
         for _ in range(_CONFIRMATIONS):
-            self._lane.cpu.stop()
-            runner.worker_of(task.check).stop()
-            self._lane.recent.clear()
+            self.replace_workers([task])
             again = self._classified(Runner(self._session, self._lane, evidence.program, []), exact)
             if again.status == "failed" and again.failure is not None:
                 if symptom(target, again.failure, again.known) == symptom(target, failure, first.known):

@@ -171,7 +171,8 @@ class Session:
             count = len(self.machine.gpus)
             visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
             devices = visible[:count] if visible[0] else [str(device) for device in range(count)]
-            return Worker(self._gpu, 2 * limit, {"CUDA_VISIBLE_DEVICES": devices[number % count]})
+            # A vendor's target may ask for this worker on a machine with no NVIDIA card.
+            return Worker(self._gpu, 2 * limit, {"CUDA_VISIBLE_DEVICES": devices[number % count]} if count else {})
 
         return Lane(Worker(self._cpu, limit), make_gpu)
 
