@@ -296,7 +296,7 @@ def trt_lstm_skips_initial_states(op: Site, scene: Scene) -> bool:
 @engine_fault("softmax", TRT, "value")
 def trt_half_attention_takes_keys_for_values(op: Site, scene: Scene) -> bool:
     """In FP16, where attention's keys and values are slices of one tensor, the engine can read the values from the
-    memory of the transposed keys."""
+    memory of the transposed keys. Not every build of the same program does."""
     values = [product.producer("Y") for product in after(op, "matmul matmul_v2")]
     is_packed = any(maker is not None and maker.type == "slice" for maker in values)
     return scene.variant.dynamic_shape and scene.variant.precision == "fp16" and is_packed
