@@ -111,7 +111,7 @@ def test_a_crash_is_excused_only_behind_a_wrong_shape(excuses, shape, attrs, has
         ("trt_resize_copies_axis_of_same_size", {"align_corners": True}, None),
         ("trt_skip_layernorm_drops_epsilon", {"epsilon": 0.0}, None),
         ("trt_skip_layernorm_drops_epsilon", {}, STATIC),
-        ("trt_half_attention_takes_keys_for_values", {}, DYNAMIC),
+        ("trt_packed_attention_goes_wrong", {}, STATIC),
         ("trt_misplaces_bools_of_moving_shape", {}, STATIC),
     ],
 )

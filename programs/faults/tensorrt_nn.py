@@ -294,12 +294,13 @@ def trt_lstm_skips_initial_states(op: Site, scene: Scene) -> bool:
 
 
 @engine_fault("softmax", TRT, "value")
-def trt_half_attention_takes_keys_for_values(op: Site, scene: Scene) -> bool:
-    """In FP16, where attention's keys and values are slices of one tensor, the engine can read the values from the
-    memory of the transposed keys. Not every build of the same program does."""
+def trt_packed_attention_goes_wrong(op: Site, scene: Scene) -> bool:
+    """Where attention's values are a slice of the tensor that holds its keys too, some builds of the same program give
+    wrong answers. In FP16 the values were read from the memory of the transposed keys."""
     values = [product.producer("Y") for product in after(op, "matmul matmul_v2")]
-    is_packed = any(maker is not None and maker.type == "slice" for maker in values)
-    return scene.variant.dynamic_shape and scene.variant.precision == "fp16" and is_packed
+    packed = [maker.producer("Input") for maker in values if maker is not None and maker.type == "slice"]
+    has_keys = any(any(after(key, "transpose2")) for whole in filter(None, packed) for key in after(whole, "slice"))
+    return scene.variant.dynamic_shape and has_keys
 
 
 @engine_fault("multiclass_nms multiclass_nms3", TRT, "shape", side="convention")

@@ -13,6 +13,7 @@ from .movement import given_integers, may_move, shortest_axes
 from .tensorrt_nn import FAILS, GOES_WRONG, TRT, engine_fault
 
 _UNKNOWN_SIZE = re.compile(r"shape of trt subgraph is \[[^]]*-1")
+_DAMAGED_HEAP = re.compile(r"^(free|malloc\w*|munmap_chunk)\(\): |^(corrupted|double free) ", re.M)
 
 
 def _is_static(scene: Scene) -> bool:
@@ -369,3 +370,9 @@ def trt_static_engine_fed_unknown_size(op: Site, scene: Scene) -> bool:
     """With static shapes, a size that is known only at run time raises as its engine is built. The teller should
     leave the ops that read it to Paddle."""
     return _is_static(scene) and _UNKNOWN_SIZE.search(scene.failure.message) is not None
+
+
+@engine_fault("flip", TRT, "crash")
+def trt_flip_damages_heap(op: Site, scene: Scene) -> bool:
+    """The converter makes a loop for each axis, and with some such loops the process aborts on a damaged heap."""
+    return not _is_static(scene) and bool(_DAMAGED_HEAP.search(scene.failure.log))
