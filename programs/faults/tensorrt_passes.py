@@ -31,12 +31,16 @@ def trt_static_quantised_filter_loses_axis(op: Site, scene: Scene) -> bool:
     return not scene.variant.dynamic_shape and op.is_weight("X") and op.rank() == 4 and op.shape()[0] > 1
 
 
+def _turned_sums(op: Site) -> list[Site]:
+    """The sums that trt_support_nhwc_pass lets run on an op's NCHW result."""
+    return list(after(op, "elementwise_add", through="relu elementwise_add")) if is_channels_last(op) else []
+
+
 @engine_fault(_TRANSPOSED, TRT, GOES_WRONG)
 def trt_nhwc_pass_forgets_addend(op: Site, scene: Scene) -> bool:
-    """trt_support_nhwc_pass lets an elementwise_add run on the NCHW result, but turns only an operand that is fed or
-    computed with rank 4. Any other then lies along the wrong axis."""
-    adds = after(op, "elementwise_add", through="relu elementwise_add") if is_channels_last(op) else ()
-    return any(add.rank(slot) != 4 or add.is_weight(slot) for add in adds for slot in ("X", "Y"))
+    """trt_support_nhwc_pass lets an elementwise_add run on the NCHW result. It leaves a weight along the wrong axis,
+    and transposes any other operand as if it had rank 4."""
+    return any(add.rank(slot) != 4 or add.is_weight(slot) for add in _turned_sums(op) for slot in ("X", "Y"))
 
 
 @engine_fault("conv2d", TRT, "crash")
@@ -87,3 +91,19 @@ def trt_skip_layernorm_does_not_broadcast(op: Site, scene: Scene) -> bool:
 def nhwc_pass_forgets_folded_addend(op: Site, scene: Scene) -> bool:
     """Where trt_support_nhwc_pass leaves an addend along the wrong axis of a constant, folding the sum raises."""
     return is_folded(op, op.op.output_names[0]) and trt_nhwc_pass_forgets_addend(op, scene)
+
+
+@fault(_TRANSPOSED, "tensorrt-plan", "error", paddle=PADDLE_2)
+def nhwc_pass_transposes_short_constant(op: Site, scene: Scene) -> bool:
+    """trt_support_nhwc_pass transposes an addend that ops make from weights as if it had rank 4, and folding raises."""
+    addends = [(add, slot) for add in _turned_sums(op) for slot in ("X", "Y") if add.producer(slot)]
+    is_short = any(add.rank(slot) < 4 and is_folded(add, add.name(slot)) for add, slot in addends)
+    return is_short and "[operator < transpose > error]" in scene.failure.message
+
+
+@fault("prelu conv2d", PLAN, "error", paddle=PADDLE_2)
+def nhwc_pass_forgets_stored_input(op: Site, scene: Scene) -> bool:
+    """trt_support_nhwc_pass relabels an op as NCHW but leaves an input that is a weight as it was. Folding the op then
+    finds the channels on the wrong axis, and raises."""
+    is_stored = op.is_weight("Input" if op.type == "conv2d" else "X")
+    return is_channels_last(op) and is_stored and f"[operator < {op.type} > error]" in scene.failure.message
