@@ -111,7 +111,7 @@ def test_a_crash_is_excused_only_behind_a_wrong_shape(excuses, shape, attrs, has
         ("trt_resize_copies_axis_of_same_size", {"align_corners": True}, None),
         ("trt_skip_layernorm_drops_epsilon", {"epsilon": 0.0}, None),
         ("trt_skip_layernorm_drops_epsilon", {}, STATIC),
-        ("trt_packed_attention_goes_wrong", {}, STATIC),
+        ("trt_packed_attention_mixes_up_parts", {}, STATIC),
         ("trt_misplaces_bools_of_moving_shape", {}, STATIC),
     ],
 )
@@ -121,3 +121,21 @@ def test_a_near_miss_stays_a_finding(excuses, name, attrs, variant):
     last = case.program.ops[-1]
     changed = replace(case.program, ops=[*case.program.ops[:-1], replace(last, attrs=last.attrs | attrs)])
     assert name not in excuses(changed, variant or case.check.variant)
+
+
+@pytest.mark.parametrize(
+    ("log", "first_op", "is_known"),
+    [
+        ("munmap_chunk(): invalid pointer\n", "transpose2", True),
+        ("malloc_consolidate(): invalid chunk size\n", "transpose2", True),
+        ("Could not find any implementation for node\n", "transpose2", False),
+        ("munmap_chunk(): invalid pointer\n", "relu", False),
+    ],
+)
+def test_flip_is_excused_only_for_a_damaged_heap_behind_its_two_ops(scene_of, log, first_op, is_known):
+    fault = FAULTS["trt_flip_damages_heap"]
+    program = load_case(fault.case).program
+    first, *rest = program.ops
+    first = first if first.type == first_op else replace(first, type=first_op, attrs={})
+    scene = scene_of(replace(program, ops=[first, *rest]), DYNAMIC, Failure("crash", "", log=log))
+    assert fault.condition(scene) == is_known

@@ -19,6 +19,8 @@ from autoscan.tester.known_faults import REFERENCE
 FAULTS = catalogue.known_faults()
 #: Faults that a processor with a certain feature does not have.
 CURED_BY = {"self_attention_kernel_needs_avx512": "avx512f", "openvino_int8_layer_saturates": "vnni"}
+#: Faults that only some builds show. Each try that misses ends in a fresh worker.
+TRIES = {"trt_packed_attention_mixes_up_parts": 5, "trt_cumsum_of_vector_starts_anywhere": 5}
 
 
 def test_each_fault_has_a_note_a_case_and_real_targets():
@@ -47,8 +49,11 @@ def test_each_case_still_fails(configure, needs_target, name):
         pytest.skip(f"no fault of {name} is known on this wheel")
     for fault in faults:
         trial = case_trial(load_case(fault.case), [target], (fault,))
-        result = examine_witness(session, fault.name, Witness(fault, trial, is_binding=True))
-        if not any(verdict.known is fault for verdict in result.verdicts):
+        for _ in range(TRIES.get(fault.name, 1)):
+            result = examine_witness(session, fault.name, Witness(fault, trial, is_binding=True))
+            if any(verdict.known is fault for verdict in result.verdicts):
+                break
+        else:
             gone.append(
                 (fault.name, result.invalid or [(v.status, v.failure and v.failure.message) for v in result.verdicts])
             )

@@ -294,9 +294,9 @@ def trt_lstm_skips_initial_states(op: Site, scene: Scene) -> bool:
 
 
 @engine_fault("softmax", TRT, "value")
-def trt_packed_attention_goes_wrong(op: Site, scene: Scene) -> bool:
-    """Where attention's values are a slice of the tensor that holds its keys too, some builds of the same program give
-    wrong answers. In FP16 the values were read from the memory of the transposed keys."""
+def trt_packed_attention_mixes_up_parts(op: Site, scene: Scene) -> bool:
+    """Where attention's queries, keys and values are slices of one tensor, the engine can read each from the memory of
+    another. Builds of the same program differ in which, and some are right."""
     values = [product.producer("Y") for product in after(op, "matmul matmul_v2")]
     packed = [maker.producer("Input") for maker in values if maker is not None and maker.type == "slice"]
     has_keys = any(any(after(key, "transpose2")) for whole in filter(None, packed) for key in after(whole, "slice"))

@@ -374,5 +374,9 @@ def trt_static_engine_fed_unknown_size(op: Site, scene: Scene) -> bool:
 
 @engine_fault("flip", TRT, "crash")
 def trt_flip_damages_heap(op: Site, scene: Scene) -> bool:
-    """The converter makes a loop for each axis, and with some such loops the process aborts on a damaged heap."""
-    return not _is_static(scene) and bool(_DAMAGED_HEAP.search(scene.failure.log))
+    """The converter makes a loop. Behind a transposition that moves only an axis of size 1 and a reshape, the process
+    dies of a damaged heap."""
+    reshape = op.producer()
+    transpose = reshape.producer() if reshape and reshape.type.startswith("reshape") else None
+    is_behind_both = transpose is not None and transpose.type.startswith("transpose")
+    return not _is_static(scene) and is_behind_both and _DAMAGED_HEAP.search(scene.failure.log) is not None
