@@ -54,17 +54,23 @@ def test_an_interrupt_leaves_a_partial_report_and_no_temporary_file(tmp_path, se
     assert (tmp_path / report["findings"][0]["case"]).is_file() and not list((tmp_path / "tmp").iterdir())
 
 
-def test_an_interrupt_that_python_discards_in_a_finaliser_still_ends_the_scan(run_tester, monkeypatch):
+def test_an_interrupt_that_python_discards_in_a_finaliser_ends_the_scan_quietly(run_tester, monkeypatch):
     discarded = []
     monkeypatch.setattr(sys, "unraisablehook", lambda unraisable: discarded.append(unraisable.exc_type))
+    hook = sys.unraisablehook
 
     class Interrupting:
         def __del__(self):
             signal.raise_signal(signal.SIGINT)
 
+    class Broken:
+        def __del__(self):
+            raise ValueError
+
     class Relu(OpTester):
         def examples(self):
             Interrupting()
+            Broken()
             return [gen.single_op("relu", {"X": TensorConfig([2])})]
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -72,7 +78,8 @@ def test_an_interrupt_that_python_discards_in_a_finaliser_still_ends_the_scan(ru
         report = run_tester(Relu(), "passes")
     finally:
         restored = signal.signal(signal.SIGINT, previous)
-    assert (discarded, report.interrupted, restored) == ([KeyboardInterrupt], True, signal.default_int_handler)
+    assert (discarded, report.interrupted, restored) == ([ValueError], True, signal.default_int_handler)
+    assert sys.unraisablehook is hook
 
 
 def test_two_scans_share_a_folder_and_what_they_saved_replays_after_sigkill(tmp_path, cli):
