@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from autoscan.tester.known_faults import known_fault
     from autoscan.tester.op_tester import Example, OpTester
     from autoscan.tester.tellers import SkipReasons, skip_when
-    from autoscan.tester.versions import Versions
+    from autoscan.versions import Versions
 
 __all__ = [
     "Dim",
@@ -40,7 +40,7 @@ _HOMES = {
     "TensorConfig": "program.tensor",
     "Tolerance": "program.check",
     "Variant": "program.variant",
-    "Versions": "tester.versions",
+    "Versions": "versions",
     "known_fault": "tester.known_faults",
     "skip_when": "tester.tellers",
 }

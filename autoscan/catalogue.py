@@ -8,7 +8,7 @@ from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
 
-from autoscan.tester.known_faults import KnownFault
+from autoscan.faults.rule import KnownFault
 from autoscan.tester.op_tester import OpTester
 
 _NAME = "autoscan.programs"

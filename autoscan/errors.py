@@ -1,7 +1,12 @@
-"""The error that means bad input rather than a finding."""
+"""Whose fault an exception is: the user's, or autoscan's own."""
 
+import sys
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+#: The packages whose frames say nothing about a tester.
+_NOT_THE_USERS = {"autoscan", "hypothesis", "numpy", "packaging", "_pytest", "pluggy", *sys.stdlib_module_names}
 
 
 class UsageError(Exception):
@@ -12,3 +17,19 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choices, or nothing."""
     near = get_close_matches(word, list(choices), n=3)
     return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def describe_error(error: Exception) -> str:
+    """What the user's code raised, with its last line that was running. With no such line, the bug is ours."""
+    if isinstance(error, UsageError):
+        return str(error)
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_USERS:
+            code = frame.f_code
+            return f"{code.co_name} raised {type(error).__name__}: {error} ({code.co_filename}, line {line})"
+    return describe_bug(error)
+
+
+def describe_bug(error: Exception) -> str:
+    trace = "".join(traceback.format_exception(error)).rstrip()
+    return f"this is a bug in autoscan. Please report it with this traceback:\n{trace}"

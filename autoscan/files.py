@@ -1,6 +1,8 @@
 """Writing files so that a reader never sees half of one."""
 
+import hashlib
 import os
+import re
 import threading
 from pathlib import Path
 
@@ -29,3 +31,12 @@ def require_writable(folder: Path, purpose: str) -> None:
         raise UsageError(f"cannot write {purpose} to {folder}: {existing} is not a folder.")
     if not os.access(existing, os.W_OK | os.X_OK):
         raise UsageError(f"cannot write {purpose} to {folder}: {existing} is not writable. Choose another place.")
+
+
+def slug(name: str) -> str:
+    """A tester's or a case's name as a part of a file name."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", re.split(r"::|/", name)[-1].removesuffix(".json")).strip("_-")[:60] or "case"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

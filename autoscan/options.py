@@ -8,8 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from autoscan.program.variant import Options
+
 PROFILES = ("dev", "ci", "nightly")
-DEFAULT_OUT = "autoscan-findings"
+DEFAULT_OUT = Path("autoscan-findings")
+DEFAULT_TIMEOUT, DEFAULT_BUILD_TIMEOUT, DEFAULT_SHRINK_TIME = 30, 300, 20
+DEFAULT_MEMORY_LIMIT = 8192
+MOST_DEFAULT_WORKERS = 4
 
 
 def _number(kind: Callable[[str], float], may_be_zero: bool = False) -> Callable[[str], float]:
@@ -46,22 +51,28 @@ OPTIONS = {
     "max-examples": _option(_number(int), "N", "valid programs to draw for each tester"),
     "seed": _option(int, "N", "draw the same programs as another scan"),
     "max-time": _option(_number(float), "SECONDS", "the budget of the whole scan, shared by its testers"),
-    "timeout": _option(_number(float), "SECONDS", "the limit for one case (default: 30)"),
-    "build-timeout": _option(_number(float), "SECONDS", "more time for a case on a GPU, to build (default: 300)"),
-    "shrink-time": _option(
-        _number(float, True), "SECONDS", "to make one finding small and blame it; 0 for neither (default: 20)"
+    "timeout": _option(_number(float), "SECONDS", f"the limit for one case (default: {DEFAULT_TIMEOUT})"),
+    "build-timeout": _option(
+        _number(float), "SECONDS", f"more time for a case on a GPU, to build (default: {DEFAULT_BUILD_TIMEOUT})"
     ),
-    "memory-limit": _option(_number(int), "MIB", "resident memory for one worker (default: 8192, twice on a GPU)"),
+    "shrink-time": _option(
+        _number(float, True),
+        "SECONDS",
+        f"to reduce one finding and blame it; 0 for neither (default: {DEFAULT_SHRINK_TIME})",
+    ),
+    "memory-limit": _option(
+        _number(int), "MIB", f"resident memory for one worker (default: {DEFAULT_MEMORY_LIMIT}, twice on a GPU)"
+    ),
     "out": _option(Path, "DIR", f"where findings are saved (default: {DEFAULT_OUT})"),
     "report": _option(Path, "FILE.json", "write the JSON report"),
     "html": _option(Path, "FILE.html", "write the scan as one self-contained page"),
     "show-known": _flag("report known faults as findings"),
     "variant": _option(_names, "A,B", "check only such variants: dynamic, fp16, static-fp32 and so on"),
-    "workspace": _option(_number(int), "BYTES", "TensorRT's workspace (default: 256 MiB)"),
+    "workspace": _option(_number(int), "BYTES", f"TensorRT's workspace (default: {Options.workspace_size >> 20} MiB)"),
     "disable-ops": _option(_names, "A,B", "op types to keep out of TensorRT; counts are then not compared"),
     "no-plugin-fp16": _flag("keep Paddle's TensorRT plugins in FP32"),
 }
-WORKERS = _option(_number(int), "N", "checks to run at once (default: one a core, up to 4)")
+WORKERS = _option(_number(int), "N", f"checks to run at once (default: one a core, up to {MOST_DEFAULT_WORKERS})")
 
 
 def given_options(namespace: Any, prefix: str = "") -> dict[str, Any]:

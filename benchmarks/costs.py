@@ -15,11 +15,11 @@ import numpy as np
 
 from autoscan import OpConfig, OpTester, ProgramConfig, TensorConfig, Variant, catalogue
 from autoscan.engine import events
-from autoscan.engine.drawing import drawn_trials
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
-from autoscan.engine.tester_source import TesterSource
+from autoscan.engine.sources.drawing import drawn_trials
+from autoscan.engine.sources.testers import TesterSource
 
 README_OPS = ["conv2d", "pool2d", "gelu", "slice"]
 PROGRAMS = 150
@@ -52,13 +52,13 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 
 
 def verdicts(session, testers):
-    sources = [TesterSource(session, name, tester) for name, tester in testers.items()]
+    sources = [TesterSource(session.selection, name, tester) for name, tester in testers.items()]
     checked = (event for event in scan(session, sources) if isinstance(event, events.ProgramChecked))
     return [event.result.verdicts for event in checked]
 
 
 def replacing_a_worker(session):
-    worker = session.lanes[0].cpu
+    worker = session.pool.pairs[0].cpu
     replaced = seconds(lambda: (worker.stop(), worker.call(os.getpid, timeout=60)), 9)
     fresh = seconds(lambda: command("-c", "import paddle"))
     print(f"replacing a dead CPU worker: {replaced:.3f} s, {replaced / fresh:.2f} of importing Paddle")
@@ -104,7 +104,7 @@ def own_cost(session, folder):
     session.reset(Settings(("onednn",), max_examples=PROGRAMS, seed=0, out=folder, variant=("static",)))
     # Under other names no known fault's case is replayed, and none ends the worker that holds the stopwatch.
     testers = {f"plain {name}": catalogue.testers()[name] for name in README_OPS}
-    worker = session.lanes[0].cpu
+    worker = session.pool.pairs[0].cpu
 
     def clocks():
         in_worker = worker.call(eval, "__import__('time').process_time(), __import__('sys').in_paddle", timeout=60)
@@ -119,7 +119,7 @@ def own_cost(session, folder):
 
     def draw():
         for name, tester in testers.items():
-            list(drawn_trials(TesterSource(session, name, tester), 0, PROGRAMS))
+            list(drawn_trials(TesterSource(session.selection, name, tester), 0, PROGRAMS))
 
     worker.call(exec, STOPWATCH, {}, timeout=60)
     ours, drawing, parent, in_worker, paddles = sorted(milliseconds() for _ in range(5))[2]
@@ -144,7 +144,7 @@ class Chain(OpTester):
 
 def scaling(session, folder):
     session.reset(Settings(("onednn",), seed=0, out=folder))
-    worker = session.lanes[0].cpu
+    worker = session.pool.pairs[0].cpu
 
     def peak():
         return worker.call(resource.getrusage, resource.RUSAGE_SELF, timeout=60).ru_maxrss * 1024

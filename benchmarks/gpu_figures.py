@@ -9,7 +9,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from autoscan.engine.examiner import PLAN_AGREES, PLAN_DIFFERS
+from autoscan.targets.tensorrt.engine import PLAN_AGREES, PLAN_DIFFERS
 
 
 def main() -> None:

@@ -16,8 +16,8 @@ from autoscan import catalogue
 from autoscan.cli.new import write_tester
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
-from autoscan.targets.paddle import wheel
-from autoscan.targets.paddle.signature import signature_of
+from autoscan.paddle import wheel
+from autoscan.paddle.signature import signature_of
 
 SAMPLE, CATALOGUE_SAMPLE = 60, 30
 

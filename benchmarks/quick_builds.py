@@ -8,14 +8,15 @@ from pathlib import Path
 
 from autoscan import OpTester, TensorConfig, Variant
 from autoscan import strategies as gen
-from autoscan.engine import hosted
+from autoscan.engine.check import in_worker
+from autoscan.engine.pool import START_TIMEOUT
 from autoscan.engine.scan import scan
-from autoscan.engine.session import START_TIMEOUT, Session
+from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
-from autoscan.engine.tester_source import TesterSource
+from autoscan.engine.sources.testers import TesterSource
 from autoscan.report.report import Report
-from autoscan.targets.paddle.quick_builds import PLAIN_BUILDS
 from autoscan.targets.registry import load_target
+from autoscan.targets.tensorrt.native.quick_builds import PLAIN_BUILDS
 
 
 class Layers(OpTester):
@@ -34,26 +35,26 @@ class Layers(OpTester):
 
 
 def checks_a_minute(session, is_plain, rounds=1):
-    for lane in session.lanes:
-        lane.gpu.call(exec, f"import os; os.environ[{PLAIN_BUILDS!r}] = {'1' * is_plain!r}", {}, timeout=START_TIMEOUT)
+    for pair in session.pool.pairs:
+        pair.gpu.call(exec, f"import os; os.environ[{PLAIN_BUILDS!r}] = {'1' * is_plain!r}", {}, timeout=START_TIMEOUT)
     report, started = Report(), time.perf_counter()
-    sizes = [*range(4, 4 + len(session.lanes))] * rounds
-    for event in scan(session, [TesterSource(session, "layers", Layers(sizes))]):
+    sizes = [*range(4, 4 + len(session.pool.pairs))] * rounds
+    for event in scan(session, [TesterSource(session.selection, "layers", Layers(sizes))]):
         report(event)
     assert report.scans[0].passed == report.scans[0].values_compared == 3 * len(sizes), report.scans[0]
     return 3 * len(sizes) / (time.perf_counter() - started) * 60
 
 
 def compare(session):
-    def warm_up(lane):
-        lane.gpu.call(hosted.warm_up, load_target("tensorrt"), timeout=START_TIMEOUT)
+    def warm_up(pair):
+        pair.gpu.call(in_worker.warm_up, load_target("tensorrt"), timeout=START_TIMEOUT)
 
     _ = session.machine
-    with ThreadPoolExecutor(len(session.lanes)) as pool:
-        list(pool.map(warm_up, session.lanes))
+    with ThreadPoolExecutor(len(session.pool.pairs)) as pool:
+        list(pool.map(warm_up, session.pool.pairs))
     checks_a_minute(session, is_plain=False, rounds=2)  # So that both sides find cuDNN loaded.
     quick, plain = checks_a_minute(session, is_plain=False, rounds=5), checks_a_minute(session, is_plain=True)
-    print(f"{', '.join(session.machine.gpus)}, {len(session.lanes)} workers")
+    print(f"{', '.join(session.machine.gpus)}, {len(session.pool.pairs)} workers")
     print(f"engine checks a minute: {plain:,.0f} with plain builds, {quick:,.0f} as shipped, {quick / plain:.1f} times")
 
 

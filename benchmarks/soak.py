@@ -20,7 +20,7 @@ from autoscan.engine import events
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
-from autoscan.engine.tester_source import TesterSource
+from autoscan.engine.sources.testers import TesterSource
 from autoscan.report.report import Report
 
 #: How much the median resident size may grow from the second quarter of the scan to the last.
@@ -46,7 +46,7 @@ def harass(session, seed, pause, done, sent):
     chance = random.Random(seed)
     while not done.wait(chance.expovariate(1 / pause)):
         blow = chance.choice([signal.SIGKILL] * 4 + [signal.SIGSTOP])
-        if pid := chance.choice(session.lanes).cpu.pid:
+        if pid := chance.choice(session.pool.pairs).cpu.pid:
             with suppress(ProcessLookupError):
                 os.kill(pid, blow)
                 sent.append(blow)
@@ -57,14 +57,16 @@ def soak(checks, workers, seed, pause):
     with tempfile.TemporaryDirectory() as out:
         settings = Settings(("passes",), max_examples=checks // 2, seed=seed, workers=workers, timeout=3, out=Path(out))
         with Session(settings) as session:
-            source = TesterSource(session, "harmless", Harmless())
+            source = TesterSource(session.selection, "harmless", Harmless())
             harasser = threading.Thread(target=harass, args=(session, seed, pause, done, sent))
             harasser.start()
             try:
                 for event in scan(session, [source]):
                     report(event)
                     if isinstance(event, events.ProgramChecked) and report.scans[0].generated % 10 == 0:
-                        sizes.append((resident_mib("self"), max(resident_mib(lane.cpu.pid) for lane in session.lanes)))
+                        sizes.append(
+                            (resident_mib("self"), max(resident_mib(pair.cpu.pid) for pair in session.pool.pairs))
+                        )
             finally:
                 done.set()
                 harasser.join()

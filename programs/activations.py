@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autoscan.program.config import ProgramConfig
+from autoscan.program.sites import Site
+from autoscan.program.tensor import DTYPE_CODES
 from autoscan.program.variant import Variant
-from autoscan.targets.paddle.wheel import DTYPE_CODES
-from autoscan.tester.sites import Site
 from autoscan.tester.tellers import SkipReasons, skip_when
 
 from .recipe import ALL_NUMBERS, FLOATS, NUMBERS, Recipe

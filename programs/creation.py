@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from autoscan.program.config import ProgramConfig
-from autoscan.program.tensor import TensorConfig
+from autoscan.program.sites import Site
+from autoscan.program.tensor import DTYPE_CODES, TensorConfig
 from autoscan.program.variant import Variant
-from autoscan.targets.paddle.wheel import DTYPE_CODES
-from autoscan.tester.sites import Site
 
 from .recipe import NUMBERS, Recipe
 from .shape_tensors import ANY_DTYPE, EVERY_RANK, ShapeRecipe, draw_ints

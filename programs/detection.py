@@ -10,9 +10,9 @@ import numpy as np
 
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
+from autoscan.program.sites import Site
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Variant
-from autoscan.tester.sites import Site
 
 from .recipe import Recipe
 from .sketch import Sketch, Value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
 
 from .recipe import ALL_NUMBERS, NUMBERS, Recipe
 from .sketch import Sketch, Value

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from hypothesis.strategies import DrawFn
@@ -19,9 +18,6 @@ from .activations import cast
 from .fusions import PATTERNS, Graph, Pattern, with_rank
 from .recipe import Recipe
 from .sketch import Value
-
-if TYPE_CHECKING:
-    from autoscan.engine.results import Result
 
 #: No step starts once there are this many ops, or from a larger tensor than this.
 _MOST_OPS, _MOST_ELEMENTS = 8, 2048
@@ -100,12 +96,8 @@ class Graphs(SteeredTester):
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         return "any"
 
-    def observe(self, result: Result) -> None:
-        if (program := result.trial.program) is not None:
-            passes: dict[str, bool] = {}
-            for verdict in result.verdicts:
-                passes |= {name: changed or passes.get(name, False) for name, changed in verdict.passes.items()}
-            self._steering.observe(self._aims.get(program, []), passes)
+    def observe(self, program: ProgramConfig, passes: Mapping[str, bool]) -> None:
+        self._steering.observe(self._aims.get(program, []), passes)
 
     def is_worth_the_time(self, program: ProgramConfig) -> bool:
         return self._steering.wants(self._aims.get(program, []))

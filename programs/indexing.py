@@ -8,12 +8,11 @@ import numpy as np
 
 from autoscan.program.config import ProgramConfig
 from autoscan.program.dims import Dim
-from autoscan.program.tensor import TensorConfig
+from autoscan.program.sites import Site
+from autoscan.program.tensor import DTYPE_CODES, TensorConfig
 from autoscan.program.variant import Variant
 from autoscan.strategies import single_op
-from autoscan.targets.paddle.wheel import DTYPE_CODES
 from autoscan.tester.op_tester import Example
-from autoscan.tester.sites import Site
 from autoscan.tester.tellers import SkipReasons, skip_when
 
 from .recipe import FLOATS, INDICES, NUMBERS

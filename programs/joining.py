@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
 
 from .recipe import NUMBERS
 from .shape_tensors import ShapeRecipe, hold, like

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
+from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
-from autoscan.tester.sites import Site
 
 from .recipe import Recipe
 from .sketch import Sketch, Slots, Value

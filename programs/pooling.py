@@ -6,7 +6,7 @@ import operator
 from collections.abc import Sequence
 
 from autoscan.program.config import ProgramConfig
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
 
 from .recipe import Recipe
 from .sketch import Sketch, Value

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
 
 from .recipe import FLOATS, Recipe
 from .sketch import Sketch, Value

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autoscan.targets.paddle.wheel import DTYPE_CODES
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
+from autoscan.program.tensor import DTYPE_CODES
 
 from .recipe import FLOATS, NUMBERS
 from .shape_tensors import EVERY_RANK, ShapeRecipe

@@ -9,9 +9,9 @@ from hypothesis.strategies import DrawFn
 
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
+from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
 from autoscan.tester.op_tester import OpTester
-from autoscan.tester.sites import Site
 
 from .sketch import Sketch, Value
 

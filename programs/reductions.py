@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from autoscan.program.config import ProgramConfig
-from autoscan.targets.paddle.wheel import DTYPE_CODES
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
+from autoscan.program.tensor import DTYPE_CODES
 
 from .recipe import FLOATS, NUMBERS, Recipe
 from .sketch import Sketch, Value

@@ -9,10 +9,10 @@ import numpy as np
 
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.sites import Site
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Variant
 from autoscan.tester.op_tester import Example
-from autoscan.tester.sites import Site
 
 from .recipe import FLOATS, Recipe
 from .sketch import Sketch, Value

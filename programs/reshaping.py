@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
 
 from .recipe import NUMBERS
 from .shape_tensors import EVERY_RANK, MAX_RANK, ShapeRecipe, draw_ints, hold

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
 
 from .normalisations import EPSILONS, scale_and_bias
 from .recipe import Recipe

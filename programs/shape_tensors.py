@@ -8,8 +8,8 @@ from itertools import groupby
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.dims import Dim
+from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
-from autoscan.tester.sites import Site
 
 from .recipe import NUMBERS, Recipe
 from .sketch import Shape, Sketch, Slots

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from autoscan.program.dims import Dim
-from autoscan.targets.paddle.wheel import DTYPE_CODES
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
+from autoscan.program.tensor import DTYPE_CODES
 
 from .shape_tensors import ShapeRecipe, draw_ints, like
 from .sketch import Sketch, Value

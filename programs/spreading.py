@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from autoscan.program.config import ProgramConfig
+from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
-from autoscan.tester.sites import Site
 from autoscan.tester.tellers import SkipReasons, skip_when
 
 from .recipe import NUMBERS

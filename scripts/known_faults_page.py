@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 
 from autoscan import catalogue
-from autoscan.tester.known_faults import KnownFault
+from autoscan.faults.rule import KnownFault
 
-PAGE = Path(__file__).parents[1] / "docs" / "known-faults.md"
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs" / "known-faults.md"
 _INTRODUCTION = """\
 # Known faults
 
@@ -33,7 +34,9 @@ def page() -> str:
 
 
 def _row(fault: KnownFault) -> str:
-    name = f"[`{fault.name}`](../programs/faults/cases/{fault.case.name})" if fault.case else f"`{fault.name}`"
+    name = (
+        f"[`{fault.name}`](../programs/faults/{'/'.join(fault.case.parts[-3:])})" if fault.case else f"`{fault.name}`"
+    )
     ops = ", ".join(f"`{op}`" for op in fault.op_types) or "any"
     cells = [name, ops, f"`{fault.versions}`", ", ".join(fault.kinds), fault.side, _as_text(fault.note)]
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"

@@ -10,8 +10,8 @@ from autoscan.cli import main
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
-from autoscan.engine.tester_source import TesterSource
-from autoscan.pytest_run import TesterItem
+from autoscan.engine.sources.testers import TesterSource
+from autoscan.pytest.run import TesterItem
 from autoscan.report.report import Report
 from autoscan.targets import registry
 from autoscan.targets.registry import load_target
@@ -73,10 +73,10 @@ def needs_target(shared_session):
 
 @pytest.fixture
 def register(monkeypatch):
-    """register("module", "Class") makes that class of a module in this folder a target for one test."""
+    """register("module", "Class") makes that class of a module in tests/support a target for one test."""
 
     def add(module, name):
-        entry = metadata.EntryPoint(name, f"{module}:{name}", registry.ENTRY_POINT_GROUP)
+        entry = metadata.EntryPoint(name, f"support.{module}:{name}", registry.ENTRY_POINT_GROUP)
         monkeypatch.setitem(registry._entry_points(), name, entry)
         return name
 
@@ -89,7 +89,7 @@ def run_tester(configure):
 
     def run(tester, *targets, **given):
         session, report = configure(target=targets, **given), Report()
-        for event in scan(session, [TesterSource(session, "tester", tester)]):
+        for event in scan(session, [TesterSource(session.selection, "tester", tester)]):
             report(event)
         return report
 

@@ -1,8 +1,8 @@
 import re
 import runpy
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from support import ROOT
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from autoscan.cli.model_options import add_model_options
-from autoscan.errors import UsageError
+from autoscan.errors import UsageError, describe_bug
 from autoscan.options import OPTIONS, PROFILES, WORKERS
 
 _FOR_DRAWING = ("max-examples", "seed", "max-time")
@@ -23,12 +23,21 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib import metadata  # Slow to import, and --help does without it.
+
+        print(f"autoscan {metadata.version('paddle-autoscan')}")
+        parser.exit()
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="autoscan",
         description="Find the programs on which an inference back end disagrees with Paddle.",
         epilog="Exit status: 0 nothing found, 1 findings or nothing checked, 2 bad usage or a missing target.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, summary: str, options: Sequence[str] = ()) -> argparse.ArgumentParser:
@@ -47,7 +56,6 @@ def make_parser() -> argparse.ArgumentParser:
     replay = command("replay", "run saved cases again", without_drawing)
     replay.add_argument("cases", nargs="+", metavar="CASE", help="case files, or folders that hold them")
     model = command("model", "show what a saved model's ops do on a target", [*without_drawing, "seed"])
-    model.epilog = "Here --timeout is 300, --shrink-time 120 and --seed 0 by default, and --show-known is always on."
     add_model_options(model)
     new = command("new", "write a tester for any op that Paddle registers")
     new.add_argument("op", metavar="OP", help="the op's type, such as elementwise_add")
@@ -74,6 +82,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    except Exception as error:
+        print(f"autoscan: {describe_bug(error)}", file=sys.stderr)
+        return 2
     finally:
         for sent, handler in previous.items():
             signal.signal(sent, handler)

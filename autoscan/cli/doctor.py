@@ -5,17 +5,14 @@ from __future__ import annotations
 from argparse import Namespace
 
 from autoscan.cli.running import open_session
-from autoscan.engine.case_source import case_trial
-from autoscan.engine.examiner import examine
 from autoscan.engine.session import Session
+from autoscan.engine.sources.cases import case_trial
 from autoscan.errors import UsageError
 from autoscan.program.case import Case
-from autoscan.program.config import OpConfig, ProgramConfig
-from autoscan.program.tensor import TensorConfig
+from autoscan.report.conclusion import BAD_USAGE, FOUND, OK
 from autoscan.report.console import make_console
-from autoscan.report.standing import BAD_USAGE, FOUND, OK
 from autoscan.targets.registry import load_target, target_names
-from autoscan.workers.libraries import find_libraries
+from autoscan.targets.tensorrt.native.libraries import find_libraries
 
 _STYLES = {"works": "green", "missing": "yellow", "untried": "yellow", "broken": "red"}
 
@@ -23,7 +20,7 @@ _STYLES = {"works": "green", "missing": "yellow", "untried": "yellow", "broken":
 def run(arguments: Namespace) -> int:
     console = make_console()
     with open_session(arguments) as session:
-        machine, environment = session.machine, session.environment
+        machine, environment = session.machine, session.pool.environment
         facts = {
             "autoscan": environment["paddle-autoscan"],
             "Python": environment["python"],
@@ -47,17 +44,11 @@ def run(arguments: Namespace) -> int:
 
 
 def _try(session: Session, name: str) -> tuple[str, str]:
-    """Check one small program, which every built-in back end takes."""
-    ops = [
-        OpConfig("matmul_v2", {"X": ["x"], "Y": ["w"]}, {"Out": ["product"]}, {"trans_x": False, "trans_y": False}),
-        OpConfig("relu", {"X": ["product"]}, {"Out": ["out"]}),
-    ]
-    program = ProgramConfig(ops, {"w": TensorConfig([4, 3])}, {"x": TensorConfig([2, 4])}, ["out"])
     try:
         target = load_target(name)
         if missing := target.missing(session.machine):
             return "missing", f"{missing.why}. To fix it: {missing.fix}"
-        result = examine(session, "doctor", case_trial(Case(program), [target]))
+        result = session.examiner.examine("doctor", case_trial(Case(target.sample_program()), [target]))
     except UsageError as error:
         return "broken", str(error)
     if problem := result.invalid or next((v.failure.headline for v in result.verdicts if v.failure), None):

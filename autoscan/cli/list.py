@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from autoscan import catalogue
 from autoscan.errors import UsageError, did_you_mean
+from autoscan.faults.rule import REFERENCE, KnownFault
 from autoscan.report.console import make_console
 from autoscan.targets.registry import load_target, target_names
-from autoscan.tester.known_faults import REFERENCE, KnownFault
 from autoscan.tester.op_tester import OpTester
 from autoscan.tester.tellers import SkipRule, rules_of
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import Namespace
 
 from autoscan.cli.running import open_session, scan_and_report
-from autoscan.engine.model_source import ModelSource
-from autoscan.models.feeds import Wishes
-from autoscan.models.files import find_model
+from autoscan.engine.sources.models import ModelSource, load_in_worker
+from autoscan.paddle.models.feeds import Wishes
+from autoscan.paddle.models.files import find_model
 from autoscan.program.check import Tolerance
 from autoscan.program.variant import Options
 from autoscan.report.console import make_console
@@ -20,8 +20,9 @@ def run(arguments: Namespace) -> int:
     tolerance = arguments.tolerance and Tolerance(*arguments.tolerance)
     console, report = make_console(), ModelReport()
     with open_session(arguments) as session:
-        source = ModelSource(session, str(arguments.path), files, wishes, options, tolerance)
-        console.print("\n".join([*source.lines, ""]))
+        loaded = load_in_worker(session.pool, files, wishes, session.settings.effective_seed, session.settings.timeout)
+        source = ModelSource(session.selection, str(arguments.path), loaded, options, tolerance)
+        console.print("\n".join([f"{files.program}: {len(loaded.program.op_types):,} ops.", *loaded.lines, ""]))
         status = scan_and_report(session, [source], report)
     for line in describe_plans(report.plans):
         console.print(line, style=None if line.startswith(" ") else "bold")

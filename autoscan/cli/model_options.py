@@ -32,9 +32,17 @@ def add_model_options(parser: ArgumentParser) -> None:
         "--tolerance", type=_tolerance, metavar="ATOL,RTOL", help="for floats (default: by the size of the outputs)"
     )
     parser.add_argument(
-        "--min-subgraph-size", type=_count, default=0, metavar="N", help="as in enable_tensorrt_engine (default: 0)"
+        "--min-subgraph-size",
+        type=_count,
+        default=0,
+        metavar="N",
+        help="as in enable_tensorrt_engine (default: %(default)s)",
     )
     parser.set_defaults(**DEFAULTS)
+    parser.epilog = (
+        "Here --timeout is {timeout:g}, --shrink-time {shrink_time:g} and --seed {seed} by default, "
+        "and --show-known is always on."
+    ).format(**DEFAULTS)
 
 
 def _named(read: Callable[[str], Any]) -> Callable[[str], tuple[str | None, Any]]:

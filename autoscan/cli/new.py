@@ -9,18 +9,18 @@ from argparse import Namespace
 from pathlib import Path
 
 from autoscan.cli.scan import find_testers
-from autoscan.cli.tester_text import tester_text
-from autoscan.engine.drafting import draft_tester
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
-from autoscan.engine.tester_source import TesterSource
+from autoscan.engine.sources.testers import TesterSource
 from autoscan.errors import UsageError
+from autoscan.paddle.signature import signature_of
+from autoscan.report.conclusion import OK, conclusion_of
 from autoscan.report.console import make_console
 from autoscan.report.report import Report
-from autoscan.report.standing import OK, standing_of
-from autoscan.targets.paddle.signature import signature_of
-from autoscan.targets.registry import load_target
+from autoscan.scaffold.drafting import draft_tester
+from autoscan.scaffold.tester_text import tester_text
+from autoscan.targets.registry import defaults_without_gpu
 
 
 def run(arguments: Namespace) -> int:
@@ -39,10 +39,10 @@ def run(arguments: Namespace) -> int:
 
 def write_tester(session: Session, op_type: str, path: Path) -> str | None:
     """Says what the author has to do before the tester passes, if anything."""
-    signature = session.call(signature_of, op_type)
+    signature = session.pool.call(signature_of, op_type)
     if isinstance(signature, UsageError):
         raise signature
-    draft = draft_tester(session, signature)
+    draft = draft_tester(session.examiner, signature)
     _create(path, tester_text(draft))
     if draft.problem:
         return f"It does not run yet. Fill in the shapes, dtypes and attributes at its first TODO: {draft.problem}."
@@ -67,15 +67,15 @@ def _exists(path: Path) -> UsageError:
 
 def _first_scan(session: Session, path: Path) -> str | None:
     """On the targets that need no GPU, which answer in a moment."""
-    targets = tuple(name for name in ("tensorrt-plan", "onednn") if not load_target(name).missing(session.machine))
+    targets = tuple(target.name for target in defaults_without_gpu(session.machine))
     session.reset(Settings(targets, seed=0, shrink_time=0, out=session.settings.out))
     ((name, tester),) = find_testers([str(path)]).items()
     report = Report()
-    for event in scan(session, [TesterSource(session, name, tester)]):
+    for event in scan(session, [TesterSource(session.selection, name, tester)]):
         report(event)
     if report.interrupted:
         raise KeyboardInterrupt
     for finding in report.findings.values():
         return f"{finding['kind']} on {finding['target']}: {finding['message'].splitlines()[0]}"
-    outcome, reason = standing_of(report, name)
+    outcome, reason = conclusion_of(report, name)
     return None if outcome == "passed" else reason

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from autoscan.cli.running import open_session, scan_and_report
-from autoscan.engine.case_source import CaseSource
+from autoscan.engine.sources.cases import CaseSource
 from autoscan.errors import UsageError
 from autoscan.program.case_reader import load_case
 
@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> int:
         sources = []
         for name, case in cases.items():
             try:
-                sources.append(CaseSource(session, name, case))
+                sources.append(CaseSource(session.selection, name, case))
             except UsageError as error:
                 raise UsageError(f"{name}: {error}") from None
         return scan_and_report(session, sources)

@@ -9,13 +9,13 @@ from contextlib import closing
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings, default_workers
-from autoscan.engine.source import Source
+from autoscan.engine.sources.base import Source
 from autoscan.options import given_options
 from autoscan.report.attachments import write_attachments
+from autoscan.report.conclusion import exit_status
 from autoscan.report.console import LiveProgress, make_console, print_summary
 from autoscan.report.outputs import write_outputs
 from autoscan.report.report import Report
-from autoscan.report.standing import exit_status
 
 
 def open_session(arguments: Namespace) -> Session:

@@ -10,16 +10,17 @@ from pathlib import Path
 
 from autoscan import catalogue
 from autoscan.cli.running import open_session, scan_and_report
-from autoscan.engine.scan import describe_error
-from autoscan.engine.tester_source import TesterSource
-from autoscan.errors import UsageError, did_you_mean
+from autoscan.engine.sources.testers import TesterSource
+from autoscan.errors import UsageError, describe_error, did_you_mean
 from autoscan.tester.op_tester import OpTester, is_runnable
 
 
 def run(arguments: Namespace) -> int:
     with open_session(arguments) as session:
         testers = find_testers(arguments.names)
-        return scan_and_report(session, [TesterSource(session, name, tester) for name, tester in testers.items()])
+        return scan_and_report(
+            session, [TesterSource(session.selection, name, tester) for name, tester in testers.items()]
+        )
 
 
 def find_testers(names: Sequence[str]) -> dict[str, OpTester]:

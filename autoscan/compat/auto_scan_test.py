@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autoscan.compat.hosts import host_for_new_test
+from autoscan.compat.current import framework_for_new_test
 from autoscan.compat.method_scan import MethodScan, TesterHooks, share_of_cases
 from autoscan.compat.paddle_patches import patched_paddle
 from autoscan.compat.pass_lists import installed_name, is_compatible
@@ -27,9 +27,10 @@ from autoscan.compat.sources import LOG
 from autoscan.compat.tasks import IgnoreReasons as IgnoreReasons
 from autoscan.compat.tasks import Request, Rule
 from autoscan.errors import UsageError
+from autoscan.oracle.status import Status
+from autoscan.paddle import wheel
 from autoscan.program.check import Tolerance
 from autoscan.program.runs import Arrays
-from autoscan.targets.paddle import wheel
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn
@@ -129,7 +130,7 @@ class AutoScanTest(unittest.TestCase):
         if hasattr(self, "run_test_config"):
             self.fail("it overrides run_test_config, but predictors run in autoscan's workers, which cannot call it")
         np.random.seed(1024)
-        scan = self._method_scan = MethodScan(host_for_new_test(), type(self), self._family)
+        scan = self._method_scan = MethodScan(framework_for_new_test(), type(self), self._family)
         try:
             with patched_paddle(type(self), scan.trt_version):
                 yield scan
@@ -166,7 +167,7 @@ class AutoScanTest(unittest.TestCase):
     def _excusable(self, program: ProgramConfig, request: Request) -> Request:
         rule = self._rule_for(program, request.config)
         if rule is not None and rule.reason_name.startswith("TRT_"):
-            request.withheld = "skipped", str(rule)
+            request.withheld = Status.SKIPPED, str(rule)
         request.excused_by = rule
         return request
 
@@ -269,11 +270,11 @@ class PassAutoScanTest(AutoScanTest):
             yield self._excusable(program, request)
 
     def _check_op_versions(self, scan: MethodScan) -> None:
-        session = scan.session
+        pool = scan.session.pool
         listed = {name for config in self._pass_lists.values() for name in config.pass_builder().all_passes()}
         for name in self.passes:
-            name = installed_name(session, name)
-            if name in listed and not is_compatible(session, name):
+            name = installed_name(pool, name)
+            if name in listed and not is_compatible(pool, name):
                 # No failure: Paddle gives the same answer for a pass that declares no versions at all.
                 scan.notice(f"{name} does not declare that it accepts the versions of this Paddle's ops.")
 
@@ -343,7 +344,7 @@ class TrtLayerAutoScanTest(AutoScanTest):
                 scan.notice("This Paddle has no paddle.tensorrt, so run_pir=True checked its TensorRT subgraph engine.")
             requests = partial(self._trt_requests, quant=quant, explicit=explicit, run_pir=run_pir)
             hooks = TesterHooks(
-                scan.session, self.is_program_valid, requests, quant, scan.session.versions.match(trt=">=8.6")
+                scan.session, self.is_program_valid, requests, quant, scan.session.machine.versions.match(trt=">=8.6")
             )
             scan.enumerate(self.sample_program_configs(*args, **kwargs), hooks, self.num_percent_cases)
 
@@ -360,18 +361,21 @@ class TrtLayerAutoScanTest(AutoScanTest):
             request = self._request(config, threshold, 1e-4 if is_recent else 1e-8)
             request.withheld = _precision_mismatch(config, quant, explicit)
             if request.withheld is None and (rule := self._rule_for(program, config)):
-                request.withheld = "skipped", str(rule)
+                request.withheld = Status.SKIPPED, str(rule)
             if request.withheld is None:
                 request.nodes = self._asked_of(self.assert_op_size, *_node_counts(nodes))
             yield request
 
 
-def _precision_mismatch(config: Config, quant: bool, explicit: bool) -> tuple[str, str] | None:
+def _precision_mismatch(config: Config, quant: bool, explicit: bool) -> tuple[Status, str] | None:
     is_int8 = config.variant.precision == "int8"
     if quant and not is_int8:
-        return "not_applicable", "quant=True runs only the INT8 configurations"
+        return Status.NOT_APPLICABLE, "quant=True runs only the INT8 configurations"
     if is_int8 and not (quant or explicit or config.options.calibrate):
-        return "not_applicable", "an INT8 configuration has no scales without quant=True, explicit=True or calibration"
+        return (
+            Status.NOT_APPLICABLE,
+            "an INT8 configuration has no scales without quant=True, explicit=True or calibration",
+        )
     return None
 
 

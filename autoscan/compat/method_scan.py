@@ -19,14 +19,15 @@ from hypothesis import strategies as st
 from hypothesis.errors import DidNotReproduce
 
 from autoscan.compat.conversion import converted
+from autoscan.compat.framework import Framework
 from autoscan.compat.quantisation import quantised
 from autoscan.compat.sources import Drawn, Hooks, Listed, Skipped, TalliedSource, Tally, sampled
-from autoscan.compat.tasks import PLAN, TARGETS, Request, placement_of, tasks_of
+from autoscan.compat.tasks import TARGETS, Request, placement_of, tasks_of
 from autoscan.engine import events
-from autoscan.engine.drawing import without_local_constants as without_local_constants
 from autoscan.engine.session import Session
-from autoscan.engine.source import Task, Trial
-from autoscan.host import Host
+from autoscan.engine.sources.drawing import without_local_constants as without_local_constants
+from autoscan.engine.trial import Task, Trial
+from autoscan.oracle.status import Status
 from autoscan.report.report import Scan
 from autoscan.targets.registry import load_target
 
@@ -62,16 +63,16 @@ class TesterHooks:
         return [self._trial(program, *entry) for entry in (tasks or {None: []}).items()]
 
     def _trial(self, program: Any, float_type: Any, tasks: list[Task]) -> Trial:
-        ours, wanted = converted(program, float_type), self.session.settings.applied_to(tasks)
-        unwanted = ("not_applicable", "none of its configurations is among the scan's variants")
+        ours, wanted = converted(program, float_type), self.session.selection.applied_to(tasks)
+        unwanted = (Status.NOT_APPLICABLE, "none of its configurations is among the scan's variants")
         return Trial(quantised(ours) if self.quant else ours, wanted or [Task(t.check, unwanted) for t in tasks])
 
 
 class MethodScan:
-    def __init__(self, host: Host, tester: type, family: str) -> None:
+    def __init__(self, framework: Framework, tester: type, family: str) -> None:
         """A tester that yields no configuration is reported under the target of `family`."""
-        self._host, self.session = host, host.session
-        self.name = f"{_file_name(tester, host.folder)}::{tester.__name__}"
+        self._framework, self.session = framework, framework.session
+        self.name = f"{_file_name(tester, framework.folder)}::{tester.__name__}"
         self._seed_name = self.name.rpartition("/")[2]
         self._rng = random.Random(f"{self.session.settings.effective_seed} {self._seed_name}")
         self._tally = Tally()
@@ -79,8 +80,10 @@ class MethodScan:
         self._waiting: list[Trial] | None = None
         self._has_scanned = False
         self._targets = list(dict.fromkeys([*placement_of(self.session, family).targets, *TARGETS]))
-        self.plans = PLAN in placement_of(self.session, "tensorrt").targets
-        self._deadline = time.monotonic() + (host.time_share or math.inf)
+        engines = map(load_target, placement_of(self.session, "tensorrt").targets)
+        #: The targets that only plan this run's TensorRT configurations.
+        self.plans = [target.name for target in engines if not target.computes_values]
+        self._deadline = time.monotonic() + (framework.time_share or math.inf)
 
     @property
     def trt_version(self) -> str | None:
@@ -88,10 +91,10 @@ class MethodScan:
         return machine.trt_compiled if self.plans else machine.trt_loaded or machine.trt_compiled
 
     def notice(self, text: str) -> None:
-        self._host.current(events.Notice(text))
+        self._framework.current(events.Notice(text))
 
     def fail(self, message: str) -> None:
-        self._host.current(events.TesterFailed(self.name, message))
+        self._framework.current(events.TesterFailed(self.name, message))
 
     def enumerate(self, programs: Iterable[Any], hooks: Hooks, share: float = 1.0) -> None:
         trials = sampled(programs, hooks, self._rng, self.session.settings.max_examples, share)
@@ -110,7 +113,7 @@ class MethodScan:
         for attempt in range(_ATTEMPTS):
             before = tally.valid
             self._scan(Drawn(sample, hooks, capped, attempt))
-            report = self._host.current
+            report = self._framework.current
             is_settled = report.findings or report.tester_errors or time.monotonic() > self._deadline
             if is_settled or tally.succeeded + tally.unjudged >= least or tally.unjudged == tally.valid:
                 return
@@ -169,9 +172,9 @@ class MethodScan:
             return
         if self._tally.valid and self._tally.without_config == self._tally.valid:
             self.fail("it checked nothing: sample_predictor_configs yielded no configuration.")
-        if any(scan.target == PLAN and scan.checks for scan in self._host.current.scans):
+        if any(scan.target in self.plans and scan.checks for scan in self._framework.current.scans):
             self._explain_plan()
-        self._host.conclude(self.name)
+        self._framework.conclude(self.name)
 
     def _explain_plan(self) -> None:
         if missing := load_target("tensorrt").missing(self.session.machine):
@@ -185,10 +188,10 @@ class MethodScan:
 
     def _scan(self, source: TalliedSource) -> None:
         source.name, source.tally, source.targets = self.name, self._tally, self._targets
-        self._has_scanned, report = True, self._host.current
+        self._has_scanned, report = True, self._framework.current
         budget = None if self._deadline == math.inf else max(self._deadline - time.monotonic(), 1e-3)
         try:
-            self._host.scan([source], budget)
+            self._framework.scan([source], budget)
         except Skipped as skip:
             raise SkipTest(str(skip)) from None
         finally:

@@ -12,7 +12,7 @@ from unittest import mock
 from packaging.version import Version
 
 from autoscan.compat.predictor_config import Config
-from autoscan.targets.paddle import wheel
+from autoscan.paddle import wheel
 
 
 class _InternalUtils:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from autoscan.compat.hosts import current_host
+from autoscan.compat.current import current_framework
 from autoscan.compat.pass_lists import default_passes
 from autoscan.errors import UsageError
+from autoscan.paddle import wheel
 from autoscan.program.config_calls import CARRIED, spell_call
 from autoscan.program.runs import Ranges, ShapeRange
 from autoscan.program.variant import Options, Variant
-from autoscan.targets.paddle import wheel
 
 Shapes = Mapping[str, Sequence[int]]
 _PRECISIONS = {"Float32": "fp32", "Half": "fp16", "Int8": "int8"}
@@ -197,7 +197,9 @@ class PassBuilder:
 
     def all_passes(self) -> list[str]:
         config, options = self._config, self._config.options
-        passes = default_passes(current_host().session, config.family) if config.passes is None else config.passes
+        passes = (
+            default_passes(current_framework().session.pool, config.family) if config.passes is None else config.passes
+        )
         return [name for name in passes if name not in options.deleted_passes]
 
     def set_passes(self, passes: Iterable[str]) -> None:

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 from unittest import SkipTest
 
 from autoscan.engine.results import Result
-from autoscan.engine.source import Source, Trial
+from autoscan.engine.sources.base import Source
+from autoscan.engine.trial import Trial
+from autoscan.oracle.status import DECLINED
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn
@@ -59,7 +61,7 @@ class Tally:
         self.valid += 1
         self.without_config += not result.trial.tasks
         statuses = {verdict.status for verdict in result.verdicts}
-        self.unjudged += bool(statuses) and statuses <= {"unsupported", "undecided", "not_applicable"}
+        self.unjudged += bool(statuses) and statuses <= set(DECLINED)
         self.succeeded += any(
             not task.known_faults and (verdict.values_compared or verdict.nodes_compared)
             for task, verdict in zip(result.trial.tasks, result.verdicts)

@@ -11,18 +11,17 @@ from typing import Any, NamedTuple
 from autoscan.compat.pass_lists import installed_name
 from autoscan.compat.predictor_config import Config
 from autoscan.engine.session import Session
-from autoscan.engine.source import Task
+from autoscan.engine.trial import Task
+from autoscan.faults.rule import KnownFault
+from autoscan.oracle.status import Status
 from autoscan.oracle.values import compare_outputs
 from autoscan.program.check import Check, Comparator, Tolerance
 from autoscan.program.runs import Arrays
 from autoscan.program.variant import Options
 from autoscan.targets.registry import load_target
-from autoscan.tester.known_faults import KnownFault
 
-PLAN = "tensorrt-plan"
 #: Every name that a check of these testers is counted under, beside the devices that no target runs.
-TARGETS = ("tensorrt", PLAN, "passes", "onednn", "pir", "pir-onednn")
-_PLACEMENT = ("mkldnn_placement_pass", "onednn_placement_pass")
+TARGETS = ("tensorrt", "tensorrt-plan", "passes", "onednn", "pir", "pir-onednn")
 #: What an ignore rule for accuracy excuses. An error, a crash or a hang is no matter of accuracy.
 _EXCUSED = {"value": "values", "shape": "shapes", "dtype": "dtypes", "nodes": "op lists"}
 
@@ -61,7 +60,7 @@ class Request:
     ops_after: str | None = None
     #: The rule under which it still runs, with its disagreements counted as known.
     excused_by: Rule | None = None
-    withheld: tuple[str, str] | None = None
+    withheld: tuple[Status, str] | None = None
 
 
 class Placement(NamedTuple):
@@ -77,7 +76,7 @@ def placement_of(session: Session, family: str) -> Placement:
         if family == "gpu" and not machine.gpus:
             return Placement([family], "its configuration needs a GPU, and no GPU is visible")
         return Placement([family], f"autoscan has no target for Paddle's own {family.upper()} kernels")
-    candidates = [family, PLAN] if family == "tensorrt" else [family]
+    candidates = [family, *filter(None, [load_target(family).without_gpu])]
     if named:
         chosen = [name for name in candidates if name in named]
         return Placement(chosen) if chosen else Placement([family], f"{family} is not among the scan's targets")
@@ -92,23 +91,23 @@ def tasks_of(session: Session, request: Request) -> list[Task]:
     config = request.config
     targets, obstacle = placement_of(session, config.family)
     obstacle = obstacle or config.obstacle
-    if withheld := request.withheld or (obstacle and ("unsupported", obstacle)):
+    if withheld := request.withheld or (obstacle and (Status.UNSUPPORTED, obstacle)):
         return [Task(Check(target, config.variant), withheld) for target in targets]
     return [_task(session, request, target) for target in targets]
 
 
 def _task(session: Session, request: Request, target: str) -> Task:
     config, rule, comparator = request.config, request.excused_by, request.comparator
-    if target == PLAN and request.nodes is None and request.ops is None:
+    if not load_target(target).computes_values and request.nodes is None and request.ops is None:
         why = "it asserts no node counts, and its values need a GPU"
-        return Task(Check(target, config.variant), ("undecided", why))
+        return Task(Check(target, config.variant), (Status.UNDECIDED, why))
     if rule is not None and comparator is None:
         # The engine then does not spend a dozen runs on asking whether rounding explains an excused difference.
         comparator = partial(assert_near, request.tolerance)
     check = Check(
         target,
         config.variant,
-        _options(session, request),
+        _options(session, request, load_target(target).handover_passes),
         expected_nodes=request.nodes,
         expected_ops=request.ops,
         tolerance=request.tolerance,
@@ -118,12 +117,12 @@ def _task(session: Session, request: Request, target: str) -> Task:
     return Task(check, known_faults=() if rule is None else _known_faults(rule, target))
 
 
-def _options(session: Session, request: Request) -> Options:
-    options, spelt = request.config.options, partial(installed_name, session)
+def _options(session: Session, request: Request, handover: tuple[str, ...]) -> Options:
+    options, spelt = request.config.options, partial(installed_name, session.pool)
     deleted = tuple(map(spelt, options.deleted_passes))
     passes = options.passes and tuple(map(spelt, options.passes))
-    if request.config.family == "onednn" and passes is not None and not set(passes) & set(_PLACEMENT):
-        deleted += _PLACEMENT  # The target would put it first, and these testers mean exactly their list.
+    if passes is not None and set(passes).isdisjoint(handover):
+        deleted += handover  # The target might add them, and these testers mean exactly their list.
     ops_after = request.ops_after and spelt(request.ops_after)
     return replace(options, passes=passes, deleted_passes=deleted, ops_after=ops_after)
 

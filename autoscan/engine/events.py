@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autoscan.engine.diagnosis import Finding
+from autoscan.engine.finding import Finding
 from autoscan.engine.results import Result
 from autoscan.oracle.failure import Failure
 from autoscan.program.check import Check
@@ -66,7 +66,7 @@ class TesterFailed:
 
 
 @dataclass(frozen=True)
-class TesterExcused:
+class TesterSkipped:
     tester: str
     reason: str
 
@@ -85,6 +85,6 @@ Event = (
     | FaultMetAgain
     | FailureNotRepeated
     | TesterFailed
-    | TesterExcused
+    | TesterSkipped
     | ScanFinished
 )

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from autoscan.engine.source import Trial
+from autoscan.engine.trial import Trial
+from autoscan.faults.rule import KnownFault
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
+from autoscan.oracle.status import Status
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
-from autoscan.tester.known_faults import KnownFault
-
-#: Every check ends as exactly one of these.
-STATUSES = ("passed", "failed", "known", "skipped", "unsupported", "undecided", "not_applicable", "set_aside")
 
 
 @dataclass
@@ -41,7 +39,7 @@ class Unconfirmed:
 @dataclass
 class Verdict:
     check: Check
-    status: str = "passed"
+    status: Status = Status.PASSED
     #: Why, for a status that needs a reason.
     note: str = ""
     failure: Failure | None = None
@@ -71,3 +69,14 @@ class Result:
     notices: list[str] = field(default_factory=list)
     #: The seconds that count against its source's share of a time budget.
     cost: float = 0.0
+
+
+def program_of_run(evidence: Evidence, failure: Failure) -> ProgramConfig:
+    """The program with the feeds of the run that failed."""
+    feeds = next((run.feeds for run in evidence.check.runs or () if run.label == failure.run), {})
+    return evidence.program.with_inputs(feeds)
+
+
+def failed_parts(verdict: Verdict) -> tuple[Failure, Evidence]:
+    assert verdict.failure is not None and verdict.evidence is not None
+    return verdict.failure, verdict.evidence

@@ -1,4 +1,4 @@
-"""The scan loop: it draws ahead, keeps every lane busy, and reports results in the order of the draws."""
+"""The scan loop: it draws ahead, keeps every pair busy, and reports results in the order of the draws."""
 
 from __future__ import annotations
 
@@ -6,28 +6,27 @@ import gc
 import math
 import sys
 import time
-import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from autoscan.engine import events
-from autoscan.engine.drawing import drawn_trials
-from autoscan.engine.examiner import examine, examine_witness, is_gone
-from autoscan.engine.findings import earlier_failures, report_failures
 from autoscan.engine.interrupts import remembering_interrupts
 from autoscan.engine.results import Result
 from autoscan.engine.session import Session
-from autoscan.engine.source import Source, Trial, Witness
-from autoscan.errors import UsageError
+from autoscan.engine.sources.base import Source
+from autoscan.engine.sources.drawing import drawn_trials
+from autoscan.engine.sources.failed_draws import FailedDraws
+from autoscan.engine.triage.examiner import is_gone
+from autoscan.engine.trial import KnownCase, Trial
+from autoscan.errors import describe_error
 
-#: Trials queued for each lane, so that lanes stay busy while a batch is drawn or a finding is shrunk.
+#: Trials queued for each pair, so that pairs stay busy while a batch is drawn or a finding is reduced.
 _AHEAD = 8
 _AHEAD_WHEN_TIMED = 2
-#: A batch takes as long to draw for two lanes as for many.
+#: A batch takes as long to draw for two pairs as for many.
 _LEAST_AHEAD = 64
 _GRACE = 5.0
 
@@ -37,8 +36,8 @@ class _Stream:
 
     def __init__(self, session: Session, source: Source) -> None:
         self.source = source
-        self.work: Iterator[Trial | Witness] | None = _work(session, source)
-        self.running: deque[tuple[Future[Result], Witness | None]] = deque()
+        self.work: Iterator[Trial | KnownCase] | None = _work(session, source)
+        self.running: deque[tuple[Future[Result], KnownCase | None]] = deque()
         self.seconds, self.finished = 0.0, 0
         self.is_broken = False
 
@@ -55,14 +54,14 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
     max_time = max_time or settings.max_time
     counts = [source.examples or settings.examples for source in sources if source.draws]
     yield events.ScanStarted(
-        session.environment,
+        session.pool.environment,
         settings.effective_seed,
         {source.name: source.targets for source in sources},
         None if max_time or not counts else sum(filter(None, counts)),
         max_time,
     )
-    yield from map(events.Notice, session.notices())
-    yield from (events.TesterExcused(source.name, source.excuse) for source in sources if not source.targets)
+    yield from map(events.Notice, session.selection.notices())
+    yield from (events.TesterSkipped(source.name, source.skip_reason) for source in sources if not source.targets)
     streams = [_Stream(session, source) for source in sources if source.targets]
     interrupted = False
     try:
@@ -79,8 +78,8 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
 
 def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator[events.Event]:
     is_timed = deadline < math.inf
-    lanes = session.settings.workers
-    room = lanes * _AHEAD_WHEN_TIMED if is_timed else max(lanes * _AHEAD, _LEAST_AHEAD)
+    pairs = session.settings.workers
+    room = pairs * _AHEAD_WHEN_TIMED if is_timed else max(pairs * _AHEAD, _LEAST_AHEAD)
     unfinished: set[Future[Result]] = set()
     ended: SimpleQueue[Future[Result]] = SimpleQueue()
     while streams:
@@ -106,11 +105,11 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         streams[:] = [stream for stream in streams if stream.work is not None or stream.running]
 
 
-def _work(session: Session, source: Source) -> Iterator[Trial | Witness]:
+def _work(session: Session, source: Source) -> Iterator[Trial | KnownCase]:
     settings = session.settings
-    yield from source.witnesses()
+    yield from source.known_cases()
     if source.draws and settings.replays_earlier_failures:
-        yield from earlier_failures(session, source)
+        yield from FailedDraws(settings.out, source).trials()
     yield from source.listed()
     if source.draws:
         wanted = source.examples or settings.examples
@@ -123,37 +122,37 @@ def _submit_next(session: Session, stream: _Stream, deadline: float) -> Future[R
     if (item := next(stream.work, None)) is None:
         stream.work = None
         return None
-    if isinstance(item, Witness):
-        future = session.submit(examine_witness, session, stream.source.name, item, deadline)
+    if isinstance(item, KnownCase):
+        future = session.pool.submit(session.examiner.examine_known_case, stream.source.name, item, deadline)
     else:
-        future = session.submit(examine, session, stream.source.name, item, True, deadline)
-    stream.running.append((future, item if isinstance(item, Witness) else None))
+        future = session.pool.submit(session.examiner.examine, stream.source.name, item, True, deadline)
+    stream.running.append((future, item if isinstance(item, KnownCase) else None))
     return future
 
 
 def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[events.Event]:
-    future, witness = stream.running.popleft()
+    future, known_case = stream.running.popleft()
     if future.cancelled():
         return
     result, started = future.result(), time.monotonic()
     yield from map(events.Notice, result.notices)
-    if witness is not None:
-        yield from _judge_witness(stream.source, witness, result)
+    if known_case is not None:
+        yield from _judge_known_case(stream.source, known_case, result)
         return
     yield events.ProgramChecked(stream.source.name, result)
-    yield from report_failures(session, stream.source, result, deadline)
+    yield from session.findings.report(stream.source, result, deadline)
     stream.source.observe(result)
     stream.seconds += result.cost + time.monotonic() - started
     stream.finished += 1
 
 
-def _judge_witness(source: Source, witness: Witness, result: Result) -> Iterator[events.Event]:
-    fault, verdicts = witness.fault, result.verdicts
+def _judge_known_case(source: Source, known_case: KnownCase, result: Result) -> Iterator[events.Event]:
+    fault, verdicts = known_case.fault, result.verdicts
     if not is_gone(fault, result):
         return
     where = f" on {verdicts[0].check.target}" if verdicts else ""
     text = f"the known fault {fault.name} no longer shows{where} in its case, {fault.case}."
-    if witness.is_binding:
+    if known_case.is_binding:
         yield events.TesterFailed(source.name, f"{text} If it is fixed, remove the rule or narrow its versions.")
     else:
         yield events.Notice(f"{text[0].upper()}{text[1:]} It may be fixed, or not show on this processor.")
@@ -161,7 +160,7 @@ def _judge_witness(source: Source, witness: Witness, result: Result) -> Iterator
 
 @contextmanager
 def _blaming(stream: _Stream) -> Iterator[list[events.Event]]:
-    """A tester that raises ends its own scan, and no other."""
+    """An exception ends the scan of its own tester, and no other."""
     blame: list[events.Event] = []
     try:
         yield blame
@@ -170,18 +169,6 @@ def _blaming(stream: _Stream) -> Iterator[list[events.Event]]:
             blame.append(events.TesterFailed(stream.source.name, describe_error(error), is_usage=True))
         stream.is_broken = True
         _cancel_waiting([stream])
-
-
-def describe_error(error: Exception) -> str:
-    """What a tester raised, and the last line of its own that was running."""
-    if isinstance(error, UsageError):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    ours = Path(__file__).parent.parent
-    theirs = [f for f in frames if not Path(f.filename).is_relative_to(ours) and "-packages" not in f.filename]
-    theirs = [f for f in theirs if not Path(f.filename).is_relative_to(sys.base_prefix + "/lib")]
-    frame = (theirs or frames)[-1]
-    return f"{frame.name} raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
 
 
 def _abandon(streams: list[_Stream]) -> int:
@@ -202,7 +189,7 @@ def _cancel_waiting(streams: list[_Stream]) -> None:
 @contextmanager
 def _tuned_interpreter() -> Iterator[None]:
     interval, is_frozen = sys.getswitchinterval(), gc.get_freeze_count() > 0
-    # While a batch is drawn, a lane would otherwise wait 5 ms for the interpreter at each reply.
+    # While a batch is drawn, a pair would otherwise wait 5 ms for the interpreter at each reply.
     sys.setswitchinterval(0.0005)
     if not is_frozen:
         gc.freeze()  # Each full collection would otherwise walk all that a tester has imported, Paddle too.

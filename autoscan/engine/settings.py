@@ -5,24 +5,28 @@ from __future__ import annotations
 import os
 import random
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from autoscan.engine.source import Task
 from autoscan.errors import UsageError
-from autoscan.options import DEFAULT_OUT
-from autoscan.program.check import Check
-from autoscan.program.variant import PRECISIONS, Options, Variant
+from autoscan.files import require_writable
+from autoscan.options import (
+    DEFAULT_BUILD_TIMEOUT,
+    DEFAULT_MEMORY_LIMIT,
+    DEFAULT_OUT,
+    DEFAULT_SHRINK_TIME,
+    DEFAULT_TIMEOUT,
+    MOST_DEFAULT_WORKERS,
+)
+from autoscan.program.variant import PRECISIONS
 
 _EXAMPLES = {"dev": 25, "ci": 50, "nightly": 1000}
-_MOST_DEFAULT_WORKERS = 4
 _VARIANT_WORDS = ("static", "dynamic", *PRECISIONS, "concrete")
 
 
 def default_workers() -> int:
-    return min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_WORKERS)
+    return min(len(os.sched_getaffinity(0)), MOST_DEFAULT_WORKERS)
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,12 @@ class Settings:
     max_examples: int | None = None
     seed: int | None = None
     max_time: float | None = None
-    timeout: float = 30
-    build_timeout: float = 300
-    shrink_time: float = 20
-    memory_limit: int = 8192
+    timeout: float = DEFAULT_TIMEOUT
+    build_timeout: float = DEFAULT_BUILD_TIMEOUT
+    shrink_time: float = DEFAULT_SHRINK_TIME
+    memory_limit: int = DEFAULT_MEMORY_LIMIT
     workers: int = 1
-    out: Path = Path(DEFAULT_OUT)
+    out: Path = DEFAULT_OUT
     report: Path | None = None
     html: Path | None = None
     show_known: bool = False
@@ -73,35 +77,9 @@ class Settings:
     def replays_earlier_failures(self) -> bool:
         return self.profile == "dev" and self.seed is None
 
-    @cached_property
-    def options(self) -> Options:
-        """What the command line sets of the back end's configuration, over each tester's own."""
-        workspace = self.workspace or Options.workspace_size
-        return Options(workspace_size=workspace, disabled_ops=self.disable_ops, plugin_fp16=not self.no_plugin_fp16)
-
-    def wants(self, variant: Variant) -> bool:
-        return not self.variant or any(set(pattern.split("-")) <= set(variant.words) for pattern in self.variant)
-
-    def applied_to(self, tasks: Iterable[Task]) -> list[Task]:
-        """The tasks that the user asked for, with the user's options."""
-        wanted = [task for task in self._with_named_opsets(list(tasks)) if self.wants(task.check.variant)]
-        if not self.options.changed():
-            return wanted
-        return [replace(task, check=self._configured(task.check)) for task in wanted]
-
-    def _with_named_opsets(self, tasks: list[Task]) -> list[Task]:
-        """An opset that is not among a target's defaults can still be asked for."""
-        present = {(task.check.target, task.check.variant) for task in tasks}
-        added = {
-            (task.check.target, variant): replace(task, check=replace(task.check, variant=variant))
-            for opset in re.findall(r"opset(\d+)", " ".join(self.variant))
-            for task in tasks
-            if task.check.variant.opset is not None
-            for variant in [replace(task.check.variant, opset=int(opset))]
-        }
-        return tasks + [task for key, task in added.items() if key not in present]
-
-    def _configured(self, check: Check) -> Check:
-        # The tester's counts were written for a teller that sees every op.
-        expected = "any" if self.disable_ops and check.expected_nodes else check.expected_nodes
-        return replace(check, options=check.options.overridden_by(self.options), expected_nodes=expected)
+    def require_writable_outputs(self) -> None:
+        require_writable(self.out, "findings")
+        for path in filter(None, (self.report, self.html)):
+            require_writable(path.parent, "the report")
+            if path.is_dir():
+                raise UsageError(f"cannot write the report to {path}: it is a folder. Name a file.")

@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 
 KINDS = ("value", "shape", "dtype", "nodes", "error", "crash", "timeout")
+#: What glibc prints as it aborts.
+DAMAGED_HEAP = re.compile(r"^(?:(?:free|malloc\w*|munmap_chunk)\(\): |double free|corrupted )", re.M)
 
 
 @dataclass(frozen=True)

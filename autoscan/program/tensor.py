@@ -17,6 +17,13 @@ from autoscan.program.fills import Fill
 
 DTYPES = ("bool", "int8", "uint8", "int16", "uint16", "int32", "int64", "float16", "float32", "float64")
 
+#: Paddle's number for each dtype. Its own helper answers differently under the new IR.
+DTYPE_CODES = {
+    "bool": 0, "int16": 1, "int32": 2, "int64": 3, "float16": 4, "float32": 5, "float64": 6,
+    "uint8": 20, "int8": 21, "uint16": 22,
+}  # fmt: skip
+DTYPE_NAMES = {code: name for name, code in DTYPE_CODES.items()}
+
 
 class TensorConfig:
     """A tensor: either a `shape`, filled from a repeatable recipe, or the array that `data_gen` returns.

@@ -11,13 +11,8 @@ from autoscan.files import write_whole
 from autoscan.report.entry import finding_entry
 from autoscan.report.rendering import render
 from autoscan.report.script import SCRIPT, script_files
-from autoscan.targets.machine import installed_version
 
 MARKDOWN = "report.md"
-_BACK_END_PACKAGES = {
-    "onnxruntime": ("paddle2onnx", "onnxruntime"),
-    "tensorrt-onnx": ("paddle2onnx", "tensorrt", "tensorrt_rtx_cu12_bindings", "tensorrt_rtx_cu13_bindings"),
-}
 
 
 def write_attachments(session: Session, event: events.Event) -> None:
@@ -31,7 +26,7 @@ def write_attachments(session: Session, event: events.Event) -> None:
         finding=finding_entry(finding),
         options=finding.evidence.check.options.changed(),
         script=SCRIPT if files else None,
-        versions=_versions(session.environment, finding.target),
+        versions=_versions(session.pool.environment),
         code=_code,
         block=_block,
     )
@@ -39,9 +34,10 @@ def write_attachments(session: Session, event: events.Event) -> None:
         write_whole(finding.case.with_name(name), content)
 
 
-def _versions(environment: dict[str, Any], target: str) -> dict[str, str]:
-    facts = environment | {name: installed_version(name) for name in _BACK_END_PACKAGES.get(target, ())}
-    return {name: ", ".join(fact) if isinstance(fact, list) else str(fact) for name, fact in facts.items() if fact}
+def _versions(environment: dict[str, Any]) -> dict[str, str]:
+    return {
+        name: ", ".join(fact) if isinstance(fact, list) else str(fact) for name, fact in environment.items() if fact
+    }
 
 
 def _fence(text: str, least: int) -> str:

@@ -18,9 +18,9 @@ from rich.table import Table
 from rich.text import Text
 
 from autoscan.engine import events
+from autoscan.report.conclusion import Conclusion, checked_anything, conclusion_of
 from autoscan.report.notes import gathered_notes
 from autoscan.report.report import GRAPHS, Report, Scan
-from autoscan.report.standing import Standing, checked_anything, standing_of
 
 _COLUMNS = {
     "programs": "generated", "checks": "checks", "values": "values_compared", "nodes": "nodes_compared",
@@ -124,15 +124,17 @@ def print_summary(console: Console, report: Report, with_findings: bool = True) 
             style="yellow",
         )
     console.print()
-    standings = {tester: standing_of(report, tester) for tester in report.testers}
-    _print_standings(console, standings, report.interrupted)
+    conclusions = {tester: conclusion_of(report, tester) for tester in report.testers}
+    _print_conclusions(console, conclusions, report.interrupted)
     for notice in report.notices:
         _print_wrapped(console, notice, "yellow")
     if report.interrupted:
         console.print("Interrupted: these results are partial.", style="yellow")
     elif not checked_anything(report):
         console.print("Nothing was checked.", style="red")
-    _print_wrapped(console, last_line(report, Counter(standing.outcome for standing in standings.values())), "bold")
+    _print_wrapped(
+        console, last_line(report, Counter(conclusion.outcome for conclusion in conclusions.values())), "bold"
+    )
 
 
 def last_line(report: Report, outcomes: Counter[str]) -> str:
@@ -155,7 +157,8 @@ def _title(finding: dict[str, Any]) -> str:
 def _print_wrapped(console: Console, text: str, style: str) -> None:
     """A log keeps a sentence on one line, where it can be searched for."""
     if console.is_terminal:
-        text = textwrap.fill(text, console.width, subsequent_indent="  ", break_on_hyphens=False)
+        wrapper = textwrap.TextWrapper(console.width, subsequent_indent="  ", break_on_hyphens=False)
+        text = "\n".join(map(wrapper.fill, text.splitlines()))
     console.print(text, style=style)
 
 
@@ -215,9 +218,9 @@ def _print_findings(console: Console, findings: list[dict[str, Any]]) -> None:
         console.print(Text.assemble((_title(finding), "red"), "\n  ", replay_command(finding)))
 
 
-def _print_standings(console: Console, standings: dict[str, Standing], is_interrupted: bool) -> None:
-    shown = {name: s for name, s in standings.items() if s.reason and (s.outcome == "error" or not is_interrupted)}
-    skipped = [name for name, standing in shown.items() if standing.outcome == "skipped"]
+def _print_conclusions(console: Console, conclusions: dict[str, Conclusion], is_interrupted: bool) -> None:
+    shown = {name: s for name, s in conclusions.items() if s.reason and (s.outcome == "error" or not is_interrupted)}
+    skipped = [name for name, conclusion in shown.items() if conclusion.outcome == "skipped"]
     if len(skipped) > _MOST_SKIPS:
         _print_wrapped(console, f"skipped, for reasons {_IN_FILES}: {', '.join(skipped)}", "yellow")
     for tester, (outcome, reason) in shown.items():

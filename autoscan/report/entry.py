@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from autoscan.engine.diagnosis import Finding
-from autoscan.engine.judge import tolerance_of
+from autoscan.engine.check.judge import tolerance_of
+from autoscan.engine.finding import Finding
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.values import EXACT, mismatches
 from autoscan.program.config import ProgramConfig

@@ -6,29 +6,29 @@ from collections import Counter
 from typing import Any
 
 from autoscan.report import pictures
+from autoscan.report.conclusion import conclusion_of
 from autoscan.report.console import describe_environment, last_line, replay_command
 from autoscan.report.notes import gathered_notes
 from autoscan.report.rendering import render
 from autoscan.report.report import Report, Scan
-from autoscan.report.standing import standing_of
 
 
 def render_page(report: Report) -> str:
     targets = list(dict.fromkeys(scan.target for scan in report.scans))
     first_findings = {(entry["tester"], entry["target"]): entry["id"] for entry in reversed(report.findings.values())}
     cells = {(s.tester, s.target): _cell(s, first_findings.get((s.tester, s.target))) for s in report.scans}
-    standings = {tester: standing_of(report, tester) for tester in report.testers}
+    conclusions = {tester: conclusion_of(report, tester) for tester in report.testers}
     return render(
         "page.html.jinja",
         report=report,
         environment=describe_environment(report.environment, report.seed),
-        summary=last_line(report, Counter(standing.outcome for standing in standings.values())),
+        summary=last_line(report, Counter(conclusion.outcome for conclusion in conclusions.values())),
         targets=targets,
         cells=cells,
         op_types={
             tester: sorted(set().union(*(s.op_types for s in scans))) for tester, scans in report.testers.items()
         },
-        standings=standings,
+        conclusions=conclusions,
         notes=gathered_notes(report),
         pictures=pictures,
         replay_command=replay_command,

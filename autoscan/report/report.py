@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from autoscan.engine import events
-from autoscan.engine.diagnosis import Finding
-from autoscan.engine.results import STATUSES, Result, Verdict
+from autoscan.engine.finding import Finding
+from autoscan.engine.results import Result, Verdict
 from autoscan.files import write_whole
 from autoscan.oracle.failure import error_signature
+from autoscan.oracle.status import Status
 from autoscan.program.check import Check
 from autoscan.report.entry import finding_entry
 
@@ -53,7 +54,7 @@ class Scan:
 
     @property
     def statuses(self) -> dict[str, int]:
-        return {status: getattr(self, status) for status in STATUSES}
+        return {status.value: getattr(self, status) for status in Status}
 
     def count_program(self, result: Result) -> None:
         self.generated += 1
@@ -75,8 +76,8 @@ class Scan:
         self.passes.update({name: int(changed) for name, changed in verdict.passes.items()})
         if verdict.values_compared or verdict.nodes_compared or verdict.built or verdict.failure:
             self.op_types.update(op_types)
-        if verdict.note and verdict.status != "failed":
-            self.note(verdict.status, verdict.note)
+        if verdict.note and verdict.status is not Status.FAILED:
+            self.note(verdict.status.value, verdict.note)
         for remark in verdict.remarks:
             self.note("remark", remark)
 
@@ -156,7 +157,7 @@ class Report:
                 self.not_repeated.append(entry | {"case": str(case), "earlier_cases": list(map(str, earlier))})
             case events.TesterFailed(tester, message, is_usage):
                 self.tester_errors.append({"tester": tester, "message": message, "is_usage": is_usage})
-            case events.TesterExcused(tester, reason):
+            case events.TesterSkipped(tester, reason):
                 self.excused[tester] = reason
             case events.ScanFinished(seconds, interrupted):
                 self.seconds += seconds

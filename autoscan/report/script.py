@@ -11,22 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from autoscan.engine.diagnosis import Finding
-from autoscan.engine.judge import tolerance_of
+from autoscan.engine.check.judge import tolerance_of
+from autoscan.engine.finding import Finding
 from autoscan.engine.session import Session
+from autoscan.paddle.builder import DTYPE_FROM
 from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.config_calls import parse_call
 from autoscan.program.cutting import intermediates
 from autoscan.program.runs import OWN, Run, ShapeRange, feed_ranges
-from autoscan.program.tensor import TensorConfig
+from autoscan.program.tensor import DTYPE_CODES, TensorConfig
 from autoscan.program.variant import Options
 from autoscan.report.excerpt import excerpt
 from autoscan.report.rendering import render
 from autoscan.targets.onnx import nvidia
 from autoscan.targets.onnx.export import DEFAULT_OPSET
-from autoscan.targets.paddle import planner, stand_in, wheel
-from autoscan.targets.paddle.builder import DTYPE_FROM
-from autoscan.targets.paddle.pir_passes import pir_pass_names
+from autoscan.targets.pir.pipeline import pir_pass_names
+from autoscan.targets.tensorrt import planner
+from autoscan.targets.tensorrt.native import stand_in
 
 SCRIPT, _ARRAYS = "repro.py", "repro.npz"
 #: The template of each built-in target's part.
@@ -80,7 +81,7 @@ def script_files(finding: Finding, session: Session) -> dict[str, str | bytes]:
         inner=intermediates(program),
         has_blocks=_has_blocks(program),
         tolerance=tolerance_of(check, finding.evidence.expected or {}),
-        dtype_codes=wheel.DTYPE_CODES,
+        dtype_codes=DTYPE_CODES,
         dtype_from={op: slot for op, slot in DTYPE_FROM.items() if op in program.op_types},
         settings=session.settings,
         has_gpu=bool(session.machine.gpus),
@@ -104,7 +105,7 @@ def _ranges(finding: Finding, runs: tuple[Run, ...]) -> dict[str, ShapeRange]:
 def _pir_passes(finding: Finding, session: Session) -> list[str]:
     options = finding.evidence.check.options
     is_needed = options.passes is not None or options.ops_after is not None
-    return session.call(pir_pass_names, options, finding.target == "pir-onednn") if is_needed else []
+    return session.pool.call(pir_pass_names, options, finding.target == "pir-onednn") if is_needed else []
 
 
 def _has_blocks(program: ProgramConfig) -> bool:

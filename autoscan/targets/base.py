@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
+from autoscan.oracle.status import DECLINED, Status
+from autoscan.paddle.builder import Model
 from autoscan.program.check import ExpectedNodes
-from autoscan.program.config import ProgramConfig
+from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.runs import Arrays, Ranges, Run
+from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Options, Variant
 from autoscan.targets.machine import Machine
-from autoscan.targets.paddle.builder import Model
 
 
 class Missing(NamedTuple):
@@ -27,15 +30,11 @@ class Missing(NamedTuple):
 class Declined(Exception):
     """Raised by a target for a check that is neither a pass nor a finding."""
 
-    #: unsupported: the back end cleanly says no. undecided: this machine cannot tell.
-    #: not_applicable: the variant makes no sense for the program.
-    STATUSES = ("unsupported", "undecided", "not_applicable")
-
     def __init__(self, status: str, reason: str) -> None:
-        if status not in self.STATUSES:
-            raise ValueError(f"a target can decline as {', '.join(self.STATUSES)}, not as {status!r}")
+        if status not in DECLINED:
+            raise ValueError(f"a target can decline as {', '.join(DECLINED)}, not as {status!r}")
         super().__init__(status, reason)
-        self.status, self.reason = status, reason
+        self.status, self.reason = Status(status), reason
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class Outcome:
 
 
 class Target(ABC):
-    """A back end. An instance is pickled to a worker, where `pass_names`, `warm_up` and `run` are called."""
+    """A back end. An instance is pickled to a worker, where all that needs Paddle is called."""
 
     name: str
     summary: str = ""
@@ -98,6 +97,12 @@ class Target(ABC):
     #: Whether a tester's `expected_trt_nodes` applies to it.
     is_paddle_trt: bool = False
     needs_ranges: bool = False
+    #: The target that checks what it can in this one's place, where there is no GPU.
+    without_gpu: str | None = None
+    #: The distributions beside Paddle that it runs on. Reports give their versions.
+    packages: tuple[str, ...] = ()
+    #: The passes that only hand ops to the back end. Nothing of it runs without them, so they are never blamed.
+    handover_passes: tuple[str, ...] = ()
 
     def missing(self, machine: Machine) -> Missing | None:
         """What keeps it from running here. Called in the scan's own process, so it imports nothing heavy."""
@@ -105,6 +110,22 @@ class Target(ABC):
 
     def uses_gpu(self, machine: Machine) -> bool:
         return False
+
+    def worker_environment(self, folder: Path, on_gpu: bool) -> Mapping[str, str]:
+        """Variables that workers must start with. All targets share the workers, and `folder` lasts as long."""
+        return {}
+
+    def preload(self) -> None:
+        """What must happen before a CPU worker imports Paddle."""
+        return
+
+    def sample_program(self) -> ProgramConfig:
+        """A small program that the back end takes a part in whenever it works."""
+        ops = [
+            OpConfig("matmul_v2", {"X": ["x"], "Y": ["w"]}, {"Out": ["product"]}, {"trans_x": False, "trans_y": False}),
+            OpConfig("relu", {"X": ["product"]}, {"Out": ["out"]}),
+        ]
+        return ProgramConfig(ops, {"w": TensorConfig([4, 3])}, {"x": TensorConfig([2, 4])}, ["out"])
 
     def expected_nodes(self, program: ProgramConfig) -> ExpectedNodes | None:
         """What `Outcome.partition` must count for any program, where the back end has such a rule."""
@@ -114,13 +135,25 @@ class Target(ABC):
         """The passes that would run, in order, any of which `Options.deleted_passes` can take out."""
         return []
 
+    def editable_passes(self) -> Sequence[str]:
+        """The list that `Config.pass_builder()` starts with, where the back end uses one."""
+        return ()
+
     def warm_up(self) -> list[str]:
         """Do the slow first-time work, outside any check's time-out. Returns what the user should be told."""
         return []
 
-    def excuse(self, death: Failure, said: Sequence[str]) -> Declined | None:
+    def decline_crash(self, death: Failure, said: Sequence[str]) -> Declined | None:
         """Why a crash is this machine's doing and no finding, if it is. `said` is what `warm_up` returned."""
         return None
+
+    def spoils_worker(self, failure: Failure) -> bool:
+        """Whether an error outlives the check that caused it."""
+        return False
+
+    def remarks_on(self, partition: Partition, others: Mapping[str, Partition]) -> list[str]:
+        """Facts to count, given the partitions that other targets made of the same program and variant."""
+        return []
 
     @abstractmethod
     def run(self, job: Job) -> Outcome:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import ctypes
-import os
 import platform
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from importlib import metadata, util
 from typing import Any
 
 from autoscan.errors import UsageError
-from autoscan.targets.paddle import wheel
-from autoscan.workers.libraries import find_libraries
+from autoscan.paddle import wheel
+from autoscan.targets.tensorrt.native.driver import probe_gpus, probe_tensorrt
+from autoscan.versions import Versions
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,23 @@ class Machine:
     gpus: tuple[str, ...] = ()
 
     @property
+    def versions(self) -> Versions:
+        return Versions(self.paddle, self.trt_compiled, self.trt_loaded, installed_version("onnxruntime"))
+
+    @property
     def trt_mismatch(self) -> str | None:
         if None in (self.trt_compiled, self.trt_loaded) or self.trt_compiled == self.trt_loaded:
             return None
         return f"Paddle was compiled against TensorRT {self.trt_compiled}, but {self.trt_loaded} is loaded."
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, packages: Iterable[str]) -> dict[str, Any]:
         """The environment, for reports and cases."""
         facts = {key: value for key, value in asdict(self).items() if key != "paddle3"}
         return facts | {
             "gpus": list(self.gpus),
             "python": platform.python_version(),
             "platform": platform.platform(),
-            **{
-                name: installed_version(name)
-                for name in ("paddle-autoscan", "hypothesis", "numpy", "paddle2onnx", "onnxruntime")
-            },
+            **{name: installed_version(name) for name in ("paddle-autoscan", "hypothesis", "numpy", *packages)},
         }
 
 
@@ -69,31 +70,6 @@ def probe_paddle() -> Machine:
     return Machine(wheel.paddle().__version__, wheel.is_paddle3(), wheel.trt_compiled())
 
 
-def has_nvidia_libraries() -> bool:
-    return bool({"libcuda", "libnvinfer"} & find_libraries().keys()) or os.path.exists("/dev/nvidiactl")
-
-
-def probe_tensorrt() -> str | None:
-    """The version of the TensorRT that a GPU worker's Paddle would load."""
-    try:
-        number = ctypes.CDLL("libnvinfer.so").getInferLibVersion()
-    except OSError:
-        return None
-    major, rest = divmod(number, 10_000 if number >= 100_000 else 1000)  # The encoding changed with TensorRT 10.
-    return ".".join(map(str, (major, *divmod(rest, 100))))
-
-
-def probe_gpus() -> tuple[str, ...]:
-    """The visible GPUs, asked of the driver alone. This process can never fork a GPU worker afterwards."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return ()
-    count, name = ctypes.c_int(), ctypes.create_string_buffer(256)
-    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
-        return ()
-    names = []
-    for device in range(count.value):
-        driver.cuDeviceGetName(name, len(name), device)
-        names.append(name.value.decode())
-    return tuple(names)
+def probe_nvidia() -> tuple[str | None, tuple[str, ...]]:
+    """The loaded TensorRT and the GPUs. It needs a GPU worker, which it leaves unfit for any other use."""
+    return probe_tensorrt(), probe_gpus()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
@@ -12,15 +13,15 @@ from autoscan.targets.machine import Machine
 
 ENTRY_POINT_GROUP = "autoscan.targets"
 _BUILT_IN = {
-    "tensorrt": "autoscan.targets.tensorrt:TensorRT",
-    "tensorrt-plan": "autoscan.targets.tensorrt_plan:TensorRTPlan",
-    "onednn": "autoscan.targets.onednn:OneDNN",
-    "passes": "autoscan.targets.passes:Passes",
-    "pir": "autoscan.targets.pir:Pir",
-    "pir-onednn": "autoscan.targets.pir_onednn:PirOneDNN",
-    "openvino": "autoscan.targets.openvino:OpenVINO",
-    "onnxruntime": "autoscan.targets.onnxruntime:OnnxRuntime",
-    "tensorrt-onnx": "autoscan.targets.tensorrt_onnx:TensorRTOnnx",
+    "tensorrt": "autoscan.targets.tensorrt.engine:TensorRT",
+    "tensorrt-plan": "autoscan.targets.tensorrt.plan:TensorRTPlan",
+    "onednn": "autoscan.targets.onednn.target:OneDNN",
+    "passes": "autoscan.targets.passes.target:Passes",
+    "pir": "autoscan.targets.pir.target:Pir",
+    "pir-onednn": "autoscan.targets.onednn.pir:PirOneDNN",
+    "openvino": "autoscan.targets.openvino.target:OpenVINO",
+    "onnxruntime": "autoscan.targets.onnx.runtime:OnnxRuntime",
+    "tensorrt-onnx": "autoscan.targets.onnx.tensorrt:TensorRTOnnx",
 }
 
 
@@ -55,6 +56,19 @@ def load_target(name: str) -> Target:
     return target
 
 
+def installed_targets() -> list[Target]:
+    """All that load. One that does not says why when it is asked for."""
+    targets = []
+    for name in target_names():
+        with suppress(UsageError):
+            targets.append(load_target(name))
+    return targets
+
+
+def defaults_without_gpu(machine: Machine) -> list[Target]:
+    return [target for target in map(load_target, ("tensorrt-plan", "onednn")) if target.missing(machine) is None]
+
+
 def choose_targets(names: Sequence[str], machine: Machine) -> tuple[list[Target], str | None]:
     """The targets to scan, and a line for the user when TensorRT had to be replaced."""
     for name in names:
@@ -65,5 +79,4 @@ def choose_targets(names: Sequence[str], machine: Machine) -> tuple[list[Target]
     missing = load_target("tensorrt").missing(machine)
     if missing is None:
         return [load_target("tensorrt")], None
-    usable = [t for t in map(load_target, ("tensorrt-plan", "onednn")) if t.missing(machine) is None]
-    return usable, f"TensorRT's values were not checked: {missing.why}."
+    return defaults_without_gpu(machine), f"TensorRT's values were not checked: {missing.why}."

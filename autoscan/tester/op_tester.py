@@ -12,7 +12,7 @@ from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
 from autoscan.program.variant import Variant
 from autoscan.tester.tellers import SkipRule, rules_of
-from autoscan.tester.versions import Versions
+from autoscan.versions import Versions
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn

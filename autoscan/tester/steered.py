@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from autoscan.program.config import ProgramConfig
 from autoscan.tester.op_tester import OpTester
-
-if TYPE_CHECKING:
-    from autoscan.engine.results import Result
 
 
 class SteeredTester(OpTester):
@@ -16,8 +13,8 @@ class SteeredTester(OpTester):
     #: Its share of a time budget, relative to an ordinary tester's.
     weight = 1.0
 
-    def observe(self, result: Result) -> None:
-        """Called with each result, in the order of the draws."""
+    def observe(self, program: ProgramConfig, passes: Mapping[str, bool]) -> None:
+        """Called in the order of the draws, with each pass that ran and whether it changed the program."""
 
     def is_worth_the_time(self, program: ProgramConfig) -> bool:
         """Under a time budget, whether to check a drawn program or to go on to the next."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from autoscan.tester.versions import VersionRanges, Versions
+from autoscan.versions import VersionRanges, Versions
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 T = TypeVar("T")

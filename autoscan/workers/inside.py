@@ -17,11 +17,6 @@ def printed(start: int = 0) -> str:
     return os.pread(2, os.fstat(2).st_size, 0).decode(errors="replace")[start:]
 
 
-def links_folder() -> Path:
-    """The first folder on the library search path, which belongs to this process's fork server."""
-    return Path(os.environ["LD_LIBRARY_PATH"].partition(os.pathsep)[0])
-
-
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """An empty folder that goes away afterwards, even when the worker dies."""

@@ -13,9 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import autoscan
 from autoscan.errors import UsageError
-from autoscan.workers import libraries
 from autoscan.workers.wire import Wire, new_shelf
 
 _BOOT = """import sys
@@ -33,7 +31,10 @@ class Closed(Exception):
 class Launcher:
     """Forks workers from a server that has run `preload`. A server that touched CUDA cannot fork usefully."""
 
-    def __init__(self, environment: Mapping[str, str], preload: Callable[[], Any] | None = None) -> None:
+    def __init__(
+        self, environment: Callable[[Path], Mapping[str, str]], preload: Callable[[], Any] | None = None
+    ) -> None:
+        """`environment` gives the server's variables. It may put files into the folder that it is handed."""
         self._environment, self._preload = environment, preload
         self._lock = threading.Lock()
         self._server: subprocess.Popen | None = None
@@ -43,14 +44,13 @@ class Launcher:
         """Let the server load while the caller does something else."""
         try:
             self._scratch = Path(tempfile.mkdtemp(prefix="autoscan-"))
-            search_path = libraries.search_path(self._scratch / "links")
+            wanted = self._environment(self._scratch)
         except OSError as error:
             raise UsageError(f"cannot make a temporary folder: {error}. Free some space or set TMPDIR.") from None
         environment = {
             **os.environ,
             **_ONE_THREAD,
-            **self._environment,
-            **search_path,
+            **wanted,
             "TMPDIR": str(self._scratch),
         }
         ours, theirs = socket.socketpair()
@@ -118,6 +118,6 @@ class Launcher:
 
 def _import_path() -> list[str]:
     """Ours without the current folder, where a checkout of Paddle or of autoscan would hide the real one."""
-    home = Path(autoscan.__file__).parent.parent
+    home = Path(__file__).parents[2]
     entries = [Path(entry).absolute() for entry in sys.path if entry]
     return [str(entry) for entry in entries if entry != Path.cwd() or entry == home] + [str(home)]

@@ -13,14 +13,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from autoscan.oracle.failure import DAMAGED_HEAP
 from autoscan.workers.launcher import Closed, Launcher
 from autoscan.workers.wire import Wire
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.05
-_LOG_TAIL = 32_000
+LOG_TAIL = 32_000
 #: A process that has printed one of these is past saving, but its signal handler can deadlock.
-_LAST_WORDS = re.compile(r"^(FatalError: |malloc\(\): |free\(\): |double free|corrupted (size|double))", re.M)
+_LAST_WORDS = re.compile(f"^FatalError: |{DAMAGED_HEAP.pattern}", re.M)
 _DYING_SECONDS = 2.0
 #: A worker that has grown by this share of its limit is replaced between two calls.
 _RECYCLE_SHARE = 0.25
@@ -84,8 +85,8 @@ class Worker:
 
     def log(self) -> str:
         """The end of what the last call printed."""
-        start = max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL)
-        return os.pread(self._log.fileno(), _LOG_TAIL, start).decode(errors="replace")
+        start = max(0, os.fstat(self._log.fileno()).st_size - LOG_TAIL)
+        return os.pread(self._log.fileno(), LOG_TAIL, start).decode(errors="replace")
 
     def recycle_if_grown(self) -> None:
         if self.pid is not None:
@@ -155,3 +156,14 @@ def death(code: int) -> WorkerLost:
     name = signal.Signals(-code).name
     from_outside = -code in (signal.SIGKILL, signal.SIGTERM)
     return WorkerLost("crash", name, f"the process was killed by {name} ({signal.strsignal(-code)})", from_outside)
+
+
+def call_patiently(worker: Worker, function: Callable[..., T], *arguments: Any, timeout: float) -> T:
+    """Call again when someone else killed or stopped the worker."""
+    for _ in range(4):
+        try:
+            return worker.call(function, *arguments, timeout=timeout)
+        except WorkerLost as lost:
+            if not lost.from_outside:
+                raise
+    return worker.call(function, *arguments, timeout=timeout)

@@ -9,11 +9,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from autoscan.tester.known_faults import KnownFault, Scene
-from autoscan.tester.sites import Site, sites
-from autoscan.tester.versions import VersionRanges
+from autoscan.faults.rule import FailedCheck, KnownFault
+from autoscan.program.sites import Site, sites
+from autoscan.versions import VersionRanges
 
-Condition = Callable[[Site, Scene], Any]
+Condition = Callable[[Site, FailedCheck], Any]
 PADDLE_2, PADDLE_3, BOTH = "==2.6.*", "==3.3.*", ">=2.6,<3.4"
 _FAULTS: dict[str, KnownFault] = {}
 
@@ -43,22 +43,22 @@ def fault(
             tuple(targets.split()),
             tuple(kinds.split()),
             VersionRanges(paddle, trt, onnxruntime=onnxruntime),
-            Path(__file__).with_name("cases") / f"{name}.json",
+            Path(inspect.getfile(condition)).with_name("cases") / f"{name}.json",
             side,
             op_types,
-            lambda scene: any(condition(op, scene) for op in sites(scene.program, *op_types, layouts=scene.layouts)),
+            lambda check: any(condition(op, check) for op in sites(check.program, *op_types, layouts=check.layouts)),
         )
         return condition
 
     return register
 
 
-def applies(condition: Condition, op: Site, scene: Scene) -> bool:
-    """Whether a registered fault is about this op, whatever kind of failure the scene has."""
-    return op.type in _FAULTS[condition.__name__].op_types and bool(condition(op, scene))
+def applies(condition: Condition, op: Site, check: FailedCheck) -> bool:
+    """Whether a registered fault is about this op, whatever kind of failure the check has."""
+    return op.type in _FAULTS[condition.__name__].op_types and bool(condition(op, check))
 
 
 def all_faults() -> list[KnownFault]:
-    for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        import_module(module.name)
     return list(_FAULTS.values())

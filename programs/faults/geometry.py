@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autoscan.tester.sites import Site
+from autoscan.program.sites import Site
 
 
 @dataclass(frozen=True)

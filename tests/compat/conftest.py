@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from autoscan.compat.hosts import UnittestHost, hosted_by
+from autoscan.compat.current import Unittest, running_under
 from autoscan.report.report import Report
 from autoscan.targets.registry import load_target
 
@@ -27,13 +27,13 @@ def run(configure):
     """run(TesterClass, **settings) runs its method `test` as unittest would, on the shared workers."""
 
     def run_test(tester, **given):
-        host = UnittestHost(configure(**{"max_examples": None, "shrink_time": 0} | given))
+        framework = Unittest(configure(**{"max_examples": None, "shrink_time": 0} | given))
         result = unittest.TestResult()
-        with hosted_by(host):
+        with running_under(framework):
             tester("test").run(result)
         ends = {"failed": result.failures, "error": result.errors, "skipped": result.skipped}
         outcome, text = next(((name, end[0][1]) for name, end in ends.items() if end), ("passed", ""))
-        return Ran(outcome, text, host.current)
+        return Ran(outcome, text, framework.current)
 
     return run_test
 

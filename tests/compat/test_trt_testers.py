@@ -5,7 +5,7 @@ from compat import testers
 from autoscan.compat.conversion import converted
 from autoscan.compat.paddle_patches import answer_runtime_version
 from autoscan.compat.quantisation import quantised
-from autoscan.targets.reference import run_plainly
+from autoscan.paddle.reference import run_plainly
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ def test_a_quantised_convolution_computes_the_original_with_each_channel_scaled_
     (program,) = testers.TrtConv("test").sample_program_configs()
     program.inputs["x"].data = np.clip(program.inputs["x"].data, -1, 1)
     peaks = np.abs(program.weights["w"].data).max((1, 2, 3)).reshape(1, 4, 1, 1)
-    plain, whole = shared_session.call(run_plainly, [converted(program), quantised(converted(program))])
+    plain, whole = shared_session.pool.call(run_plainly, [converted(program), quantised(converted(program))])
     np.testing.assert_allclose(whole["y"], plain["y"] / peaks, atol=0.05)
 
 

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from autoscan.paddle import wheel
+from autoscan.paddle.builder import Model, build_model
+from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
 from autoscan.program.config import ProgramConfig
-from autoscan.targets.paddle import wheel
-from autoscan.targets.paddle.builder import Model, build_model
-from autoscan.targets.paddle.predictor import PLAIN_CPU, Predictor, make_config
 
 
 def with_true_dtypes(model: Model, program: ProgramConfig) -> Model:

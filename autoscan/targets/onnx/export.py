@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 from packaging.version import Version
 
 from autoscan.oracle.failure import error_signature
+from autoscan.oracle.status import Status
+from autoscan.paddle import wheel
+from autoscan.paddle.builder import Model, build_model, serialise_params
 from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.runs import OWN, Run
 from autoscan.program.tensor import TensorConfig
@@ -17,8 +20,6 @@ from autoscan.targets.base import Declined, Job, Missing
 from autoscan.targets.machine import Machine, installed_version
 from autoscan.targets.onnx.child import Child
 from autoscan.targets.onnx.dtypes import with_true_dtypes
-from autoscan.targets.paddle import wheel
-from autoscan.targets.paddle.builder import Model, build_model, serialise_params
 from autoscan.workers.inside import printed, scratch_folder
 from autoscan.workers.worker import WorkerLost
 
@@ -67,12 +68,12 @@ def export(job: Job) -> bytes:
     form of an op that it has is a fault.
     """
     if any(tensor.lod for tensor in job.program.inputs.values()):
-        raise Declined("unsupported", "ONNX has no LoD tensors")
+        raise Declined(Status.UNSUPPORTED, "ONNX has no LoD tensors")
     opset, start = job.variant.opset or DEFAULT_OPSET, len(printed())
     with scratch_folder() as folder:
         saved = _save(with_true_dtypes(job.model, job.program), job.program, folder)
         if saved.ops in _WITHOUT_CONVERTER:
-            raise Declined("unsupported", _WITHOUT_CONVERTER[saved.ops])
+            raise Declined(Status.UNSUPPORTED, _WITHOUT_CONVERTER[saved.ops])
         try:
             return _EXPORTER.call(_convert, saved, opset)
         except (WorkerLost, SystemExit) as ending:
@@ -107,7 +108,7 @@ def _in_new_ir(model: Model) -> Any:
         return wheel.paddle().pir.translate_to_pir(wheel.core().ProgramDesc(model.program))
     except SystemError as error:
         if lacking := re.search(r"Op (\S+) should have corresponding OpInfo", str(error)):
-            raise Declined("unsupported", f"Paddle2ONNX reads the new IR, which has no {lacking[1]}") from None
+            raise Declined(Status.UNSUPPORTED, f"Paddle2ONNX reads the new IR, which has no {lacking[1]}") from None
         raise
 
 
@@ -126,9 +127,9 @@ def _explained(ending: WorkerLost | SystemExit, said: str, saved: _Saved, opset:
     """Refusals and faults alike end the exporter's process, and only its words tell them apart."""
     if "Due to the unsupported operators" in said:
         _WITHOUT_CONVERTER[saved.ops] = f"Paddle2ONNX has no converter for {_lacking_ops(said, saved)}"
-        return Declined("unsupported", _WITHOUT_CONVERTER[saved.ops])
+        return Declined(Status.UNSUPPORTED, _WITHOUT_CONVERTER[saved.ops])
     if "Due to opset version" in said:
-        return Declined("unsupported", f"Paddle2ONNX cannot export the program at opset {opset}")
+        return Declined(Status.UNSUPPORTED, f"Paddle2ONNX cannot export the program at opset {opset}")
     words = found[1].strip() if (found := _ERROR.search(said)) else ""
     if isinstance(ending, SystemExit):
         return RuntimeError(f"Paddle2ONNX gave up: {words}")

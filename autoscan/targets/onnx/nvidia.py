@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from autoscan.oracle.status import Status
 from autoscan.program.runs import OWN, Run, ShapeRange
 from autoscan.targets.base import Answer, Declined
-from autoscan.targets.machine import installed_version, probe_gpus
+from autoscan.targets.machine import installed_version
+from autoscan.targets.tensorrt.native.driver import probe_gpus
 from autoscan.workers.inside import printed
 
 _LOGGED_ERROR = re.compile(r"\[TRT\] \[[EF]\] (.+)")
@@ -107,7 +109,7 @@ class Network:
         # An axis that is out of range gets an UNSUPPORTED code too, though it is the model that is wrong.
         is_refusal = error.code().name.startswith("UNSUPPORTED") and "must be in the range" not in reason
         if is_refusal or _LIMIT.search(reason):
-            return Declined("unsupported", f"TensorRT's parser: {reason}")
+            return Declined(Status.UNSUPPORTED, f"TensorRT's parser: {reason}")
         return RuntimeError(f"TensorRT could not parse the model: {reason}")
 
 
@@ -115,7 +117,7 @@ def run_engine(serialised: Any, runs: Sequence[Run]) -> list[Answer]:
     runtime, start = _trt().Runtime(_logger()), len(printed())
     engine = runtime.deserialize_cuda_engine(serialised)
     if engine is None and _WRONG_GPU in printed(start):
-        raise Declined("undecided", "TensorRT-RTX does not run on this GPU's compute capability")
+        raise Declined(Status.UNDECIDED, "TensorRT-RTX does not run on this GPU's compute capability")
     if engine is None:
         raise _logged_error("load the engine", start)
     from polygraphy.backend.trt import TrtRunner

@@ -1,0 +1,1 @@
+"""Running one check, and judging what came back."""

@@ -1,0 +1,81 @@
+"""The parts of a check that run inside the worker."""
+
+from __future__ import annotations
+
+import traceback
+from dataclasses import replace
+from typing import NamedTuple
+
+from autoscan.errors import UsageError
+from autoscan.oracle.failure import Failure, error_signature
+from autoscan.paddle.reference import Reference, Request, run_reference, with_declared_dtypes
+from autoscan.paddle.wheel import error_summary
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import OWN, Run
+from autoscan.program.variant import Options, Variant
+from autoscan.targets.base import Declined, Job, Outcome, Target
+from autoscan.workers.inside import printed
+from autoscan.workers.worker import LOG_TAIL, WorkerLost
+
+#: The last program that the reference ran here. Its checks need not send it again, nor make its values again.
+_kept: list[tuple[ProgramConfig, Reference]] = []
+
+
+class JobSpec(NamedTuple):
+    """What a job has beyond its program's reference."""
+
+    variant: Variant
+    options: Options
+    repeats: int
+    lists_ops: bool
+
+    def runs(self, reference: Reference) -> list[Run]:
+        return [run for run in reference.runs if self.variant.dynamic_shape or run.label == OWN]
+
+    def job(self, program: ProgramConfig, reference: Reference) -> Job:
+        variant, runs = self.variant, self.runs(reference)
+        model = reference.moving_model if variant.dynamic_shape and not variant.concrete_dims else reference.model
+        assert model is not None
+        schedule = [*runs, runs[0]] if variant.dynamic_shape else runs
+        ranges = (reference.ranges, reference.value_ranges) if variant.dynamic_shape else ({}, {})
+        return Job(program, model, variant, self.options, schedule * self.repeats, *ranges, self.lists_ops)
+
+
+def run_and_keep_reference(request: Request) -> Reference:
+    """The answer lacks the program's own feeds: the caller has them, and they may be large."""
+    _kept.clear()
+    reference = run_reference(request)
+    _kept.append((with_declared_dtypes(request.program, reference.undeclared_dtypes), replace(reference, outputs={})))
+    reference.runs = [Run(OWN, {}) if run.label == OWN else run for run in reference.runs]
+    return reference
+
+
+def run_kept(target: Target, spec: JobSpec) -> Outcome | Failure | UsageError:
+    return run_job(target, spec.job(*_kept[0]))
+
+
+def run_job(target: Target, job: Job) -> Outcome | Failure | UsageError:
+    try:
+        outcome = target.run(job)
+    except Declined as declined:
+        return Outcome(declined=declined)
+    except UsageError as error:
+        return error
+    except WorkerLost as lost:  # A process that the target started for itself.
+        return Failure(lost.kind, str(lost), lost.cause, log=printed()[-LOG_TAIL:])
+    except (Exception, SystemExit) as error:
+        message = error_summary(error)
+        log = printed()[-LOG_TAIL:] + traceback.format_exc()
+        return Failure("error", message, error_signature(message), log=log)
+    if not isinstance(outcome, Outcome):
+        return UsageError(f"target {target.name} gave {type(outcome).__name__}, but its run must give an Outcome")
+    return outcome
+
+
+def warm_up(target: Target) -> list[str] | UsageError:
+    try:
+        return list(target.warm_up() or ())
+    except UsageError as error:
+        return error
+    except Exception as error:
+        return UsageError(f"target {target.name} does not start: {error_summary(error)}")

@@ -1,0 +1,212 @@
+"""Running one trial's checks on one pair of workers."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+from autoscan.engine.check import in_worker
+from autoscan.engine.check.judge import Disagreement, against_written, judge, tolerance_of
+from autoscan.engine.pool import START_TIMEOUT, WorkerPair
+from autoscan.engine.results import Evidence, Verdict, program_of_run
+from autoscan.errors import UsageError
+from autoscan.oracle.conditioning import is_ill_conditioned
+from autoscan.oracle.failure import Failure
+from autoscan.oracle.status import Status
+from autoscan.paddle.reference import Reference, Request, run_plainly, with_declared_dtypes
+from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import OWN, Arrays, Run, program_through_half
+from autoscan.targets.base import Outcome, Target
+from autoscan.targets.registry import is_built_in, load_target
+from autoscan.workers.worker import Worker, WorkerLost, call_patiently
+
+T = TypeVar("T")
+_OUTSIDE_KILLS = 5
+
+
+class Timeouts(NamedTuple):
+    check: float
+    #: What a check on a GPU gets on top, to build its engines.
+    build: float
+
+
+class Invalid(Exception):
+    """The reference refuses the program."""
+
+
+@dataclass
+class Attempt:
+    """One check's run: its verdict if nothing went wrong, and all that did."""
+
+    verdict: Verdict
+    failures: list[tuple[Failure, Evidence]]
+
+
+class Runner:
+    """Runs checks of one program. They share its reference runs."""
+
+    def __init__(
+        self, pair: WorkerPair, timeouts: Timeouts, program: ProgramConfig, checks: Sequence[Check] = ()
+    ) -> None:
+        self.pair, self._timeouts, self.program, self._checks = pair, timeouts, program, checks
+        self._references: dict[Any, tuple[ProgramConfig, Reference | Failure]] = {}
+        self.notices: list[str] = []
+
+    def attempt(self, check: Check) -> Attempt:
+        target, verdict = load_target(check.target), Verdict(check)
+        program, reference = self._reference(check)
+        if isinstance(reference, Failure):
+            return Attempt(verdict, [(reference, Evidence(program, check))])
+        if reference.refusal is not None:
+            raise Invalid(reference.refusal)
+        spec = in_worker.JobSpec(check.variant, check.options, check.repeats, check.expected_ops is not None)
+        evidence = Evidence(program, replace(check, runs=tuple(spec.runs(reference))))
+        if OWN in reference.outputs and (wrong := against_written(check, reference.outputs[OWN])):
+            failure = replace(wrong.failure, in_reference=True)
+            return Attempt(verdict, [(failure, replace(evidence, expected=wrong.expected, actual=wrong.actual))])
+        verdict.remarks += reference.remarks
+        if reference.without_kernel:
+            verdict.remarks.append(f"{reference.without_kernel} has no CPU kernel, so the CPU did not run the program")
+            if target.computes_values and not target.is_paddle_trt:
+                return Attempt(replace(verdict, status=Status.UNSUPPORTED, note=verdict.remarks.pop()), [])
+        outcome = self._run(target, spec, program, reference)
+        if isinstance(outcome, Failure):
+            return Attempt(verdict, [(outcome, evidence)])
+        return self._judged(verdict, evidence, reference, outcome)
+
+    def call_cpu(self, function: Callable[..., T], *arguments: Any) -> T:
+        return call_patiently(self.pair.cpu, function, *arguments, timeout=self._timeouts.check)
+
+    def _judged(self, verdict: Verdict, evidence: Evidence, reference: Reference, outcome: Outcome) -> Attempt:
+        judgement = judge(evidence.check, reference.outputs, outcome)
+        verdict.values_compared, verdict.nodes_compared = judgement.values_compared, judgement.nodes_compared
+        verdict.reached, verdict.partition = outcome.reached, outcome.partition
+        verdict.remarks += outcome.notes
+        verdict.passes = outcome.passes
+        if outcome.declined is not None:
+            verdict.status, verdict.note = outcome.declined.status, outcome.declined.reason
+        elif outcome.answers and not (outcome.reference or reference.outputs):
+            verdict.status, verdict.note = Status.UNDECIDED, "no reference could run the program"
+        elif outcome.answers and not outcome.has_values:
+            verdict.built = True
+        failures, log = [], self.pair.worker_for(verdict.check.target).log() if judgement.disagreements else ""
+        for found in judgement.disagreements:
+            if found.may_be_rounding and reference.outputs and self._is_rounding(found, evidence):
+                verdict.status, verdict.note = (
+                    Status.SET_ASIDE,
+                    "ill-conditioned: rounding explains the difference",
+                )
+                verdict.values_compared = False
+            else:
+                shown = replace(evidence, expected=found.expected, actual=found.actual, files=outcome.files)
+                failures.append((replace(found.failure, log=log), shown))
+        return Attempt(verdict, failures)
+
+    def _is_rounding(self, found: Disagreement, evidence: Evidence) -> bool:
+        def run(programs: Sequence[ProgramConfig]) -> list[Arrays | None]:
+            try:
+                return self.call_cpu(run_plainly, programs)
+            except WorkerLost:
+                return []
+
+        assert found.expected is not None and found.actual is not None
+        check, program = evidence.check, program_of_run(evidence, found.failure)
+        tolerance = tolerance_of(check, found.expected)
+        return is_ill_conditioned(program, check.variant.precision, tolerance, found.expected, found.actual, run)
+
+    def _reference(self, check: Check) -> tuple[ProgramConfig, Reference | Failure]:
+        if not check.variant.dynamic_shape:  # It needs only the program's own run, which every reference has.
+            alike = (other for other in self._checks if other.variant.dynamic_shape and other.runs is check.runs)
+            check = next((other for other in alike if _is_rounded(other) == _is_rounded(check)), check)
+        key = _reference_key(check)
+        if key not in self._references:
+            sharing = [other for other in (check, *self._checks) if _reference_key(other) == key]
+            dynamic = [load_target(other.target) for other in sharing if other.variant.dynamic_shape]
+            program = program_through_half(self.program) if _is_rounded(check) else self.program
+            request = Request(
+                program,
+                # A declared range says where the shapes go, and only a target that computes needs the runs.
+                moves=any(target.computes_values or check.ranges is None for target in dynamic),
+                ranges=check.ranges,
+                runs=check.runs,
+                observes=any(target.needs_ranges for target in dynamic),
+                rounds_feeds=_is_rounded(check),
+            )
+            reference = self._ask_reference(request)
+            if isinstance(reference, Reference):
+                program = with_declared_dtypes(program, reference.undeclared_dtypes)
+            self._references[key] = program, reference
+        return self._references[key]
+
+    def _ask_reference(self, request: Request) -> Reference | Failure:
+        self.pair.cpu.kept = None
+        try:
+            reference = self.pair.cpu.kept = self.call_cpu(in_worker.run_and_keep_reference, request)
+        except WorkerLost as lost:
+            if request.moves and request.runs is None:
+                # Nobody claimed that the other shapes are valid, so dying on them is no finding.
+                still = self._ask_reference(replace(request, moves=False))
+                if isinstance(still, Reference):
+                    still.remarks.append("the reference died at other shapes, so only the program's own were run")
+                return still
+            return _failure(lost, in_reference=True)
+        reference.runs = [Run(OWN, request.program.inputs) if run.label == OWN else run for run in reference.runs]
+        return reference
+
+    def _run(
+        self, target: Target, spec: in_worker.JobSpec, program: ProgramConfig, reference: Reference
+    ) -> Outcome | Failure:
+        worker = self.pair.worker_for(target.name)
+        on_gpu = worker is not self.pair.cpu
+        timeout = self._timeouts.check + (self._timeouts.build if on_gpu else 0)
+        for remaining in reversed(range(_OUTSIDE_KILLS)):
+            try:
+                said = self._warm_up(worker, target)
+                # A vendor's target may change its job, so it gets a copy of its own.
+                if worker.kept is reference and is_built_in(target.name):
+                    outcome = worker.call(in_worker.run_kept, target, spec, timeout=timeout)
+                else:
+                    outcome = worker.call(in_worker.run_job, target, spec.job(program, reference), timeout=timeout)
+                break
+            except WorkerLost as lost:
+                if not (lost.from_outside and remaining):
+                    declined = target.decline_crash(_failure(lost), said)
+                    return _failure(lost) if declined is None else Outcome(declined=declined)
+        if isinstance(outcome, UsageError):
+            raise outcome
+        if on_gpu and isinstance(outcome, Failure) and target.spoils_worker(outcome):
+            worker.stop()
+        return outcome
+
+    def _warm_up(self, worker: Worker, target: Target) -> list[str]:
+        if target.name in worker.warmed:
+            return worker.warmed[target.name]
+        said: list[str] | UsageError
+        for _ in range(2):  # The reference may have damaged this worker, so only a fresh one's death counts.
+            try:
+                started = time.monotonic()
+                said = call_patiently(worker, in_worker.warm_up, target, timeout=START_TIMEOUT)
+                worker.warm_up_seconds = time.monotonic() - started
+                break
+            except WorkerLost as lost:
+                said = UsageError(f"target {target.name} does not start: {lost}. {lost.log.strip()[-400:]}")
+        if isinstance(said, UsageError):
+            raise said
+        self.notices += said
+        worker.warmed[target.name] = said
+        return said
+
+
+def _is_rounded(check: Check) -> bool:
+    return check.variant.precision == "fp16" and load_target(check.target).computes_values
+
+
+def _reference_key(check: Check) -> tuple[Any, ...]:
+    return _is_rounded(check), check.ranges and tuple(sorted(check.ranges.items())), id(check.runs)
+
+
+def _failure(lost: WorkerLost, in_reference: bool = False) -> Failure:
+    return Failure(lost.kind, str(lost), lost.cause, log=lost.log, in_reference=in_reference)

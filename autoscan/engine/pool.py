@@ -1,0 +1,146 @@
+"""The workers of a scan, and the machine as they see it."""
+
+from __future__ import annotations
+
+import os
+import queue
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from autoscan.paddle import wheel
+from autoscan.program.config import ProgramConfig
+from autoscan.targets.machine import Machine, probe_nvidia, probe_paddle
+from autoscan.targets.registry import installed_targets, load_target
+from autoscan.targets.tensorrt.native.driver import has_nvidia_libraries
+from autoscan.workers.launcher import Launcher
+from autoscan.workers.worker import Worker, call_patiently
+
+T = TypeVar("T")
+
+#: For starting up, which no case is to blame for.
+START_TIMEOUT = 600
+#: A predictor is thousands of small allocations and a few large ones, which glibc would hand back each time.
+_ALLOCATOR = (
+    "glibc.malloc.tcache_count=2048:glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1"
+    f":glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={128 << 20}"
+)
+
+
+class WorkerPair:
+    """The workers of one check at a time. The reference runs on the CPU one, so its crashes cost no GPU start."""
+
+    def __init__(self, pool: WorkerPool, cpu: Worker, make_gpu: Callable[[], Worker]) -> None:
+        self._pool, self.cpu, self._make_gpu = pool, cpu, make_gpu
+        #: The last few programs, for a failure that one of them may have caused.
+        self.recent: deque[ProgramConfig] = deque(maxlen=5)
+
+    @cached_property
+    def gpu(self) -> Worker:
+        return self._make_gpu()
+
+    def workers(self) -> list[Worker]:
+        return [self.cpu, self.gpu] if "gpu" in vars(self) else [self.cpu]
+
+    def worker_for(self, target: str) -> Worker:
+        return self.gpu if load_target(target).uses_gpu(self._pool.machine) else self.cpu
+
+    def replace_workers(self, target: str) -> None:
+        """Stop the reference's worker and the target's. The next call starts fresh ones."""
+        for worker in {self.cpu, self.worker_for(target)}:
+            worker.stop()
+        self.recent.clear()
+
+
+class WorkerPool:
+    def __init__(self, size: int, memory_mib: int, first_number: int = 0) -> None:
+        """`first_number` spreads the pools of several processes over the GPUs."""
+        self._memory_limit = memory_mib << 20
+        self._cpu = Launcher(partial(_environment, on_gpu=False), _preload)
+        self._gpu = Launcher(partial(_environment, on_gpu=True))
+        self._cpu.start()
+        self._threads = ThreadPoolExecutor(size, "autoscan")
+        self.pairs = [
+            WorkerPair(self, Worker(self._cpu, self._memory_limit), partial(self._gpu_worker, first_number + number))
+            for number in range(size)
+        ]
+        # Last in, first out: a pair that is warm is used again before a cold one.
+        self._idle: queue.LifoQueue[WorkerPair] = queue.LifoQueue()
+        for pair in reversed(self.pairs):
+            self._idle.put(pair)
+
+    @cached_property
+    def machine(self) -> Machine:
+        loaded, gpus = self._probe_nvidia() if has_nvidia_libraries() else (None, ())
+        with self._idle_pair() as pair:
+            return replace(call_patiently(pair.cpu, probe_paddle, timeout=START_TIMEOUT), trt_loaded=loaded, gpus=gpus)
+
+    @cached_property
+    def environment(self) -> dict[str, Any]:
+        return self.machine.describe(name for target in installed_targets() for name in target.packages)
+
+    def pair(self) -> AbstractContextManager[WorkerPair]:
+        """The next free pair."""
+        _ = self.machine  # Probing it takes a pair, so it must not wait until one is held.
+        return self._idle_pair()
+
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Run a function of this process in a thread, of which there is one for each pair."""
+        return self._threads.submit(function, *arguments)
+
+    def call(self, function: Callable[..., T], *arguments: Any, timeout: float = START_TIMEOUT) -> T:
+        """Run a module-level function in a CPU worker."""
+        with self._idle_pair() as pair:
+            return call_patiently(pair.cpu, function, *arguments, timeout=timeout)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._cpu.close()
+        self._gpu.close()
+        self._threads.shutdown()
+        for pair in self.pairs:
+            for worker in pair.workers():
+                worker.close()
+
+    @contextmanager
+    def _idle_pair(self) -> Iterator[WorkerPair]:
+        pair = self._idle.get()
+        try:
+            yield pair
+        finally:
+            self._idle.put(pair)
+
+    def _gpu_worker(self, number: int) -> Worker:
+        count = len(self.machine.gpus)
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        devices = visible[:count] if visible[0] else [str(device) for device in range(count)]
+        # A vendor's target may ask for this worker on a machine with no NVIDIA card.
+        own_device = {"CUDA_VISIBLE_DEVICES": devices[number % count]} if count else {}
+        return Worker(self._gpu, 2 * self._memory_limit, own_device)
+
+    def _probe_nvidia(self) -> tuple[str | None, tuple[str, ...]]:
+        worker = Worker(self._gpu, self._memory_limit)
+        try:
+            return call_patiently(worker, probe_nvidia, timeout=START_TIMEOUT)
+        finally:
+            worker.stop()
+            worker.close()
+
+
+def _environment(folder: Path, on_gpu: bool) -> dict[str, str]:
+    variables = {} if on_gpu else {"CUDA_VISIBLE_DEVICES": "", "GLIBC_TUNABLES": _ALLOCATOR}
+    for target in installed_targets():
+        variables |= target.worker_environment(folder, on_gpu)
+    return variables
+
+
+def _preload() -> None:
+    """First-use work, done once in the fork server for all its workers."""
+    for target in installed_targets():
+        target.preload()
+    wheel.op_protos()

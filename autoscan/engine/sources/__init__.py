@@ -1,0 +1,1 @@
+"""Testers, cases and models, as trials."""

@@ -1,0 +1,56 @@
+"""What the engine scans: anything that hands it programs with their checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from autoscan.engine.trial import KnownCase, Trial
+from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import DrawFn
+
+    from autoscan.engine.results import Result
+
+
+class Source:
+    name: str
+    #: The targets that it is scanned on.
+    targets: Sequence[str] = ()
+    #: Why it has no targets here, if it has none.
+    skip_reason = "none of the targets that it is for is in this scan"
+    #: Whether `draw` is there to be called.
+    draws = False
+    #: Valid programs to draw, where the source decides that instead of the settings.
+    examples: int | None = None
+    #: Its share of a time budget, relative to the other sources'.
+    weight = 1.0
+    #: Whether its programs were written by someone, whose values a small one should keep.
+    is_saved = False
+
+    @property
+    def seed_name(self) -> str:
+        """What its seeds derive from. It leaves out folders, so that a scan draws the same from anywhere."""
+        return self.name.rpartition("/")[2]
+
+    def listed(self) -> Iterable[Trial]:
+        return ()
+
+    def draw(self, draw: DrawFn) -> Trial:
+        raise NotImplementedError
+
+    def known_cases(self) -> Iterable[KnownCase]:
+        return ()
+
+    def observe(self, result: Result) -> None:
+        """Called with each result, in the order of the draws."""
+
+    def is_worth_the_time(self, trial: Trial) -> bool:
+        """Under a time budget, whether to check a drawn program or to go on to the next."""
+        return True
+
+    def admits(self, program: ProgramConfig, check: Check) -> bool:
+        """Whether it would check a program that is a simpler form of one of its own."""
+        return True

@@ -1,0 +1,62 @@
+"""Saved cases as a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from autoscan.engine.results import Result
+from autoscan.engine.sources.base import Source
+from autoscan.engine.sources.selection import Selection
+from autoscan.engine.trial import Task, Trial
+from autoscan.errors import UsageError
+from autoscan.faults.rule import KnownFault
+from autoscan.program.case import Case
+from autoscan.program.check import Check
+from autoscan.program.variant import Variant
+from autoscan.targets.base import Target
+from autoscan.targets.registry import choose_targets, installed_targets
+
+
+class CaseSource(Source):
+    is_saved = True
+
+    def __init__(self, selection: Selection, name: str, case: Case) -> None:
+        own = case.target and not selection.named
+        targets = choose_targets([case.target or ""], selection.machine)[0] if own else selection.targets_for()
+        self.name, self.targets = name, [target.name for target in targets]
+        self._trial = case_trial(case, targets)
+        self._trial.tasks = selection.applied_to(self._trial.tasks)
+
+    def listed(self) -> Iterable[Trial]:
+        return [self._trial]
+
+    def observe(self, result: Result) -> None:
+        if result.invalid is not None:
+            raise UsageError(f"Paddle refuses the program: {result.invalid}")
+
+
+def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[KnownFault, ...] = ()) -> Trial:
+    """A case with no variant runs under each FP32 one. Its expectations hold for the target that they were for."""
+    saved = case.check or Check("", Variant())
+    tasks = []
+    for target in targets:
+        is_own = case.target in (None, target.name) or (target.is_paddle_trt and _is_paddle_trt(case.target))
+        check = replace(saved, target=target.name)
+        if not is_own:
+            check = replace(check, expected_nodes=None, expected_ops=None)
+        if check.expected_nodes is None:
+            check = replace(
+                check, expected_nodes="any" if target.is_paddle_trt else target.expected_nodes(case.program)
+            )
+        if case.check is not None and case.has_variant:
+            variant = saved.variant
+            variants = [variant if variant.precision in target.precisions else replace(variant, precision="fp32")]
+        else:
+            variants = [variant for variant in target.variants if variant.precision == "fp32"]
+        tasks += [Task(replace(check, variant=variant), known_faults=known_faults) for variant in variants]
+    return Trial(case.program, tasks)
+
+
+def _is_paddle_trt(name: str | None) -> bool:
+    return any(target.name == name and target.is_paddle_trt for target in installed_targets())

@@ -1,0 +1,121 @@
+"""Hypothesis as a source of programs. Drawing runs no check, so workers never wait for one another."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any
+from unittest import mock
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis import strategies as st
+from hypothesis.errors import Flaky, Unsatisfiable, UnsatisfiedAssumption
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.conjecture.engine import ConjectureRunner
+
+from autoscan.engine.sources.base import Source
+from autoscan.engine.trial import Origin, Trial
+
+_LARGEST_BATCH = 100
+_FIRST_BATCH = 10
+#: A tester that filters gets this many draws for each valid program that it owes, and at least _LEAST_DRAWS.
+_DRAWS_PER_PROGRAM = 20
+_LEAST_DRAWS = 300
+
+
+class Escape(BaseException):
+    """Leaves Hypothesis at once. An ordinary exception would be shrunk and replayed."""
+
+    def __init__(self, error: BaseException | None = None) -> None:
+        self.error = error
+
+
+def drawn_trials(source: Source, seed: int, wanted: int | None) -> Iterator[Trial]:
+    """Trials until `wanted` of them are not filtered, or without end. The same seed gives the same ones."""
+    valid = drawn = 0
+    for number in itertools.count():
+        # Workers wait for the first batch, so a long scan begins with small ones.
+        size = _LARGEST_BATCH if wanted and wanted <= _LARGEST_BATCH else _FIRST_BATCH << min(number, 8)
+        owed = size if wanted is None else max(wanted - valid, _FIRST_BATCH) * (1 + drawn) // (1 + valid)
+        size = min(size, owed, _LARGEST_BATCH)
+        digest = hashlib.sha256(f"{seed} {source.seed_name} {number}".encode()).digest()
+        # Every batch starts with the simplest program. That is worth checking once, unless time may allow no other.
+        repeated = number > 0 or wanted is None
+        batch = draw_batch(source, int.from_bytes(digest[:7], "big"), size + repeated)
+        for trial in batch[repeated:] or batch[: number == 0]:
+            yield trial
+            valid, drawn = valid + (not trial.filtered), drawn + 1
+            if valid == wanted:
+                return
+        is_exhausted = len(batch) < size + repeated
+        if is_exhausted or drawn >= max(_LEAST_DRAWS, _DRAWS_PER_PROGRAM * (wanted or valid)):
+            return
+
+
+def draw_batch(source: Source, seed: int, size: int) -> list[Trial]:
+    batch: list[Trial] = []
+    explore(source, seed, size, batch.append, shrinks=False)
+    return batch
+
+
+def explore(source: Source, seed: int, size: int, visit: Callable[[Trial], None], shrinks: bool) -> None:
+    """Hand a batch's trials to `visit`. With `shrinks`, Hypothesis minimises the first for which it raises."""
+    places = itertools.count()
+
+    @st.composite
+    def trials(draw: st.DrawFn) -> Trial:
+        try:
+            return source.draw(draw)
+        except UnsatisfiedAssumption:
+            return Trial(None, filtered=True)
+        except Exception as error:
+            raise Escape(error) from None
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        max_examples=size,
+        phases=[Phase.generate, Phase.shrink] if shrinks else [Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        print_blob=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @hypothesis.given(trials())
+    def run(trial: Trial) -> None:
+        visit(replace(trial, origin=Origin(seed, size, next(places))))
+
+    try:
+        with without_local_constants(), _without_mutations(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):
+            run()
+    except Escape as escape:
+        if escape.error is not None:
+            raise escape.error from None
+
+
+def without_local_constants() -> AbstractContextManager[Any]:
+    """Hypothesis mixes in constants from whatever modules are loaded, which would tie a seed to the process."""
+    if not hasattr(providers, "_get_local_constants"):
+        return nullcontext()
+    return mock.patch.multiple(providers, _get_local_constants=_no_constants, CONSTANTS_CACHE=_OWN_CACHE)
+
+
+def _without_mutations() -> AbstractContextManager[Any]:
+    """Hypothesis follows a draw with several near-copies of it, which cost a whole check each and find little."""
+    if not hasattr(ConjectureRunner, "generate_mutations_from"):
+        return nullcontext()
+    return mock.patch.object(ConjectureRunner, "generate_mutations_from", lambda *_: None)
+
+
+def _no_constants() -> Any:
+    return providers.Constants()  # type: ignore[attr-defined]
+
+
+_OWN_CACHE: dict[Any, Any] = {}

@@ -1,0 +1,80 @@
+"""Which targets and variants a scan is for, and with which options."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from autoscan.engine.settings import Settings
+from autoscan.engine.trial import Task
+from autoscan.program.check import Check
+from autoscan.program.variant import Options, Variant
+from autoscan.targets.base import Target
+from autoscan.targets.machine import Machine
+from autoscan.targets.registry import choose_targets, load_target
+
+
+class Selection:
+    def __init__(self, settings: Settings, machine: Machine) -> None:
+        self._settings, self.machine, self.profile = settings, machine, settings.profile
+        #: The targets that the user named.
+        self.named = settings.target
+        self.names_variants = bool(settings.variant)
+
+    @cached_property
+    def _chosen(self) -> tuple[list[Target], str | None]:
+        return choose_targets(self.named, self.machine)
+
+    def targets_for(self, wanted: Sequence[str] | None = None) -> list[Target]:
+        """The scan's targets, narrowed to those that a tester is for. With none named, it gets its own."""
+        if wanted is None:
+            return self._chosen[0]
+        own = [load_target(name) for name in wanted]
+        chosen = [target for target in self._chosen[0] if target in own]
+        return chosen if chosen or self.named else [t for t in own if t.missing(self.machine) is None]
+
+    def notices(self) -> list[str]:
+        """The fallback from TensorRT is mentioned only if some source has asked for the default targets."""
+        fallback = self._chosen[1] if "_chosen" in vars(self) else None
+        return [text for text in (self.machine.trt_mismatch, fallback) if text]
+
+    @cached_property
+    def _options(self) -> Options:
+        """What the command line sets of the back end's configuration, over each tester's own."""
+        workspace = self._settings.workspace or Options.workspace_size
+        return Options(
+            workspace_size=workspace,
+            disabled_ops=self._settings.disable_ops,
+            plugin_fp16=not self._settings.no_plugin_fp16,
+        )
+
+    def _wants(self, variant: Variant) -> bool:
+        return not self._settings.variant or any(
+            set(pattern.split("-")) <= set(variant.words) for pattern in self._settings.variant
+        )
+
+    def applied_to(self, tasks: Iterable[Task]) -> list[Task]:
+        """The tasks that the user asked for, with the user's options."""
+        wanted = [task for task in self._with_named_opsets(list(tasks)) if self._wants(task.check.variant)]
+        if not self._options.changed():
+            return wanted
+        return [replace(task, check=self._configured(task.check)) for task in wanted]
+
+    def _with_named_opsets(self, tasks: list[Task]) -> list[Task]:
+        """An opset that is not among a target's defaults can still be asked for."""
+        present = {(task.check.target, task.check.variant) for task in tasks}
+        added = {
+            (task.check.target, variant): replace(task, check=replace(task.check, variant=variant))
+            for opset in re.findall(r"opset(\d+)", " ".join(self._settings.variant))
+            for task in tasks
+            if task.check.variant.opset is not None
+            for variant in [replace(task.check.variant, opset=int(opset))]
+        }
+        return tasks + [task for key, task in added.items() if key not in present]
+
+    def _configured(self, check: Check) -> Check:
+        # The tester's counts were written for a teller that sees every op.
+        expected = "any" if self._settings.disable_ops and check.expected_nodes else check.expected_nodes
+        return replace(check, options=check.options.overridden_by(self._options), expected_nodes=expected)

@@ -1,0 +1,57 @@
+"""Finding the op and the pass at which a failing program goes wrong."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from contextlib import suppress
+from dataclasses import replace
+
+from autoscan.engine.finding import Blame
+from autoscan.engine.results import Verdict, failed_parts
+from autoscan.engine.triage.probe import OutOfTime, Probe
+from autoscan.engine.triage.subprograms import Subprograms
+from autoscan.paddle.builder import build_model
+from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import OWN, Run
+from autoscan.targets.base import Job, Target
+
+
+def blame(probe: Probe, verdict: Verdict) -> Blame:
+    """As much as is found before the probe's deadline."""
+    failure, evidence = failed_parts(verdict)
+    if failure.kind == "nodes":
+        return Blame()
+    found = Blame(0 if len(evidence.program.ops) == 1 else None, is_kernel=failure.in_reference)
+    with suppress(OutOfTime):
+        if not probe.is_tied_to_program:
+            parts = Subprograms(probe, verdict)
+            places = parts.everything
+            found = found._replace(op=bisect_left(places, True, key=lambda last: bool(parts.failing(range(last + 1)))))
+        if not failure.in_reference:
+            found = _with_pass(found, probe, evidence.program, evidence.check)
+    return found
+
+
+def _with_pass(found: Blame, probe: Probe, program: ProgramConfig, check: Check) -> Blame:
+    """Run ever longer beginnings of the pass list. The last pass of the shortest that fails is to blame."""
+    listed = probe.call(_pass_names, probe.target, program, check)
+    if listed is None:
+        return found
+    names = [name for name in dict.fromkeys(listed) if name not in probe.target.handover_passes]
+
+    def fails_with(count: int) -> bool:
+        options = replace(check.options, deleted_passes=(*check.options.deleted_passes, *names[count:]))
+        return (
+            probe.failing(program, replace(check, options=options, expected_nodes=None, expected_ops=None)) is not None
+        )
+
+    if not names or fails_with(0):
+        return found._replace(is_kernel=True)
+    count = bisect_left(range(len(names) + 1), True, lo=1, key=fails_with)
+    return found._replace(pass_name=names[count - 1]) if count <= len(names) else found
+
+
+def _pass_names(target: Target, program: ProgramConfig, check: Check) -> list[str]:
+    runs = [Run(OWN, program.inputs)]
+    return target.pass_names(Job(program, build_model(program), check.variant, check.options, runs))

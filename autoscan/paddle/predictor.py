@@ -1,0 +1,118 @@
+"""Configuring and running a real Paddle predictor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from autoscan.errors import UsageError, did_you_mean
+from autoscan.paddle import pass_facts, wheel
+from autoscan.paddle.builder import Model
+from autoscan.program.config_calls import parse_call
+from autoscan.program.runs import Arrays, Run
+from autoscan.program.tensor import TensorConfig
+from autoscan.program.variant import Options
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A predictor's configuration as data: `Config` methods with their arguments, in order."""
+
+    calls: list[tuple[Any, ...]]
+    options: Options = field(default_factory=Options)
+    #: Let Paddle print the passes that it runs.
+    logs: bool = False
+
+
+_UNFEEDABLE = frozenset(map(np.dtype, ("int16", "uint16")))
+PLAIN_CPU = Setup([("switch_ir_optim", False), ("disable_mkldnn",)])
+
+
+def make_config(setup: Setup, model: Model | None = None, folder: Path | None = None) -> Any:
+    """A real Config. The model stays in memory unless a folder is given."""
+    config = wheel.core().AnalysisConfig()
+    if model is not None and folder is not None:
+        config.set_model(*map(str, model.save(folder)))
+    elif model is not None:
+        config.set_model_buffer(model.program, len(model.program), model.params, len(model.params))
+    config.switch_use_feed_fetch_ops(False)
+    if not setup.logs:
+        config.disable_glog_info()
+    for method, *arguments in setup.calls:
+        getattr(config, method)(*arguments)
+    for method, *arguments in map(parse_call, setup.options.config_calls):
+        owner = type(config) if hasattr(config, method) else wheel.core().InternalUtils
+        getattr(owner, method)(config, *arguments)
+    # Most setters reset the pass list, so it is edited last.
+    if setup.options.passes is not None:
+        config.pass_builder().set_passes(list(setup.options.passes))
+    for name in setup.options.deleted_passes:
+        config.delete_pass(name)
+    return config
+
+
+def pass_list(setup: Setup) -> list[str]:
+    config = make_config(setup)  # The builder does not keep its Config alive.
+    return config.pass_builder().all_passes()
+
+
+def passes_left(options: Options, defaults: Iterable[str]) -> list[str]:
+    """The passes that run under these options, on a target whose own list is `defaults`."""
+    named = defaults if options.passes is None else options.passes
+    return [name for name in named if name not in options.deleted_passes]
+
+
+def require_passes(options: Options, known: Callable[[], Iterable[str]]) -> None:
+    """A misspelt pass would otherwise be reported as the back end's fault."""
+    for name in (*(options.passes or ()), *filter(None, [options.ops_after])):
+        if not pass_facts.exists(name):
+            raise UsageError(f"this Paddle has no pass {name!r}.{did_you_mean(name, known())}")
+
+
+class Predictor:
+    def __init__(self, config: Any) -> None:
+        self._predictor = wheel.core().create_paddle_predictor(config)
+
+    def run(self, feeds: Mapping[str, TensorConfig]) -> Arrays:
+        predictor = self._predictor
+        for name in predictor.get_input_names():
+            tensor, handle = feeds[name], predictor.get_input_tensor(name)
+            if tensor.dtype in _UNFEEDABLE:
+                raise TypeError(f"Paddle's predictor cannot be fed {tensor.dtype}, as {name} is")
+            handle.copy_from_cpu(tensor.data)
+            if tensor.lod:
+                handle.set_lod(tensor.lod)
+        predictor.zero_copy_run()
+        return {name: predictor.get_output_tensor(name).copy_to_cpu() for name in predictor.get_output_names()}
+
+    def run_all(self, runs: Iterable[Run]) -> list[tuple[str, Arrays]]:
+        return [(run.label, self.run(run.feeds)) for run in runs]
+
+    def program(self) -> Any:
+        """The ProgramDesc that is left after the passes."""
+        return self._predictor.program()
+
+
+def runs_as_declared(model: Model, runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
+    """The runs that suit a back end which trusts the declared sizes, and a note if that leaves some out."""
+    desc = wheel.core().ProgramDesc(model.program)
+
+    def is_declared(name: str, tensor: TensorConfig) -> bool:
+        declared = desc.block(0).find_var(name.encode()).shape()
+        return all(size in (-1, fed) for size, fed in zip(declared, tensor.shape))
+
+    suited = [run for run in runs if all(is_declared(*feed) for feed in run.feeds.items())]
+    return suited, ["the model declares fixed sizes, so no other shapes were run"] * (len(suited) < len(runs))
+
+
+def block_ops(block: Any) -> list[Any]:
+    return [block.op(index) for index in range(block.op_size())]
+
+
+def computing_ops(desc: Any) -> list[str]:
+    """A program's op types without feed and fetch."""
+    return [op.type() for op in block_ops(desc.block(0)) if op.type() not in ("feed", "fetch")]

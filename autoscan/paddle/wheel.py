@@ -1,0 +1,78 @@
+"""The installed Paddle, and the ways in which its wheels differ."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import warnings
+from functools import cache
+from importlib import util
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from autoscan.program.tensor import DTYPE_CODES
+
+_VAR_TYPE_CODES = {"tensor": 7, "feed": 9, "fetch": 10, "step_scopes": 11, "tensor_array": 13}
+
+
+@cache
+def paddle() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import paddle
+
+    return paddle
+
+
+@cache
+def core() -> Any:
+    return paddle().base.core
+
+
+@cache
+def is_paddle3() -> bool:
+    """By what the wheel offers, since a build from source calls itself 0.0.0."""
+    return hasattr(core().AnalysisConfig, "enable_new_ir") and hasattr(core().AnalysisConfig, "enable_custom_passes")
+
+
+@cache
+def dtype_code(dtype: Any) -> Any:
+    return core().VarDesc.VarType(DTYPE_CODES[np.dtype(dtype).name])
+
+
+@cache
+def var_type(name: str) -> Any:
+    return core().VarDesc.VarType(_VAR_TYPE_CODES[name])
+
+
+@cache
+def op_protos() -> dict[str, Any]:
+    """The definition of every registered op, by type."""
+    return {proto.type: proto for proto in paddle().base.framework.get_all_op_protos()}
+
+
+def ships_library(name: str) -> bool:
+    """Whether the wheel holds such a shared library. Paddle is not imported to find out."""
+    found = util.find_spec("paddle")
+    return bool(found and found.origin and any(Path(found.origin).with_name("libs").glob(f"{name}.*")))
+
+
+def trt_compiled() -> str | None:
+    version = paddle().inference.get_trt_compile_version()
+    return ".".join(map(str, version)) if any(version) else None
+
+
+def error_summary(error: BaseException) -> str:
+    """An exception in a line or two, without the stacks that Paddle wraps around it."""
+    text = str(error).rpartition("Error Message Summary:")[2]
+    text = re.sub(r"^[\s-]*(In user code:\s*)?", "", text)
+    text = re.sub(r"\(at \S*?/(paddle/\S+)\)", r"(at \1)", text)
+    return f"{type(error).__name__}: {' '.join(text.split())}"[:1000]
+
+
+@cache
+def library() -> ctypes.CDLL:
+    """For what the bindings leave out."""
+    return ctypes.CDLL(paddle().base.libpaddle.__file__)

@@ -1,0 +1,163 @@
+"""The plugin's hooks. Until a tester is collected it imports nothing heavy and changes nothing."""
+
+from __future__ import annotations
+
+import random
+import sys
+from collections.abc import Generator
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from autoscan.options import OPTIONS
+
+if TYPE_CHECKING:
+    from autoscan.pytest.run import PytestRun
+
+_RUN = pytest.StashKey["PytestRun"]()
+_SEED = pytest.StashKey[int]()
+#: The attribute of a test report that carries its scan to the controller under xdist.
+_CARRIER = "autoscan"
+#: The modules of Paddle's own harness. `autoscan.compat` has an adapter of the same name for each.
+_HARNESS = ("auto_scan_test", "program_config", "trt_layer_auto_scan_test")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("autoscan", "scanning Paddle's inference back ends")
+    for flag, definition in OPTIONS.items():
+        group.addoption(f"--autoscan-{flag}", **definition)
+    group.addoption(
+        "--autoscan-compat",
+        action="store_true",
+        help="run testers written for Paddle's own harness on autoscan, even where that harness lies beside them",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    finder = _Adapters()
+    sys.meta_path.insert(0 if early_config.known_args_namespace.autoscan_compat else len(sys.meta_path), finder)
+    early_config.add_cleanup(finder.withdraw)
+
+
+class _Adapters:
+    """An import hook that gives the adapters under the names of Paddle's harness."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in _HARNESS else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(f"autoscan.compat.{module.__name__}")
+
+    def withdraw(self) -> None:
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
+        for name in _HARNESS:
+            if getattr(sys.modules.get(name), "__name__", name) != name:
+                del sys.modules[name]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    worker = getattr(config, "workerinput", {})
+    config.stash[_SEED] = worker.get("autoscan_seed", random.SystemRandom().randrange(1_000_000))
+    config.pluginmanager.register(_Collector(config), "autoscan-collector")
+    if (profile := config.getoption("hypothesis_profile", None)) in ("dev", "nightly"):
+        _offer_profile(profile)
+
+
+def _offer_profile(name: str) -> None:
+    """Let Hypothesis accept the name. It changes no setting, and a user's profile of that name stays."""
+    from hypothesis import settings
+    from hypothesis.errors import InvalidArgument
+
+    try:
+        settings.get_profile(name)
+    except InvalidArgument:
+        settings.register_profile(name, settings.default)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["autoscan_seed"] = node.config.stash[_SEED]
+
+
+def current_run(config: pytest.Config) -> PytestRun:
+    if _RUN not in config.stash:
+        from autoscan.pytest.run import PytestRun
+
+        config.stash[_RUN] = PytestRun(config, config.stash[_SEED])
+        config.add_cleanup(config.stash[_RUN].close)
+    return config.stash[_RUN]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> list[pytest.Item] | None:
+    testers = sys.modules.get("autoscan.tester.op_tester")
+    if testers is None or not isinstance(obj, type) or not issubclass(obj, testers.OpTester):
+        return None
+    module = collector.getparent(pytest.Module)
+    if module is None or obj.__module__ != module.obj.__name__ or not testers.is_runnable(obj):
+        return []
+    from autoscan.pytest.run import TesterItem
+
+    return [TesterItem.from_parent(collector, name=name, tester=obj, run=current_run(collector.config))]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    if not _is_adapted_tester(item):
+        return (yield)
+    from autoscan.compat.current import running_under
+
+    run = current_run(item.config)
+    _ = run.session  # Here, since unittest would catch the exit on a missing target.
+    with running_under(run):
+        return (yield)
+
+
+def _is_adapted_tester(item: pytest.Item) -> bool:
+    bases = sys.modules.get("autoscan.compat.auto_scan_test")
+    return bases is not None and issubclass(getattr(item, "cls", None) or object, bases.AutoScanTest)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if _RUN in item.config.stash and (parcel := item.config.stash[_RUN].take_parcel()):
+        setattr(report, _CARRIER, parcel)
+    return report
+
+
+class _Collector:
+    """Merges the scans of all tests, wherever they ran, into one report."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    def pytest_collectstart(self) -> None:
+        # Most of these testers import Paddle themselves, which takes as long as it does in the workers.
+        if self._config.getoption("autoscan_compat") and not self._config.option.collectonly:
+            current_run(self._config).start()
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if count := sum(hasattr(item, "autoscan_tester") or _is_adapted_tester(item) for item in session.items):
+            current_run(self._config).scanning_tests = count
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, _CARRIER) and not hasattr(self._config, "workerinput"):
+            current_run(self._config).receive(getattr(report, _CARRIER))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        is_wanted = _RUN in self._config.stash or any(map(self._config.getoption, ("autoscan_report", "autoscan_html")))
+        if is_wanted and not hasattr(self._config, "workerinput") and not self._config.option.collectonly:
+            current_run(self._config).finish(session)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if _RUN in self._config.stash:
+            self._config.stash[_RUN].summarise(terminalreporter)

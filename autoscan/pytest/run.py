@@ -1,0 +1,183 @@
+"""The scans of one pytest process: one session for all its testers, and one merged report."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from autoscan.compat.framework import Framework
+from autoscan.engine.session import Session
+from autoscan.engine.settings import Settings, default_workers
+from autoscan.engine.sources.base import Source
+from autoscan.engine.sources.testers import TesterSource
+from autoscan.errors import UsageError, describe_error
+from autoscan.files import write_whole
+from autoscan.options import PROFILES, given_options
+from autoscan.report.conclusion import BAD_USAGE
+from autoscan.report.console import make_console, print_summary
+from autoscan.report.outputs import write_outputs
+from autoscan.report.report import Report
+from autoscan.tester.op_tester import OpTester
+
+
+class PytestRun(Framework):
+    def __init__(self, config: pytest.Config, fallback_seed: int) -> None:
+        super().__init__(config.invocation_params.dir)
+        self._config, self._fallback_seed = config, fallback_seed
+        self._worker = getattr(config, "workerinput", {})
+        self._session: Session | None = None
+        self._refusal: str | None = None
+        #: How many of the collected tests scan.
+        self.scanning_tests = 0
+
+    @property
+    def settings(self) -> Settings:
+        options = given_options(self._config.option, "autoscan_")
+        if (profile := self._config.getoption("hypothesis_profile", None)) in PROFILES:
+            options["profile"] = profile
+        with suppress(TypeError, ValueError):
+            options.setdefault("seed", int(self._config.getoption("hypothesis_seed", None)))
+        for name in ("out", "report", "html"):
+            if path := options.get(name, getattr(Settings, name)):
+                options[name] = self.folder / path
+        # Under xdist the processes are the workers.
+        return Settings(**options, workers=1 if self._worker else default_workers(), fallback_seed=self._fallback_seed)
+
+    def start(self) -> None:
+        """Let the workers load Paddle while the caller does something else."""
+        try:
+            if self._refusal is None and self._session is None:
+                self._session = Session(self.settings, _worker_number(self._worker))
+        except UsageError as error:
+            self._refusal = str(error)
+
+    @cached_property
+    def session(self) -> Session:
+        """Opened by the first test that needs it. A missing wheel or target ends the whole run, with status 2."""
+        self.start()
+        try:
+            if self._session is not None and self._refusal is None:
+                _ = self._session.selection.targets_for() if self._session.settings.target else self._session.machine
+        except UsageError as error:
+            self._refusal = str(error)
+        if self._refusal is not None or self._session is None:
+            if not self._worker:
+                pytest.exit(f"autoscan: {self._refusal}", BAD_USAGE)
+            self.fail(f"autoscan: {self._refusal}")
+        return self._session
+
+    @property
+    def time_share(self) -> float | None:
+        budget = super().time_share
+        return budget and budget * min(1, self._worker.get("workercount", 1) / max(1, self.scanning_tests))
+
+    def scan(self, sources: Sequence[Source], max_time: float | None) -> None:
+        with _term_as_interrupt():
+            super().scan(sources, max_time)
+
+    def skip(self, reason: str) -> NoReturn:
+        pytest.skip(reason)
+
+    def fail(self, text: str) -> NoReturn:
+        pytest.fail(text, pytrace=False)
+
+    def take_parcel(self) -> dict[str, Any] | None:
+        """The current test's results as plain data. From a worker its files travel too, as no disk may be shared."""
+        report, self.current = self.current, Report()
+        if not report.testers and not (self._worker and self._refusal):
+            return None
+        out, document = self.settings.out, report.to_dict()
+        folders = {Path(entry["case"]).parent for entry in (*document["findings"], *document["not_repeated"])}
+        paths = [path for folder in folders for path in sorted(folder.iterdir())] if self._worker else []
+        files = {str(path.relative_to(out)): path.read_bytes() for path in paths if path.is_file()}
+        return {"report": document, "out": str(out), "files": files, "refusal": self._refusal}
+
+    def receive(self, parcel: dict[str, Any]) -> None:
+        self._refusal = self._refusal or parcel["refusal"]
+        document = parcel["report"]
+        if parcel["files"]:
+            out = self.settings.out
+            # The case last, so that one which exists is whole.
+            for name in sorted(parcel["files"], key=lambda name: name.endswith("case.json")):
+                write_whole(out / name, parcel["files"].pop(name))
+            for entry in (*document["findings"], *document["not_repeated"]):
+                entry["case"] = str(out / Path(entry["case"]).relative_to(parcel["out"]))
+        self.merged.merge(document)
+
+    def finish(self, session: pytest.Session) -> None:
+        self.merged.merge(self.current.to_dict())
+        self.merged.interrupted |= session.exitstatus == pytest.ExitCode.INTERRUPTED and self._refusal is None
+        self.merged.testers = dict(sorted(self.merged.testers.items()))
+        try:
+            write_outputs(self.merged, self.settings)
+        except UsageError as error:
+            self._refusal = str(error)
+        if self._refusal is not None:
+            session.exitstatus = BAD_USAGE
+
+    def summarise(self, terminal: Any) -> None:
+        if self.merged.testers:
+            text = io.StringIO()
+            # Each finding is already shown with its failed test.
+            print_summary(make_console(text), self.merged, with_findings=False)
+            terminal.section("autoscan")
+            terminal.write(text.getvalue())
+        if self._refusal is not None:
+            terminal.line(f"autoscan: {self._refusal}", red=True)
+
+    def close(self) -> None:
+        if self._session is not None:
+            self._session.close()
+
+
+class TesterItem(pytest.Item):
+    __test__ = False
+
+    def __init__(self, *, tester: type[OpTester], run: PytestRun, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.autoscan_tester, self._run = tester, run
+        for mark in getattr(tester, "pytestmark", ()):
+            self.add_marker(getattr(pytest.mark, mark.name).with_args(*mark.args, **mark.kwargs))
+
+    def runtest(self) -> None:
+        session = self._run.session
+        try:
+            source = TesterSource(session.selection, self.nodeid, self.autoscan_tester())
+        except Exception as error:
+            pytest.fail(f"{self.nodeid}: {describe_error(error)}", pytrace=False)
+        self._run.scan([source], self._run.time_share)
+        self._run.conclude(self.nodeid)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        line = 0
+        with suppress(OSError, TypeError):
+            line = inspect.getsourcelines(self.autoscan_tester)[1] - 1
+        return self.path, line, self.name
+
+
+def _worker_number(worker: dict[str, Any]) -> int:
+    return int("0" + "".join(filter(str.isdigit, worker.get("workerid", ""))))
+
+
+@contextmanager
+def _term_as_interrupt() -> Iterator[None]:
+    """So that SIGTERM, like Ctrl-C, still gives a partial report."""
+    is_ours = (
+        threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    )
+    if is_ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

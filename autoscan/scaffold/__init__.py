@@ -1,0 +1,1 @@
+"""Writing the first draft of an op's tester, for `autoscan new`."""

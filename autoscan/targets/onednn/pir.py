@@ -1,0 +1,22 @@
+"""oneDNN's kernels and fusions under Paddle 3's new IR."""
+
+from __future__ import annotations
+
+from autoscan.targets.base import Job, Outcome
+from autoscan.targets.onednn.target import PLACEMENT_PASSES, ran_onednn
+from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
+from autoscan.targets.pir.target import Pir
+
+
+class PirOneDNN(Pir):
+    name = "pir-onednn"
+    summary = "oneDNN's kernels and fusions under the new IR: values and the op list"
+    handover_passes = PLACEMENT_PASSES
+
+    def pass_names(self, job: Job) -> list[str]:
+        return pir_pass_names(job.options, onednn=True)
+
+    def run(self, job: Job) -> Outcome:
+        outcome = run_in_pir(job, onednn=True)
+        outcome.reached = ran_onednn()
+        return outcome

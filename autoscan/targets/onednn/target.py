@@ -1,0 +1,40 @@
+"""oneDNN's kernels and fusions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from autoscan.paddle.predictor import passes_left
+from autoscan.targets.base import Job, Outcome, Target
+from autoscan.targets.passes.pipeline import default_passes, run_with_passes
+from autoscan.workers.inside import printed
+
+PLACEMENT_PASSES = ("mkldnn_placement_pass", "onednn_placement_pass")
+
+
+def ran_onednn() -> bool:
+    """Whether a primitive was executed. An op can be marked for oneDNN and still get a plain kernel."""
+    # Such a line starts with "onednn_verbose,v1,primitive,exec". Older versions leave out the middle fields.
+    return any("exec" in line.split(",", 3)[:3] for line in printed().split("_verbose,")[1:])
+
+
+class OneDNN(Target):
+    name = "onednn"
+    summary = "oneDNN's kernels and fusions: values and the op list"
+    handover_passes = PLACEMENT_PASSES
+
+    def worker_environment(self, folder: Path, on_gpu: bool) -> Mapping[str, str]:
+        # The proof that a kernel ran exists only in the log.
+        return {} if on_gpu else {"ONEDNN_VERBOSE": "1"}
+
+    def editable_passes(self) -> Sequence[str]:
+        return default_passes(onednn=True)
+
+    def pass_names(self, job: Job) -> list[str]:
+        return passes_left(job.options, default_passes(onednn=True))
+
+    def run(self, job: Job) -> Outcome:
+        outcome = run_with_passes(job, onednn=True)
+        outcome.reached = ran_onednn()
+        return outcome

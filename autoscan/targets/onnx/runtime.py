@@ -1,0 +1,76 @@
+"""Paddle2ONNX, then ONNX Runtime on the CPU."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache
+from importlib import util
+from typing import Any
+
+from autoscan.oracle.status import Status
+from autoscan.program.variant import Variant
+from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
+from autoscan.targets.machine import Machine
+from autoscan.targets.onnx.export import (
+    DEFAULT_OPSET,
+    export,
+    fitting_runs,
+    install_command,
+    load_exporter,
+    missing_exporter,
+)
+
+_ERRORS_ONLY = 3
+_NO_KERNEL = re.compile(r"NOT_IMPLEMENTED : .*? for (\w+)\(|(\w+) operator does not support double")
+
+
+class OnnxRuntime(Target):
+    name = "onnxruntime"
+    summary = "Paddle2ONNX, then ONNX Runtime: values"
+    packages = ("paddle2onnx", "onnxruntime")
+    # Opset 18 has the ops that 13 lacks, and other forms of reductions, splits and normalisations.
+    variants = (Variant(opset=DEFAULT_OPSET), Variant(dynamic_shape=True, opset=DEFAULT_OPSET), Variant(opset=18))
+
+    def missing(self, machine: Machine) -> Missing | None:
+        if util.find_spec("onnxruntime") is None:
+            return Missing("ONNX Runtime is not installed", install_command(machine))
+        return missing_exporter(machine)
+
+    def warm_up(self) -> list[str]:
+        load_exporter()
+        _runtime()
+        return []
+
+    def run(self, job: Job) -> Outcome:
+        model = export(job)
+        try:
+            answers = _answers(model, job)
+        except Exception as error:
+            if lacks := _NO_KERNEL.search(str(error)):
+                op = next(filter(None, lacks.groups()))
+                raise Declined(Status.UNSUPPORTED, f"ONNX Runtime has no {op} kernel for this dtype") from None
+            raise
+        return Outcome(answers, reached=True, files={"model.onnx": model})
+
+
+def _answers(model: bytes, job: Job) -> list[Answer]:
+    options = _runtime().SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, _ERRORS_ONLY
+    session = _runtime().InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+    inputs = {tensor.name: tensor.shape for tensor in session.get_inputs()}
+    outputs = [tensor.name for tensor in session.get_outputs()]
+    return [
+        Answer(run.label, dict(zip(outputs, session.run(outputs, {name: run.feeds[name].data for name in inputs}))))
+        for run in fitting_runs(job, inputs)
+    ]
+
+
+@cache
+def _runtime() -> Any:
+    # Only the variable stops the event that is sent on start-up, and older releases know only the call.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime

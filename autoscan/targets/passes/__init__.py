@@ -1,0 +1,1 @@
+"""Paddle's legacy passes on the CPU."""

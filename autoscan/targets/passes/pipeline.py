@@ -1,0 +1,69 @@
+"""Running a program through Paddle's legacy pass pipeline on the CPU."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from autoscan.paddle import wheel
+from autoscan.paddle.pass_facts import place_after
+from autoscan.paddle.pass_log import logged_passes
+from autoscan.paddle.predictor import (
+    Predictor,
+    Setup,
+    computing_ops,
+    make_config,
+    pass_list,
+    passes_left,
+    require_passes,
+)
+from autoscan.program.variant import Options
+from autoscan.targets.base import Answer, Job, Outcome
+
+#: Paddle turns oneDNN on by default. Turning it off also discards any later edit of the pass list, so
+#: named passes run with it on: without the placement pass among them, no op uses it.
+_CALLS = {True: [("enable_mkldnn",)], False: [("disable_mkldnn",)]}
+#: Writes the program as it is at that point into the current folder. After the last pass, the predictor has it.
+_DUMP_PASS = "graph_viz_pass"
+_RENAMED_AT_THE_END = {"conditional_block", "merge_lod_tensor"}
+
+
+@cache
+def default_passes(onednn: bool) -> tuple[str, ...]:
+    return tuple(pass_list(Setup(_CALLS[onednn])))
+
+
+def run_with_passes(job: Job, onednn: bool) -> Outcome:
+    require_passes(job.options, lambda: default_passes(True))
+    options = _with_placement(job.options) if onednn else job.options
+    watched = options.ops_after if job.lists_ops else None
+    if watched is not None:
+        passes = passes_left(options, default_passes(onednn))
+        place = place_after(watched, passes)
+        if place == len(passes) and _RENAMED_AT_THE_END.isdisjoint(job.program.op_types):
+            watched = None
+        else:
+            passes.insert(place, _DUMP_PASS)
+        options = replace(options, passes=tuple(passes))
+    setup = Setup(_CALLS[onednn or options.passes is not None], options, logs=True)
+    with logged_passes() as changed:
+        predictor = Predictor(make_config(setup, job.model))
+    changed.pop(_DUMP_PASS, None)
+    ops = computing_ops(predictor.program()) if watched is None else _take_dumped_ops(watched)
+    return Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], ops=ops, passes=changed)
+
+
+def _with_placement(options: Options) -> Options:
+    placement = default_passes(True)[0]
+    if options.passes is None or placement in options.passes:
+        return options
+    return replace(options, passes=(placement, *options.passes))
+
+
+def _take_dumped_ops(after: str) -> list[str]:
+    dump = Path(f"{after}.pdmodel")
+    desc = wheel.core().ProgramDesc(dump.read_bytes())
+    dump.unlink()
+    Path(f"0_ir_{after}.dot").unlink(missing_ok=True)
+    return computing_ops(desc)

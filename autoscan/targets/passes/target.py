@@ -1,0 +1,25 @@
+"""Paddle's CPU passes, without oneDNN."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from autoscan.paddle.predictor import passes_left
+from autoscan.targets.base import Job, Outcome, Target
+from autoscan.targets.passes.pipeline import default_passes, run_with_passes
+
+
+class Passes(Target):
+    name = "passes"
+    summary = "Paddle's CPU passes: values and the op list"
+
+    def editable_passes(self) -> Sequence[str]:
+        return default_passes(onednn=False)
+
+    def pass_names(self, job: Job) -> list[str]:
+        return passes_left(job.options, default_passes(onednn=False))
+
+    def run(self, job: Job) -> Outcome:
+        outcome = run_with_passes(job, onednn=False)
+        outcome.reached = sorted(outcome.ops or ()) != sorted(op.type for op in job.program.ops)
+        return outcome

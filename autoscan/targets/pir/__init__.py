@@ -1,0 +1,1 @@
+"""Paddle 3's new IR."""

@@ -1,0 +1,23 @@
+"""Paddle 3's new IR: the translation into it, its passes and its executor."""
+
+from __future__ import annotations
+
+from autoscan.targets.base import Job, Missing, Outcome, Target
+from autoscan.targets.machine import Machine
+from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
+
+NEEDS_CPU_WHEEL = 'pip install ".[cpu]", in an environment without paddlepaddle-gpu'
+
+
+class Pir(Target):
+    name = "pir"
+    summary = "Paddle 3's new IR and its passes: values and the op list"
+
+    def missing(self, machine: Machine) -> Missing | None:
+        return None if machine.paddle3 else Missing(f"Paddle {machine.paddle} has no new-IR predictor", NEEDS_CPU_WHEEL)
+
+    def pass_names(self, job: Job) -> list[str]:
+        return pir_pass_names(job.options, onednn=False)
+
+    def run(self, job: Job) -> Outcome:
+        return run_in_pir(job, onednn=False)

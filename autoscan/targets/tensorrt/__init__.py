@@ -1,0 +1,1 @@
+"""Paddle-TensorRT: the engine on a GPU, and its plan without one."""

@@ -1,0 +1,31 @@
+"""What the engine and its plan share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from autoscan.paddle import wheel
+from autoscan.paddle.predictor import Setup, pass_list
+from autoscan.targets.base import Job, Missing, Target
+from autoscan.targets.machine import Machine
+from autoscan.targets.tensorrt import planner, trt_setup
+
+NEEDS_GPU_WHEEL = 'install the gpu extra, `pip install ".[gpu]"`, in an environment without Paddle 3'
+
+
+class PaddleTensorRT(Target):
+    variants = trt_setup.VARIANTS
+    precisions = ("fp32", "fp16", "int8")
+    is_paddle_trt = needs_ranges = True
+    handover_passes = (planner.SUBGRAPH_PASS,)
+
+    def missing(self, machine: Machine) -> Missing | None:
+        if machine.trt_compiled is None:
+            return Missing(f"Paddle {machine.paddle} was built without TensorRT", NEEDS_GPU_WHEEL)
+        return None
+
+    def editable_passes(self) -> Sequence[str]:
+        return pass_list(Setup([("enable_use_gpu", 1), ("enable_tensorrt_engine",)])) if wheel.trt_compiled() else ()
+
+    def pass_names(self, job: Job) -> list[str]:
+        return [] if wheel.is_paddle3() else trt_setup.passes_before_engines(job)

@@ -1,0 +1,1 @@
+"""The faults of oneDNN, under either IR."""

@@ -1,0 +1,82 @@
+"""Faults of activations, elementwise ops and reductions, on the CPU and in the TensorRT plan."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from autoscan.faults.rule import FailedCheck
+from autoscan.program.sites import Site
+from autoscan.program.tensor import DTYPE_CODES
+
+from .. import BOTH, PADDLE_2, PADDLE_3, fault
+from ..conditions import ONEDNN, may_hold
+from .spatial import onednn_refused
+
+#: Above this, log(1 + exp(x)) and x agree within any tolerance.
+_SOFTPLUS_IS_LINEAR = 12
+
+
+@fault("softplus", ONEDNN, "value", paddle=BOTH)
+def onednn_softplus_ignores_threshold(op: Site, check: FailedCheck) -> bool:
+    """oneDNN's softplus has no threshold. Where beta * x is above it, the result should be x itself."""
+    threshold = op.attr("threshold", 20)
+    return threshold < _SOFTPLUS_IS_LINEAR and may_hold(op, lambda x: op.attr("beta", 1) * x > threshold)
+
+
+@fault("mish", ONEDNN, "value", paddle=BOTH)
+def onednn_mish_ignores_threshold(op: Site, check: FailedCheck) -> bool:
+    """oneDNN's mish has no threshold. Above it, the result should be x * tanh(x)."""
+    threshold = op.attr("threshold", 20)
+    return threshold < _SOFTPLUS_IS_LINEAR and may_hold(op, lambda x: x > threshold)
+
+
+@fault("round", "onednn", "value", paddle=PADDLE_2, side="convention")
+def onednn_rounds_half_to_even(op: Site, check: FailedCheck) -> bool:
+    """Paddle 2.6 rounds a half away from zero, and oneDNN to the even neighbour."""
+    return may_hold(op, lambda x: np.abs(x) % 2 == 0.5)
+
+
+@fault("elementwise_div", "onednn", "value", paddle=BOTH)
+def onednn_div_swaps_smaller_dividend(op: Site, check: FailedCheck) -> bool:
+    """When X has fewer elements than Y, oneDNN's kernel swaps them to broadcast, and gives Y / X."""
+    return op.dtype() == "float32" and math.prod(op.shape()) < math.prod(op.shape("Y"))
+
+
+@fault("elementwise_add elementwise_sub elementwise_mul elementwise_div", ONEDNN, "error shape", paddle=BOTH)
+def onednn_broadcast_takes_batch_of_lower_rank(op: Site, check: FailedCheck) -> bool:
+    """To broadcast along the height, oneDNN's kernel merges batch and channels. It splits them again by the first
+    size of the larger operand, which is not the batch when that operand has a lower rank."""
+    larger = max(op.shape(), op.shape("Y"), key=math.prod)
+    return op.dtype() == "float32" and op.rank("Out") == 4 and 0 < len(larger) < 4 and larger[0] != op.shape("Out")[0]
+
+
+@fault("prelu", ONEDNN, "error", paddle=BOTH)
+def onednn_prelu_refuses_scalar_alpha(op: Site, check: FailedCheck) -> bool:
+    """oneDNN's kernel raises on an Alpha of rank 0, which should do what one of shape [1] does."""
+    return op.rank("Alpha") == 0 and onednn_refused(check)
+
+
+@fault("prelu", "pir-onednn", "value shape error", paddle=PADDLE_3)
+def pir_onednn_prelu_misreads_nhwc(op: Site, check: FailedCheck) -> bool:
+    """Under PIR an NHWC prelu has its input rotated to NCHW, and still takes the last axis for the channels."""
+    return op.attr("data_format") == "NHWC" and op.rank() > 2
+
+
+@fault("sum", ONEDNN, "error", paddle=BOTH)
+def onednn_sum_refuses_scalars(op: Site, check: FailedCheck) -> bool:
+    """oneDNN's kernel raises on tensors of rank 0, which Paddle's own adds."""
+    return op.rank() == 0 and onednn_refused(check)
+
+
+@fault("reduce_sum", ONEDNN, "dtype", paddle=BOTH)
+def onednn_reduce_sum_ignores_out_dtype(op: Site, check: FailedCheck) -> bool:
+    """oneDNN's kernel gives the input's dtype, whatever `out_dtype` asks for."""
+    return op.dtype() == "float32" and op.attr("out_dtype", -1) not in (-1, DTYPE_CODES["float32"])
+
+
+@fault("scale", "onednn", "value", paddle=PADDLE_3, side="convention")
+def onednn_scales_bytes_as_floats(op: Site, check: FailedCheck) -> bool:
+    """For an 8-bit tensor Paddle truncates the scale and the bias first. oneDNN computes in floats, and rounds."""
+    return op.dtype() in ("int8", "uint8") and any(op.attr(name, 0) % 1 for name in ("scale", "bias"))

@@ -1,0 +1,1 @@
+"""The faults of Paddle2ONNX, ONNX Runtime and TensorRT's ONNX parser."""

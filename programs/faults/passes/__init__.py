@@ -1,0 +1,1 @@
+"""The faults of the CPU passes, which oneDNN runs too."""

@@ -1,0 +1,1 @@
+"""The faults of Paddle 3's new IR."""

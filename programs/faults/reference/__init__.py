@@ -1,0 +1,1 @@
+"""The faults of plain Paddle's own kernels."""

@@ -1,0 +1,1 @@
+"""The faults of Paddle-TensorRT and its passes."""

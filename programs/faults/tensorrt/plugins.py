@@ -1,0 +1,48 @@
+"""Faults of the generic plugin, which wraps a Paddle kernel for an op that the converters refuse."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from autoscan.faults.rule import FailedCheck
+from autoscan.program.sites import Site
+
+from .. import PADDLE_2, fault
+
+_fault = partial(fault, targets="tensorrt", kinds="crash", paddle=PADDLE_2, trt="==8.5.*")
+
+
+def _is_generic_pad3d(op: Site) -> bool:
+    return op.attr("mode") == "circular" or op.attr("data_format") == "NDHWC"
+
+
+@_fault("conv2d")
+def generic_conv_aborts_on_uneven_padding(op: Site, check: FailedCheck) -> bool:
+    """With a fed filter the teller accepts four paddings, but the plugin's shape inference aborts on them."""
+    return check.variant.dynamic_shape and not op.is_weight("Filter") and len(op.attr("paddings", ())) == 4
+
+
+@_fault("conv2d_transpose")
+def generic_deconv_aborts_on_other_forms(op: Site, check: FailedCheck) -> bool:
+    """The teller accepts every form, but the plugin's shape inference aborts on all but two explicit paddings,
+    NCHW, and no output size or output padding."""
+    is_generic = not op.is_weight("Filter") or op.attr("dilations", [1, 1]) != [1, 1]
+    is_plain = (
+        (op.attr("padding_algorithm", "EXPLICIT"), op.attr("data_format", "NCHW")) == ("EXPLICIT", "NCHW")
+        and len(op.attr("paddings", [0, 0])) == 2
+        and not (op.attr("output_size") or op.attr("output_padding"))
+    )
+    return check.variant.dynamic_shape and is_generic and not is_plain
+
+
+@_fault("pad3d")
+def generic_pad3d_aborts_on_padding_tensor(op: Site, check: FailedCheck) -> bool:
+    """Where the paddings come as a tensor, the plugin aborts as it gathers its kernel's attributes."""
+    return check.variant.dynamic_shape and _is_generic_pad3d(op) and op.has("Paddings")
+
+
+@_fault("argsort scatter scatter_nd_add pad pad3d")
+def generic_plugin_takes_only_floats(op: Site, check: FailedCheck) -> bool:
+    """The teller accepts integer tensors, for which the plugin offers no format, and the build fails."""
+    is_generic = op.type != "pad3d" or _is_generic_pad3d(op)
+    return check.variant.dynamic_shape and "int" in op.dtype() and is_generic

@@ -1,0 +1,46 @@
+"""The catalogue's general strategies catch faults that are planted in a real back end."""
+
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from autoscan import catalogue
+from autoscan.program.case_reader import load_case
+from autoscan.targets import registry
+
+
+@pytest.fixture
+def scan_planted(monkeypatch, run_tester):
+    def run(target, tester, **settings):
+        entry = metadata.EntryPoint(target, f"support.planted:{target}", registry.ENTRY_POINT_GROUP)
+        monkeypatch.setitem(registry._entry_points(), target, entry)
+        return run_tester(catalogue.testers()[tester], target, **{"max_examples": 15, "shrink_time": 0} | settings)
+
+    return run
+
+
+PLANTED = [
+    ("DropsAlpha", "leaky_relu"),
+    ("DropsReverse", "cumsum"),
+    ("TransposesOutput", "elementwise_add"),
+    ("AnswersStale", "prelu"),
+    ("IncludesThreshold", "thresholded_relu"),
+    ("ComparesLoosely", "less_than"),
+    ("StopsOneShort", "sigmoid"),
+]
+
+
+@pytest.mark.parametrize(("target", "tester"), PLANTED)
+def test_a_planted_fault_is_found_and_the_same_scan_passes_without_it(scan_planted, target, tester):
+    assert {finding["kind"] for finding in scan_planted(target, tester).findings.values()} == {"value"}
+    sound = scan_planted("Sound", tester)
+    assert not sound.findings
+    assert sound.scans[0].values_compared == sound.scans[0].checks == 30
+
+
+def test_a_fault_of_two_ops_is_found_by_graphs_and_reduced_to_them(scan_planted):
+    report = scan_planted("ForgetsFirstActivation", "graphs", max_examples=30, variant=("static",), shrink_time=20)
+    programs = [load_case(Path(finding["case"])).program for finding in report.findings.values()]
+    assert programs
+    assert all(len(program.ops) == 2 for program in programs)

@@ -1,0 +1,56 @@
+"""oneDNN with a planted fault. Workers import this module by name."""
+
+import numpy as np
+
+from autoscan.targets.base import Answer
+from autoscan.targets.onednn.target import OneDNN
+
+
+class Changing(OneDNN):
+    def run(self, job):
+        outcome = super().run(job)
+        outcome.answers = [answer._replace(outputs=self.changed(answer.outputs)) for answer in outcome.answers]
+        return outcome
+
+
+class Widens(Changing):
+    def changed(self, outputs):
+        return {name: values.astype(np.float64) for name, values in outputs.items()}
+
+
+class LosesAnOutput(Changing):
+    def changed(self, outputs):
+        return dict(list(outputs.items())[:-1])
+
+
+class IsSlightlyOff(Changing):
+    def changed(self, outputs):
+        return {name: values + np.float32(0.01) for name, values in outputs.items()}
+
+
+class Raises(Changing):
+    def changed(self, outputs):
+        raise RuntimeError("no primitive for this layout")
+
+
+class Engine(OneDNN):
+    """Stands where TensorRT would, and computes on the CPU."""
+
+    def missing(self, machine):
+        return None
+
+
+class ReloadsWrongly(Engine):
+    def run(self, job):
+        outcome = super().run(job)
+        own = next(answer for answer in outcome.answers if answer.run == "opt")
+        outcome.answers.append(Answer("opt", {name: v + 1 for name, v in own.outputs.items()}, "the reloaded engine"))
+        return outcome
+
+
+class KeepsItsFirstShape(Engine):
+    def run(self, job):
+        outcome = super().run(job)
+        own = next(answer for answer in outcome.answers if answer.run == "opt")
+        outcome.answers = [answer._replace(outputs=own.outputs) for answer in outcome.answers]
+        return outcome
