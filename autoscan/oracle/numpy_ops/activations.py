@@ -1,27 +1,28 @@
 """Functions of one element."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from .arguments import along, channel_axis, choose, number
+from .arguments import Array, along, channel_axis, choose, number
 from .registry import define, require
 
 
-def sigmoid(x):
+def sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
-def nearest_integer(x, paddle):
+def nearest_integer(x: Array, paddle: int) -> Array:
     """Convention: Paddle 2 rounds a half away from zero, and Paddle 3 to the even neighbour."""
     return np.trunc(x + np.copysign(0.5, x)) if paddle == 2 else np.rint(x)
 
 
-def softplus(X, beta=1.0, threshold=20.0):
+def softplus(X: Array, beta: float = 1.0, threshold: float = 20.0) -> Array:
     return np.where(beta * X > threshold, X, np.logaddexp(0, beta * X) / beta)
 
 
-_FORMULAS = {
+_FORMULAS: dict[str, Callable[..., Array]] = {
     "abs": lambda X: np.abs(X),
     "bitwise_not": lambda X: ~X,
     "exp": lambda X: np.exp(X),
@@ -50,15 +51,15 @@ for op_type, formula in _FORMULAS.items():
 
 
 @define("gelu")
-def gelu(X, approximate=False):
+def gelu(X: Array, approximate: bool = False) -> Array:
     if approximate:
         return X / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (X + 0.044715 * X**3)))
     return X / 2 * (1 + np.vectorize(math.erf, [float])(X / math.sqrt(2)))
 
 
 @define("prelu")
-def prelu(X, Alpha, mode="all", data_format="NCHW"):
-    slopes = {
+def prelu(X: Array, Alpha: Array, mode: str = "all", data_format: str = "NCHW") -> Array:
+    slopes: dict[str, Callable[[], Array | float]] = {
         "all": Alpha.item,
         "channel": lambda: along(Alpha, channel_axis(data_format), X.ndim),
         "element": lambda: Alpha.reshape(X.shape[1:]),
@@ -67,23 +68,34 @@ def prelu(X, Alpha, mode="all", data_format="NCHW"):
 
 
 @define("clip")
-def clip(X, Min=None, Max=None, min=None, max=None):
+def clip(
+    X: Array, Min: Array | None = None, Max: Array | None = None, min: float | None = None, max: float | None = None
+) -> Array:
     return np.clip(X, number(Min, min), number(Max, max)).astype(X.dtype)
 
 
 @define("pow")
-def power(X, FactorTensor=None, factor=1.0):
+def power(X: Array, FactorTensor: Array | None = None, factor: float = 1.0) -> Array:
     return (X ** number(FactorTensor, factor)).astype(X.dtype)
 
 
 @define("scale")
-def scaled(X, ScaleTensor=None, BiasTensor=None, scale=1.0, bias=0.0, bias_after_scale=True):
+def scaled(
+    X: Array,
+    ScaleTensor: Array | None = None,
+    BiasTensor: Array | None = None,
+    scale: float = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+) -> Array:
     # Convention: both numbers first take the input's dtype, which truncates them for integers.
     scale, bias = np.array([number(ScaleTensor, scale), number(BiasTensor, bias)]).astype(X.dtype)
     return X * scale + bias if bias_after_scale else (X + bias) * scale
 
 
 @define("dropout")
-def dropout(X, is_test=False, dropout_prob=0.5, dropout_implementation="downgrade_in_infer"):
+def dropout(
+    X: Array, is_test: bool = False, dropout_prob: float = 0.5, dropout_implementation: str = "downgrade_in_infer"
+) -> Array:
     require(is_test, "is_test, since training is random")
     return X * choose({"upscale_in_train": 1, "downgrade_in_infer": 1 - dropout_prob}, dropout_implementation)

@@ -1,8 +1,18 @@
 """Readings of inputs and attributes that several families of ops share."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
 import numpy as np
 
 from .registry import require
+
+Array: TypeAlias = np.ndarray
+Ints: TypeAlias = Sequence[int]
+Floats: TypeAlias = Sequence[float]
+#: For each axis, what lies before and after it, or where it starts and ends.
+Pairs: TypeAlias = list[tuple[int, int]]
+_T = TypeVar("_T")
 
 #: Paddle's numbers for dtypes.
 DTYPES = {
@@ -18,35 +28,35 @@ DTYPES = {
 }
 
 
-def number(tensor, attribute):
+def number(tensor: Array | None, attribute: _T) -> _T:
     """A tensor overrules the attribute."""
     return attribute if tensor is None else tensor.item()
 
 
-def integers(*sources):
+def integers(*sources: Array | list[Array] | Ints | None) -> list[int]:
     """The first that is given, be it a tensor, a list of one-element tensors or an attribute."""
     given = next(source for source in sources if source is not None)
     return [int(np.asarray(item).item()) for item in (given.ravel() if isinstance(given, np.ndarray) else given)]
 
 
-def choose(options, name):
+def choose(options: Mapping[Any, _T], name: object) -> _T:
     require(name in options, f"one of {list(options)}, not {name!r}")
     return options[name]
 
 
-def along(vector, axis, rank):
+def along(vector: Array, axis: int, rank: int) -> Array:
     """The vector, shaped to broadcast along one axis."""
     return np.reshape(vector, [-1 if place == axis % rank else 1 for place in range(rank)])
 
 
-def channel_axis(layout):
+def channel_axis(layout: str) -> int:
     first = dict.fromkeys(["NC", "NCL", "NCHW", "NCDHW", "AnyLayout"], 1)
     return choose(first | dict.fromkeys(["NLC", "NHWC", "NDHWC"], -1), layout)
 
 
-def channels_first(x, layout):
+def channels_first(x: Array, layout: str) -> Array:
     return np.moveaxis(x, channel_axis(layout), 1)
 
 
-def channels_back(x, layout):
+def channels_back(x: Array, layout: str) -> Array:
     return np.moveaxis(x, 1, channel_axis(layout))

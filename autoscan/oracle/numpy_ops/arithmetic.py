@@ -1,17 +1,19 @@
 """Functions of the matching elements of several tensors."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
 
+from .arguments import Array
 from .registry import define, require
 
 
-def _divide(x, y):
+def _divide(x: Array, y: Array) -> Array:
     return x / y if x.dtype.kind == "f" else np.trunc(x / y).astype(x.dtype)
 
 
-_OPERATORS = {
+_OPERATORS: dict[str, Callable[..., Array]] = {
     "bitwise_and": np.bitwise_and,
     "elementwise_add": np.add,
     "elementwise_div": _divide,
@@ -29,7 +31,7 @@ _OPERATORS = {
 }
 
 
-def _broadcast(operator, X, Y, axis=-1):
+def _broadcast(operator: Callable[..., Array], X: Array, Y: Array, axis: int = -1) -> Array:
     """`axis` is where the operand of lower rank starts in the other. With -1 they end together."""
     spare = abs(X.ndim - Y.ndim)
     if axis != -1 and spare:
@@ -44,10 +46,10 @@ for op_type, operator in _OPERATORS.items():
 
 
 @define("sum", lists="X")
-def total(X):
+def total(X: list[Array]) -> Array:
     return reduce(np.add, X)
 
 
 @define("where")
-def where(Condition, X, Y):
+def where(Condition: Array, X: Array, Y: Array) -> Array:
     return np.where(Condition, X, Y)

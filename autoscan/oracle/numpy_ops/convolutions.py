@@ -1,20 +1,22 @@
 """Convolutions, as a sum over the filter's taps."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from .arguments import channels_back, channels_first
+from .arguments import Array, Ints, Pairs, channels_back, channels_first
 from .registry import define, require
 from .windows import padding_pairs
 
 
-def _reach(tap, counts, strides, dilations):
+def _reach(tap: Ints, counts: Ints, strides: Ints, dilations: Ints) -> tuple[Any, ...]:
     """The places that one tap meets as the filter slides."""
     return (..., *(slice(t * d, t * d + (n - 1) * s + 1, s) for t, n, s, d in zip(tap, counts, strides, dilations)))
 
 
-def _forward(x, weights, groups, strides, dilations, pads):
+def _forward(x: Array, weights: Array, groups: int, strides: Ints, dilations: Ints, pads: Pairs) -> Array:
     x = np.pad(x, [(0, 0), (0, 0), *pads])
     window = weights.shape[2:]
     counts = [(size - (k - 1) * d - 1) // s + 1 for size, k, s, d in zip(x.shape[2:], window, strides, dilations)]
@@ -24,10 +26,19 @@ def _forward(x, weights, groups, strides, dilations, pads):
         np.einsum("ngi...,goi->ngo...", x[_reach(tap, counts, strides, dilations)], weights[(..., *tap)])
         for tap in np.ndindex(window)
     )
-    return out.reshape(len(x), -1, *counts)
+    return np.reshape(out, (len(x), -1, *counts))
 
 
-def _transposed(x, weights, groups, strides, dilations, pads, output_padding=(), output_size=()):
+def _transposed(
+    x: Array,
+    weights: Array,
+    groups: int,
+    strides: Ints,
+    dilations: Ints,
+    pads: Pairs,
+    output_padding: Ints = (),
+    output_size: Ints = (),
+) -> Array:
     sizes, window = x.shape[2:], weights.shape[2:]
     full = [(n - 1) * s + (k - 1) * d + 1 for n, k, s, d in zip(sizes, window, strides, dilations)]
     least = np.subtract(full, np.sum(pads, 1))
@@ -42,18 +53,18 @@ def _transposed(x, weights, groups, strides, dilations, pads, output_padding=(),
 
 
 def _convolve(
-    slide,
-    Input,
-    Filter,
-    strides=None,
-    paddings=None,
-    dilations=None,
-    groups=1,
-    padding_algorithm="EXPLICIT",
-    data_format="NCHW",
-    output_padding=(),
-    output_size=(),
-):
+    slide: Callable[..., Array],
+    Input: Array,
+    Filter: Array,
+    strides: Ints | None = None,
+    paddings: Ints | None = None,
+    dilations: Ints | None = None,
+    groups: int = 1,
+    padding_algorithm: str = "EXPLICIT",
+    data_format: str = "NCHW",
+    output_padding: Ints = (),
+    output_size: Ints = (),
+) -> Array:
     x, ones = channels_first(Input, data_format), [1] * (Input.ndim - 2)
     strides = strides or ones
     # Convention: SAME drops the dilations, and pads a transposed convolution as it would a forward one.

@@ -2,48 +2,66 @@
 
 import numpy as np
 
-from .arguments import DTYPES, choose, integers, number
+from .arguments import DTYPES, Array, Ints, choose, integers, number
 from .registry import define, require
 
 
 @define("cast", sets_dtype=True)
-def cast(X, in_dtype, out_dtype):
+def cast(X: Array, in_dtype: int, out_dtype: int) -> Array:
     require(X.dtype == choose(DTYPES, in_dtype), "in_dtype to be the input's")
     return X.astype(choose(DTYPES, out_dtype))
 
 
 @define("fill_constant", lists="ShapeTensorList", sets_dtype=True)
 def fill_constant(
-    ValueTensor=None, ShapeTensor=None, ShapeTensorList=None, shape=(), value=0.0, str_value="", dtype=5, force_cpu=None
-):
+    ValueTensor: Array | None = None,
+    ShapeTensor: Array | None = None,
+    ShapeTensorList: list[Array] | None = None,
+    shape: Ints = (),
+    value: float = 0.0,
+    str_value: str = "",
+    dtype: int = 5,
+    force_cpu: bool | None = None,
+) -> Array:
     value = number(ValueTensor, float(str_value) if str_value else value)
     return np.full(integers(ShapeTensor, ShapeTensorList, shape), value).astype(choose(DTYPES, dtype))
 
 
 @define("fill_constant_batch_size_like", sets_dtype=True)
-def fill_batch(Input, shape, value=0.0, str_value="", dtype=5, input_dim_idx=0, output_dim_idx=0, force_cpu=None):
+def fill_batch(
+    Input: Array,
+    shape: Ints,
+    value: float = 0.0,
+    str_value: str = "",
+    dtype: int = 5,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    force_cpu: bool | None = None,
+) -> Array:
     shape = list(shape)
     shape[output_dim_idx] = Input.shape[input_dim_idx]
     return fill_constant(shape=shape, value=value, str_value=str_value, dtype=dtype)
 
 
 @define("fill_any_like", sets_dtype=True)
-def fill_any_like(X, value=0.0, dtype=-1):
+def fill_any_like(X: Array, value: float = 0.0, dtype: int = -1) -> Array:
     return np.full(X.shape, value).astype(choose(DTYPES | {-1: X.dtype}, dtype))
 
 
 @define("range")
-def steps(Start, End, Step):
+def steps(Start: Array, End: Array, Step: Array) -> Array:
     return np.arange(Start.item(), End.item(), Step.item(), dtype=Start.dtype)
 
 
 @define("one_hot_v2", sets_dtype=True)
-def one_hot(X, depth_tensor=None, depth=-1, dtype=5, allow_out_of_range=False):
+def one_hot(
+    X: Array, depth_tensor: Array | None = None, depth: int = -1, dtype: int = 5, allow_out_of_range: bool = False
+) -> Array:
     hot = X[..., None] == np.arange(number(depth_tensor, depth))
     require(allow_out_of_range or hot.any(-1).all(), "indices below the depth")
     return hot.astype(choose(DTYPES, dtype))
 
 
 @define("shape")
-def shape_of(Input):
+def shape_of(Input: Array) -> Array:
     return np.array(Input.shape, "int32")

@@ -1,22 +1,34 @@
 """Ops on boxes, which are (left, top, right, bottom)."""
 
 import math
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from .activations import sigmoid
+from .arguments import Array, Ints
 from .registry import define, require
 from .resampling import sample
 
 
-def _bin_points(start, length, bins, sampling_ratio):
+def _bin_points(start: float, length: float, bins: int, sampling_ratio: int) -> Array:
     """Evenly spread points on one axis of a region, as [bin, point]."""
     count = sampling_ratio if sampling_ratio > 0 else math.ceil(length / bins)
     return start + (np.arange(bins * count).reshape(bins, count) + 0.5) * length / (bins * count)
 
 
 @define("roi_align")
-def roi_align(X, ROIs, RoisNum, pooled_height=1, pooled_width=1, spatial_scale=1.0, sampling_ratio=-1, aligned=False):
+def roi_align(
+    X: Array,
+    ROIs: Array,
+    RoisNum: Array,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Array:
     regions, (height, width) = [], X.shape[2:]
     for image, box in zip(X.repeat(RoisNum, 0), ROIs * spatial_scale - 0.5 * aligned, strict=True):
         across, down = np.maximum(box[2:] - box[:2], 0 if aligned else 1)
@@ -30,17 +42,17 @@ def roi_align(X, ROIs, RoisNum, pooled_height=1, pooled_width=1, spatial_scale=1
 
 @define("yolo_box", outputs="Boxes Scores")
 def yolo_box(
-    X,
-    ImgSize,
-    anchors,
-    class_num=1,
-    conf_thresh=0.01,
-    downsample_ratio=32,
-    clip_bbox=True,
-    scale_x_y=1.0,
-    iou_aware=False,
-    iou_aware_factor=0.5,
-):
+    X: Array,
+    ImgSize: Array,
+    anchors: Ints,
+    class_num: int = 1,
+    conf_thresh: float = 0.01,
+    downsample_ratio: int = 32,
+    clip_bbox: bool = True,
+    scale_x_y: float = 1.0,
+    iou_aware: bool = False,
+    iou_aware_factor: float = 0.5,
+) -> tuple[Array, Array]:
     (batch, _, rows, columns), count = X.shape, len(anchors) // 2
     # As [image, anchor, row, column, field]. The IoUs, if any, are the leading channels.
     fields = np.moveaxis(X[:, count * iou_aware :].reshape(batch, count, 5 + class_num, rows, columns), 2, -1)
@@ -61,22 +73,24 @@ def yolo_box(
     return (boxes * kept).reshape(batch, -1, 4), (scores * kept).reshape(batch, -1, class_num)
 
 
-def _overlap(a, b, normalized):
+def _overlap(a: Array, b: Array, normalized: bool) -> float:
     """Intersection over union. A box in pixels includes its last row and column."""
 
-    def area(low, high):
+    def area(low: Array, high: Array) -> float:
         return np.prod(high - low + (not normalized)) if (high >= low).all() else 0
 
     shared = area(np.maximum(a[:2], b[:2]), np.minimum(a[2:], b[2:]))
     return shared and shared / (area(a[:2], a[2:]) + area(b[:2], b[2:]) - shared)
 
 
-def _best(items, score, limit):
+def _best(items: Iterable[Any], score: Callable[[Any], float], limit: int) -> list[Any]:
     return sorted(items, key=score, reverse=True)[: None if limit == -1 else limit]
 
 
-def _survivors(boxes, scores, score_threshold, top_k, threshold, eta, normalized):
-    kept = []
+def _survivors(
+    boxes: Array, scores: Array, score_threshold: float, top_k: int, threshold: float, eta: float, normalized: bool
+) -> list[int]:
+    kept: list[int] = []
     for i in _best(np.flatnonzero(scores > score_threshold), scores.item, top_k):
         if all(_overlap(boxes[i], boxes[other], normalized) <= threshold for other in kept):
             kept.append(i)
@@ -86,16 +100,16 @@ def _survivors(boxes, scores, score_threshold, top_k, threshold, eta, normalized
 
 @define("multiclass_nms multiclass_nms3", outputs="Out Index NmsRoisNum")
 def multiclass_nms(
-    BBoxes,
-    Scores,
-    score_threshold,
-    nms_top_k,
-    keep_top_k,
-    background_label=0,
-    nms_threshold=0.3,
-    nms_eta=1.0,
-    normalized=True,
-):
+    BBoxes: Array,
+    Scores: Array,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    background_label: int = 0,
+    nms_threshold: float = 0.3,
+    nms_eta: float = 1.0,
+    normalized: bool = True,
+) -> tuple[Array, Array, Array]:
     """Convention: one unpadded list of detections, by image, then by class, then by falling score."""
     require(Scores.ndim == 3 and BBoxes.shape[2] == 4, "rectangles that all classes share")
     rows, places, counts = [], [], []

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from .arguments import channels_back, channels_first
+from .arguments import Array, Ints, Pairs, channels_back, channels_first
 from .registry import define, require
 from .windows import padding_pairs
 
 
-def _shares(size, count):
+def _shares(size: int, count: int) -> Pairs:
     return [(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
 
 
-def _slides(size, window, stride, pads, ceil_mode):
+def _slides(size: int, window: int, stride: int, pads: tuple[int, int], ceil_mode: bool) -> Pairs:
     """The start and end of each window, cut to the padded axis. The input starts at 0."""
     before, after = pads
     # Convention: ceil_mode applies under SAME too, and keeps a last window that starts beyond the input.
@@ -24,18 +24,18 @@ def _slides(size, window, stride, pads, ceil_mode):
 
 @define("pool2d pool3d")
 def pool(
-    X,
-    pooling_type,
-    ksize,
-    strides=None,
-    paddings=None,
-    padding_algorithm="EXPLICIT",
-    ceil_mode=False,
-    exclusive=True,
-    adaptive=False,
-    global_pooling=False,
-    data_format="NCHW",
-):
+    X: Array,
+    pooling_type: str,
+    ksize: Ints,
+    strides: Ints | None = None,
+    paddings: Ints | None = None,
+    padding_algorithm: str = "EXPLICIT",
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    adaptive: bool = False,
+    global_pooling: bool = False,
+    data_format: str = "NCHW",
+) -> Array:
     require(pooling_type in ("max", "avg"), "max or avg")
     x = channels_first(X, data_format)
     sizes, strides = x.shape[2:], strides or [1] * len(ksize)

@@ -5,7 +5,9 @@ refused. A parameter `paddle` gets the wheel's major version.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Undefined(Exception):
@@ -13,16 +15,18 @@ class Undefined(Exception):
 
 
 class Definition(NamedTuple):
-    function: Callable
+    function: Callable[..., Any]
     lists: list[str]
     outputs: list[str]
     sets_dtype: bool
 
 
-DEFINITIONS = {}
+DEFINITIONS: dict[str, Definition] = {}
 
 
-def define(op_types, *, lists="", outputs="Out", sets_dtype=False):
+def define(
+    op_types: str, *, lists: str = "", outputs: str = "Out", sets_dtype: bool = False
+) -> Callable[[_Function], _Function]:
     """Register a function for these ops. Each string is names separated by spaces.
 
     `lists` are the input slots that take several tensors. With several `outputs` the function returns a tuple.
@@ -30,7 +34,7 @@ def define(op_types, *, lists="", outputs="Out", sets_dtype=False):
     first float input, or with none to float32.
     """
 
-    def register(function):
+    def register(function: _Function) -> _Function:
         for op_type in op_types.split():
             assert op_type not in DEFINITIONS, f"{op_type} is defined twice"
             DEFINITIONS[op_type] = Definition(function, lists.split(), outputs.split(), sets_dtype)
@@ -39,6 +43,6 @@ def define(op_types, *, lists="", outputs="Out", sets_dtype=False):
     return register
 
 
-def require(condition, what):
+def require(condition: object, what: str) -> None:
     if not condition:
         raise Undefined(f"the definition needs {what}")

@@ -1,18 +1,19 @@
 """Ops that read an image between its pixels."""
 
 import itertools
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from .activations import nearest_integer
-from .arguments import along, channels_back, channels_first, choose, integers
+from .arguments import Array, Floats, along, channels_back, channels_first, choose, integers
 from .registry import define, require
 
 
-def sample(image, points):
+def sample(image: Array, points: Sequence[Array]) -> Array:
     """The linear blend of a [channel, ...] image at one array of coordinates an axis. Outside it is 0."""
-    out = 0
+    out = np.zeros(())
     for corner in itertools.product((0, 1), repeat=len(points)):
         weight, places = 1, []
         for point, step, size in zip(points, corner, image.shape[1:]):
@@ -23,7 +24,7 @@ def sample(image, points):
     return out
 
 
-def _sources(size, count, scale, align_corners, half_pixel):
+def _sources(size: int, count: int, scale: float, align_corners: bool, half_pixel: bool) -> Array:
     """Where on the input's axis each output pixel lies."""
     if count == 1:
         return np.zeros(1)  # Convention: a single pixel is the first, and not the centre.
@@ -35,20 +36,20 @@ def _sources(size, count, scale, align_corners, half_pixel):
 
 
 def _resize(
-    samples_by_scale,
-    X,
-    OutSize=None,
-    SizeTensor=None,
-    Scale=None,
-    scale=(),
-    out_d=0,
-    out_h=0,
-    out_w=0,
-    interp_method="bilinear",
-    align_corners=True,
-    align_mode=1,
-    data_layout="NCHW",
-):
+    samples_by_scale: bool,
+    X: Array,
+    OutSize: Array | None = None,
+    SizeTensor: list[Array] | None = None,
+    Scale: Array | None = None,
+    scale: float | Floats = (),
+    out_d: int = 0,
+    out_h: int = 0,
+    out_w: int = 0,
+    interp_method: str = "bilinear",
+    align_corners: bool = True,
+    align_mode: int = 1,
+    data_layout: str = "NCHW",
+) -> Array:
     blends = choose({"nearest": False, "linear": True, "bilinear": True, "trilinear": True}, interp_method)
     x = channels_first(X, data_layout).astype(float)
     sizes, scales = x.shape[2:], np.ravel(scale if Scale is None else Scale)
@@ -56,7 +57,7 @@ def _resize(
         scales = np.broadcast_to(scales, len(sizes))
         counts = (scales * sizes).astype(int)
     else:
-        counts, scales = integers(SizeTensor, OutSize, [out_d, out_h, out_w][-len(sizes) :]), [None] * len(sizes)
+        counts, scales = integers(SizeTensor, OutSize, [out_d, out_h, out_w][-len(sizes) :]), np.zeros(len(sizes))
     for axis, (size, count, factor) in enumerate(zip(sizes, counts, scales, strict=True), 2):
         at = _sources(size, count, samples_by_scale and factor, align_corners, blends and align_mode == 0)
         if blends:
@@ -74,7 +75,7 @@ define("linear_interp_v2 bilinear_interp_v2 trilinear_interp_v2 nearest_interp_v
 define("bilinear_interp nearest_interp", lists="SizeTensor")(partial(_resize, False))
 
 
-def _pixels(coordinates, size, align_corners, padding_mode):
+def _pixels(coordinates: Array, size: int, align_corners: bool, padding_mode: str) -> Array:
     """From -1..1 to pixels: those ends are the centres of the outer pixels, or else their edges."""
     low, span = (0, size - 1) if align_corners else (-0.5, size)
     offset = (coordinates + 1) / 2 * span
@@ -84,7 +85,9 @@ def _pixels(coordinates, size, align_corners, padding_mode):
 
 
 @define("grid_sampler", outputs="Output")
-def grid_sampler(X, Grid, paddle, mode="bilinear", padding_mode="zeros", align_corners=True):
+def grid_sampler(
+    X: Array, Grid: Array, paddle: int, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool = True
+) -> Array:
     require(padding_mode in ("zeros", "border", "reflection"), f"a known padding mode, not {padding_mode!r}")
     snap = choose({"bilinear": lambda at: at, "nearest": lambda at: nearest_integer(at, paddle)}, mode)
     images = []

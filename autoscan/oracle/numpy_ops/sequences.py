@@ -1,27 +1,39 @@
 """Ops on sequences of tokens."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from .activations import sigmoid
-from .arguments import choose
+from .arguments import Array, choose
 from .registry import define, require
 
+Cell = Callable[[Array, Array, Array], list[Array]]
 
-def _lstm(fed, recurrent, states):
+
+def _lstm(fed: Array, recurrent: Array, states: Array) -> list[Array]:
     entry, forget, candidate, release = np.split(fed + recurrent, 4, -1)
     cell = sigmoid(forget) * states[1] + sigmoid(entry) * np.tanh(candidate)
     return [sigmoid(release) * np.tanh(cell), cell]
 
 
 #: From the input's and the hidden state's contributions to the next states, of which the hidden one is first.
-_CELLS = {
+_CELLS: dict[str, Cell] = {
     "LSTM": _lstm,
     "RNN_RELU": lambda fed, recurrent, states: [np.maximum(fed + recurrent, 0)],
     "RNN_TANH": lambda fed, recurrent, states: [np.tanh(fed + recurrent)],
 }
 
 
-def _sweep(cell, x, states, weights, biases, lengths, backwards):
+def _sweep(
+    cell: Cell,
+    x: Array,
+    states: Array,
+    weights: Sequence[Array],
+    biases: Sequence[Array],
+    lengths: Array,
+    backwards: bool,
+) -> tuple[Array, Array]:
     """One layer in one direction. Past its length a sequence gives zeros and keeps its states."""
     out = np.zeros((len(x), *states[0].shape))
     for time in range(len(x))[:: -1 if backwards else 1]:
@@ -34,18 +46,18 @@ def _sweep(cell, x, states, weights, biases, lengths, backwards):
 
 @define("rnn", lists="PreState WeightList", outputs="Out State")
 def rnn(
-    Input,
-    PreState,
-    WeightList,
-    input_size,
-    hidden_size,
-    SequenceLength=None,
-    mode="RNN_TANH",
-    num_layers=1,
-    is_bidirec=False,
-    dropout_prob=0.0,
-    is_test=False,
-):
+    Input: Array,
+    PreState: list[Array],
+    WeightList: list[Array],
+    input_size: int,
+    hidden_size: int,
+    SequenceLength: Array | None = None,
+    mode: str = "RNN_TANH",
+    num_layers: int = 1,
+    is_bidirec: bool = False,
+    dropout_prob: float = 0.0,
+    is_test: bool = False,
+) -> tuple[Array, list[Array]]:
     require(is_test or not dropout_prob, "is_test, since dropout is random")
     require((input_size, hidden_size) == (Input.shape[-1], PreState[0].shape[-1]), "the tensors' own sizes")
     lengths = np.full(Input.shape[1], len(Input)) if SequenceLength is None else SequenceLength
@@ -54,15 +66,18 @@ def rnn(
     weights, biases = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
     x, states, cell, ways = Input, np.stack(PreState, 1), choose(_CELLS, mode), 1 + is_bidirec
     for layer in range(num_layers):
-        outs = [None] * ways
+        outs = []
         for way, i in enumerate(range(layer * ways, (layer + 1) * ways)):
-            outs[way], states[i] = _sweep(cell, x, states[i], weights[i], biases[i], lengths, backwards=way == 1)
+            out, states[i] = _sweep(cell, x, states[i], weights[i], biases[i], lengths, backwards=way == 1)
+            outs.append(out)
         x = np.concatenate(outs, -1)
     return x, list(states.swapaxes(0, 1))
 
 
 @define("fused_token_prune", outputs="SlimmedX CLSInds")
-def token_prune(X, Attn, Mask, NewMask, keep_first_token=True, keep_order=False):
+def token_prune(
+    X: Array, Attn: Array, Mask: Array, NewMask: Array, keep_first_token: bool = True, keep_order: bool = False
+) -> tuple[Array, Array]:
     attention = np.where(Mask < 0, 0, Attn).sum((1, 2))
     if keep_first_token:
         attention[:, 0] = np.inf

@@ -1,9 +1,10 @@
 """The padding of ops that slide a window."""
 
+from .arguments import Ints, Pairs
 from .registry import require
 
 
-def padding_pairs(algorithm, paddings, sizes, window, strides):
+def padding_pairs(algorithm: str, paddings: Ints | None, sizes: Ints, window: Ints, strides: Ints) -> Pairs:
     """The padding before and after each spatial axis."""
     require(algorithm in ("EXPLICIT", "VALID", "SAME"), f"a known padding algorithm, not {algorithm!r}")
     if algorithm == "SAME":
