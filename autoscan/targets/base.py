@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -86,6 +86,17 @@ class Outcome:
     files: dict[str, bytes] = field(default_factory=dict)
 
 
+class Repro(NamedTuple):
+    """A back end's part of a finding's script: module-level functions, copied into it with all that they use."""
+
+    #: Does what `Target.run` did, in an empty current folder.
+    run: Callable[[Job], Outcome]
+    #: The expected outputs by run, where plain Paddle on the CPU will not do.
+    reference: Callable[[Job], dict[str, Arrays]] | None = None
+    #: Called first, before Paddle is imported.
+    prepare: Callable[[], None] | None = None
+
+
 class Target(ABC):
     """A back end. An instance is pickled to a worker, where all that needs Paddle is called."""
 
@@ -154,6 +165,10 @@ class Target(ABC):
     def remarks_on(self, partition: Partition, others: Mapping[str, Partition]) -> list[str]:
         """Facts to count, given the partitions that other targets made of the same program and variant."""
         return []
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro | None:
+        """How a script shows this failure without autoscan. With None, a finding gets no script."""
+        return None
 
     @abstractmethod
     def run(self, job: Job) -> Outcome:

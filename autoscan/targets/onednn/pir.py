@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from autoscan.targets.base import Job, Outcome
+from autoscan.oracle.failure import Failure
+from autoscan.targets.base import Job, Outcome, Repro
+from autoscan.targets.machine import Machine
+from autoscan.targets.onednn.repro import list_new_ir_ops, run_new_ir_onednn
 from autoscan.targets.onednn.target import PLACEMENT_PASSES, ran_onednn
 from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
 from autoscan.targets.pir.target import Pir
@@ -15,6 +18,9 @@ class PirOneDNN(Pir):
 
     def pass_names(self, job: Job) -> list[str]:
         return pir_pass_names(job.options, onednn=True)
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return Repro(list_new_ir_ops if failure.kind == "nodes" else run_new_ir_onednn)
 
     def run(self, job: Job) -> Outcome:
         outcome = run_in_pir(job, onednn=True)

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from autoscan.oracle.failure import Failure
 from autoscan.paddle.predictor import passes_left
-from autoscan.targets.base import Job, Outcome, Target
+from autoscan.targets.base import Job, Outcome, Repro, Target
+from autoscan.targets.machine import Machine
+from autoscan.targets.onednn.repro import list_ops, run_onednn
 from autoscan.targets.passes.pipeline import default_passes, run_with_passes
 from autoscan.workers.inside import printed
 
@@ -33,6 +36,9 @@ class OneDNN(Target):
 
     def pass_names(self, job: Job) -> list[str]:
         return passes_left(job.options, default_passes(onednn=True))
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return Repro(list_ops if failure.kind == "nodes" else run_onednn)
 
     def run(self, job: Job) -> Outcome:
         outcome = run_with_passes(job, onednn=True)

@@ -8,9 +8,10 @@ from functools import cache
 from importlib import util
 from typing import Any
 
+from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import Status
 from autoscan.program.variant import Variant
-from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
+from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Repro, Target
 from autoscan.targets.machine import Machine
 from autoscan.targets.onnx.export import (
     DEFAULT_OPSET,
@@ -20,6 +21,7 @@ from autoscan.targets.onnx.export import (
     load_exporter,
     missing_exporter,
 )
+from autoscan.targets.onnx.repro import run_onnxruntime
 
 _ERRORS_ONLY = 3
 _NO_KERNEL = re.compile(r"NOT_IMPLEMENTED : .*? for (\w+)\(|(\w+) operator does not support double")
@@ -41,6 +43,9 @@ class OnnxRuntime(Target):
         load_exporter()
         _runtime()
         return []
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return Repro(run_onnxruntime)
 
     def run(self, job: Job) -> Outcome:
         model = export(job)

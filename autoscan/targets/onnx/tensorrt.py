@@ -11,7 +11,7 @@ from autoscan.paddle.reference import run_plainly
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays, Run
 from autoscan.program.variant import Variant
-from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
+from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Repro, Target
 from autoscan.targets.machine import Machine
 from autoscan.targets.onnx import nvidia
 from autoscan.targets.onnx.export import (
@@ -22,6 +22,7 @@ from autoscan.targets.onnx.export import (
     load_exporter,
     missing_exporter,
 )
+from autoscan.targets.onnx.repro import run_tensorrt
 from autoscan.targets.tensorrt.native.driver import is_cuda_error
 
 _BUILD_ONLY = "With no GPU, tensorrt-onnx builds each engine and checks names, shapes and dtypes, but no values."
@@ -50,6 +51,9 @@ class TensorRTOnnx(Target):
         load_exporter()
         nvidia.builder()
         return [] if nvidia.has_gpu() else [_BUILD_ONLY]
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return Repro(run_tensorrt)
 
     def run(self, job: Job) -> Outcome:
         _require_dtypes(job.program)

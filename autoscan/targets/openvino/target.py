@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
@@ -11,8 +12,9 @@ from autoscan.paddle.predictor import Predictor, Setup, block_ops, make_config, 
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Run
-from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Target
+from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Repro, Target
 from autoscan.targets.machine import Machine
+from autoscan.targets.openvino.repro import run_openvino
 from autoscan.targets.pir.target import NEEDS_CPU_WHEEL
 from autoscan.workers.inside import printed, scratch_folder
 
@@ -35,6 +37,9 @@ class OpenVINO(Target):
 
     def expected_nodes(self, program: ProgramConfig) -> ExpectedNodes:
         return 1, len(program.inputs) + len(program.outputs)
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return Repro(run_openvino)
 
     def run(self, job: Job) -> Outcome:
         # The engine reads the model from files, and would keep its cache in the current folder.

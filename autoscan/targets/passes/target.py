@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from autoscan.oracle.failure import Failure
 from autoscan.paddle.predictor import passes_left
-from autoscan.targets.base import Job, Outcome, Target
+from autoscan.targets.base import Job, Outcome, Repro, Target
+from autoscan.targets.machine import Machine
 from autoscan.targets.passes.pipeline import default_passes, run_with_passes
+from autoscan.targets.passes.repro import list_ops, run_passes
 
 
 class Passes(Target):
@@ -18,6 +21,9 @@ class Passes(Target):
 
     def pass_names(self, job: Job) -> list[str]:
         return passes_left(job.options, default_passes(onednn=False))
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return Repro(list_ops if failure.kind == "nodes" else run_passes)
 
     def run(self, job: Job) -> Outcome:
         outcome = run_with_passes(job, onednn=False)

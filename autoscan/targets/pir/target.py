@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from autoscan.targets.base import Job, Missing, Outcome, Target
+from autoscan.oracle.failure import Failure
+from autoscan.targets.base import Job, Missing, Outcome, Repro, Target
 from autoscan.targets.machine import Machine
 from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
+from autoscan.targets.pir.repro import list_ops, run_new_ir
 
 NEEDS_CPU_WHEEL = 'pip install ".[cpu]", in an environment without paddlepaddle-gpu'
 
@@ -18,6 +20,9 @@ class Pir(Target):
 
     def pass_names(self, job: Job) -> list[str]:
         return pir_pass_names(job.options, onednn=False)
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return Repro(list_ops if failure.kind == "nodes" else run_new_ir)
 
     def run(self, job: Job) -> Outcome:
         return run_in_pir(job, onednn=False)

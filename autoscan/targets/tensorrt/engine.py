@@ -18,7 +18,7 @@ from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run
 from autoscan.program.tensor import DTYPE_NAMES, TensorConfig
 from autoscan.program.variant import Options, Variant
-from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome
+from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Repro
 from autoscan.targets.machine import Machine
 from autoscan.targets.tensorrt import planner, trt_pir, trt_setup
 from autoscan.targets.tensorrt.common import PaddleTensorRT
@@ -28,6 +28,7 @@ from autoscan.targets.tensorrt.native.libraries import search_path
 from autoscan.targets.tensorrt.native.quick_builds import quick_builds
 from autoscan.targets.tensorrt.nhwc import with_nhwc_ranges
 from autoscan.targets.tensorrt.plan import TensorRTPlan
+from autoscan.targets.tensorrt.repro import engine_repro
 from autoscan.workers.inside import printed, scratch_folder
 
 INSTALL_TENSORRT = (
@@ -97,6 +98,9 @@ class TensorRT(PaddleTensorRT):
         if NO_KERNELS in said and _PLUGIN_FAILED_TO_BUILD.search(death.log):
             return _needs_kernel("building a plugin")
         return None
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return engine_repro(failure, machine)
 
     def run(self, job: Job) -> Outcome:
         job = with_nhwc_ranges(job)

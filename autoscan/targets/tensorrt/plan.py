@@ -8,15 +8,17 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from autoscan.errors import UsageError
+from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
-from autoscan.targets.base import Declined, Job, Missing, Outcome
+from autoscan.targets.base import Declined, Job, Missing, Outcome, Repro
 from autoscan.targets.machine import Machine
 from autoscan.targets.tensorrt import planner, trt_setup
 from autoscan.targets.tensorrt.common import NEEDS_GPU_WHEEL, PaddleTensorRT
 from autoscan.targets.tensorrt.native import pass_attrs, stand_in
 from autoscan.targets.tensorrt.native.libraries import links_folder
 from autoscan.targets.tensorrt.nhwc import with_nhwc_ranges
+from autoscan.targets.tensorrt.repro import run_plan, stand_in_for_tensorrt
 
 
 class TensorRTPlan(PaddleTensorRT):
@@ -45,6 +47,9 @@ class TensorRTPlan(PaddleTensorRT):
         if why := pass_attrs.why_unusable():
             raise UsageError(f"target {self.name} cannot run here: {why}. Use the tensorrt target on a GPU.")
         return [stand_in.DESCRIPTION.format(version=wheel.trt_compiled())]
+
+    def repro(self, failure: Failure, machine: Machine) -> Repro:
+        return Repro(run_plan, prepare=stand_in_for_tensorrt)
 
     def run(self, job: Job) -> Outcome:
         job = with_nhwc_ranges(job)
