@@ -19,6 +19,7 @@ from . import (  # noqa: F401
     reshaping,
     sequences,
     slicing,
+    transformers,
 )
 from .interpreter import calculate
 from .registry import Undefined

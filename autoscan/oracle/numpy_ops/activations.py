@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from .arguments import Array, along, channel_axis, choose, number
+from .arguments import Array, channel_axis, choose, converted, number, per_channel
+from .arithmetic import whole_power
+from .budget import spend
 from .registry import define, require
 
 
@@ -13,19 +16,72 @@ def sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
+def half_away(x: Array) -> Array:
+    return np.trunc(x + np.copysign(0.5, x))
+
+
 def nearest_integer(x: Array, paddle: int) -> Array:
     """Convention: Paddle 2 rounds a half away from zero, and Paddle 3 to the even neighbour."""
-    return np.trunc(x + np.copysign(0.5, x)) if paddle == 2 else np.rint(x)
+    return half_away(x) if paddle == 2 else np.rint(x)
 
 
 def softplus(X: Array, beta: float = 1.0, threshold: float = 20.0) -> Array:
     return np.where(beta * X > threshold, X, np.logaddexp(0, beta * X) / beta)
 
 
+def erf(X: Array) -> Array:
+    spend(10 * X.size)
+    return np.vectorize(math.erf, [float])(X)
+
+
+def elu(X: Array, alpha: float = 1.0) -> Array:
+    return np.where(X > 0, X, alpha * np.expm1(X))
+
+
+def _to_whole(rounding: Callable[[Array], Array], X: Array) -> Array:
+    return rounding(X) if X.dtype.kind == "f" else X
+
+
+def _round(X: Array, paddle: int, decimals: int = 0) -> Array:
+    return (nearest_integer(X * 10.0**decimals, paddle) / 10.0**decimals).astype(X.dtype)
+
+
+def _of_reals(function: Callable[[Array], Array], X: Array) -> Array:
+    return function(X.astype(float))
+
+
+#: These take integers too, and give floats.
+_REAL_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "acos": np.arccos,
+    "acosh": np.arccosh,
+    "asin": np.arcsin,
+    "asinh": np.arcsinh,
+    "atan": np.arctan,
+    "atanh": np.arctanh,
+    "cos": np.cos,
+    "cosh": np.cosh,
+    "erf": erf,
+    "exp": np.exp,
+    "log": np.log,
+    "reciprocal": np.reciprocal,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "sigmoid": sigmoid,
+    "sin": np.sin,
+    "sinh": np.sinh,
+    "sqrt": np.sqrt,
+    "tan": np.tan,
+    "tanh": np.tanh,
+}
+for op_type, function in _REAL_FUNCTIONS.items():
+    define(op_type)(partial(_of_reals, function))
+
 _FORMULAS: dict[str, Callable[..., Array]] = {
     "abs": lambda X: np.abs(X),
     "bitwise_not": lambda X: ~X,
-    "exp": lambda X: np.exp(X),
+    "ceil": partial(_to_whole, np.ceil),
+    "celu": lambda X, alpha=1.0: np.maximum(X, 0) + np.minimum(alpha * np.expm1(X / alpha), 0),
+    "elu": elu,
+    "floor": partial(_to_whole, np.floor),
     "hard_sigmoid": lambda X, slope=0.2, offset=0.5: np.clip(slope * X + offset, 0, 1),
     "hard_swish": lambda X, threshold=6.0, scale=6.0, offset=3.0: X * np.clip(X + offset, 0, threshold) / scale,
     "leaky_relu": lambda X, alpha=0.02: np.where(X > 0, X, alpha * X),
@@ -33,14 +89,15 @@ _FORMULAS: dict[str, Callable[..., Array]] = {
     "logsigmoid": lambda X: -np.logaddexp(0, -X),
     "mish": lambda X, threshold=20.0: X * np.tanh(softplus(X, 1.0, threshold)),
     "relu": lambda X: np.maximum(X, 0),
-    "round": lambda X, paddle, decimals=0: nearest_integer(X * 10.0**decimals, paddle) / 10.0**decimals,
-    "sigmoid": lambda X: sigmoid(X),
+    "round": _round,
+    "selu": lambda X, scale=1.0507009873554805, alpha=1.6732632423543772: scale * elu(X, alpha),
+    "sign": lambda X: np.sign(X),
     "silu": lambda X: X * sigmoid(X),
-    "sin": lambda X: np.sin(X),
     "softplus": softplus,
-    "sqrt": lambda X: np.sqrt(X),
+    "softsign": lambda X: X / (1 + np.abs(X)),
     "square": lambda X: X * X,
-    "tanh": lambda X: np.tanh(X),
+    "stanh": lambda X, scale_a=0.67, scale_b=1.7159: scale_b * np.tanh(scale_a * X),
+    "tanh_shrink": lambda X: X - np.tanh(X),
     "thresholded_relu": lambda X, threshold=1.0, value=0.0: np.where(threshold < X, X, value),
     # Convention: these two no longer declare `threshold` and `beta`, and their documented formulas have neither.
     "relu6": lambda X, threshold=None: np.clip(X, 0, 6),
@@ -54,14 +111,14 @@ for op_type, formula in _FORMULAS.items():
 def gelu(X: Array, approximate: bool = False) -> Array:
     if approximate:
         return X / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (X + 0.044715 * X**3)))
-    return X / 2 * (1 + np.vectorize(math.erf, [float])(X / math.sqrt(2)))
+    return X / 2 * (1 + erf(X / math.sqrt(2)))
 
 
 @define("prelu")
 def prelu(X: Array, Alpha: Array, mode: str = "all", data_format: str = "NCHW") -> Array:
     slopes: dict[str, Callable[[], Array | float]] = {
         "all": Alpha.item,
-        "channel": lambda: along(Alpha, channel_axis(data_format), X.ndim),
+        "channel": lambda: per_channel(Alpha, X, channel_axis(data_format)),
         "element": lambda: Alpha.reshape(X.shape[1:]),
     }
     return np.where(X > 0, X, choose(slopes, mode)() * X)
@@ -71,12 +128,21 @@ def prelu(X: Array, Alpha: Array, mode: str = "all", data_format: str = "NCHW") 
 def clip(
     X: Array, Min: Array | None = None, Max: Array | None = None, min: float | None = None, max: float | None = None
 ) -> Array:
-    return np.clip(X, number(Min, min), number(Max, max)).astype(X.dtype)
+    # Convention: the bounds first take the input's dtype, which truncates them for integers.
+    bounds = [number(Min, min), number(Max, max)]
+    require(None not in bounds, "both bounds")
+    low, high = converted(np.array(bounds), X.dtype)
+    require(low <= high, "min to be at most max")
+    return np.clip(X, low, high)
 
 
 @define("pow")
 def power(X: Array, FactorTensor: Array | None = None, factor: float = 1.0) -> Array:
-    return (X ** number(FactorTensor, factor)).astype(X.dtype)
+    exponent = float(number(FactorTensor, factor))
+    if X.dtype.kind == "f":
+        return X**exponent
+    require(exponent.is_integer(), "a whole exponent for integers")
+    return whole_power(X, np.array(exponent).astype(X.dtype))
 
 
 @define("scale")
@@ -89,13 +155,17 @@ def scaled(
     bias_after_scale: bool = True,
 ) -> Array:
     # Convention: both numbers first take the input's dtype, which truncates them for integers.
-    scale, bias = np.array([number(ScaleTensor, scale), number(BiasTensor, bias)]).astype(X.dtype)
+    scale, bias = converted(np.array([number(ScaleTensor, scale), number(BiasTensor, bias)]), X.dtype)
     return X * scale + bias if bias_after_scale else (X + bias) * scale
 
 
 @define("dropout")
 def dropout(
-    X: Array, is_test: bool = False, dropout_prob: float = 0.5, dropout_implementation: str = "downgrade_in_infer"
+    X: Array,
+    is_test: bool = False,
+    dropout_prob: float = 0.5,
+    dropout_implementation: str = "downgrade_in_infer",
+    Seed: Array | None = None,
 ) -> Array:
     require(is_test, "is_test, since training is random")
     return X * choose({"upscale_in_train": 1, "downgrade_in_infer": 1 - dropout_prob}, dropout_implementation)

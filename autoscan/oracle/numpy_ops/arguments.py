@@ -12,6 +12,8 @@ Ints: TypeAlias = Sequence[int]
 Floats: TypeAlias = Sequence[float]
 #: For each axis, what lies before and after it, or where it starts and ends.
 Pairs: TypeAlias = list[tuple[int, int]]
+#: For each level, the rows at which its sequences start, and the end.
+Lod: TypeAlias = list[list[int]]
 _T = TypeVar("_T")
 
 #: Paddle's numbers for dtypes.
@@ -47,6 +49,20 @@ def choose(options: Mapping[Any, _T], name: object) -> _T:
 def along(vector: Array, axis: int, rank: int) -> Array:
     """The vector, shaped to broadcast along one axis."""
     return np.reshape(vector, [-1 if place == axis % rank else 1 for place in range(rank)])
+
+
+def per_channel(vector: Array, x: Array, axis: int) -> Array:
+    """As `along`, for a vector that must have one number for each place on that axis of `x`."""
+    require(vector.size == x.shape[axis], f"{x.shape[axis]} numbers, one a channel, not {vector.size}")
+    return along(vector, axis, x.ndim)
+
+
+def converted(x: Array, dtype: Any) -> Array:
+    """Convention: a float is truncated to an integer, and an integer wraps around in a narrower one."""
+    if x.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
+        limits, whole = np.iinfo(dtype), np.trunc(x.astype(float))
+        require(((whole >= limits.min) & (whole < limits.max + 1.0)).all(), f"numbers that {dtype} can hold")
+    return x.astype(dtype)
 
 
 def channel_axis(layout: str) -> int:

@@ -1,15 +1,18 @@
 """Ops that make a tensor, or choose its dtype."""
 
+import math
+
 import numpy as np
 
-from .arguments import DTYPES, Array, Ints, choose, integers, number
+from .arguments import DTYPES, Array, Ints, choose, converted, integers, number
+from .budget import spend
 from .registry import define, require
 
 
 @define("cast", sets_dtype=True)
 def cast(X: Array, in_dtype: int, out_dtype: int) -> Array:
     require(X.dtype == choose(DTYPES, in_dtype), "in_dtype to be the input's")
-    return X.astype(choose(DTYPES, out_dtype))
+    return converted(X, choose(DTYPES, out_dtype))
 
 
 @define("fill_constant", lists="ShapeTensorList", sets_dtype=True)
@@ -23,8 +26,11 @@ def fill_constant(
     dtype: int = 5,
     force_cpu: bool | None = None,
 ) -> Array:
-    value = number(ValueTensor, float(str_value) if str_value else value)
-    return np.full(integers(ShapeTensor, ShapeTensorList, shape), value).astype(choose(DTYPES, dtype))
+    if str_value:  # It is there for the numbers that a float would change.
+        value = int(str_value) if str_value.lstrip("-").isdigit() else float(str_value)
+    sizes = integers(ShapeTensor, ShapeTensorList, shape)
+    spend(math.prod(sizes))
+    return np.full(sizes, converted(np.array(number(ValueTensor, value)), choose(DTYPES, dtype)))
 
 
 @define("fill_constant_batch_size_like", sets_dtype=True)
@@ -45,11 +51,12 @@ def fill_batch(
 
 @define("fill_any_like", sets_dtype=True)
 def fill_any_like(X: Array, value: float = 0.0, dtype: int = -1) -> Array:
-    return np.full(X.shape, value).astype(choose(DTYPES | {-1: X.dtype}, dtype))
+    return np.full(X.shape, converted(np.array(value), choose(DTYPES | {-1: X.dtype}, dtype)))
 
 
-@define("range")
+@define("range", alike="Start End Step")
 def steps(Start: Array, End: Array, Step: Array) -> Array:
+    spend((End.item() - Start.item()) / Step.item())
     return np.arange(Start.item(), End.item(), Step.item(), dtype=Start.dtype)
 
 
@@ -57,7 +64,10 @@ def steps(Start: Array, End: Array, Step: Array) -> Array:
 def one_hot(
     X: Array, depth_tensor: Array | None = None, depth: int = -1, dtype: int = 5, allow_out_of_range: bool = False
 ) -> Array:
-    hot = X[..., None] == np.arange(number(depth_tensor, depth))
+    depth = number(depth_tensor, depth)
+    require(depth > 0, "a depth")
+    spend(X.size * depth)
+    hot = X[..., None] == np.arange(depth)
     require(allow_out_of_range or hot.any(-1).all(), "indices below the depth")
     return hot.astype(choose(DTYPES, dtype))
 
@@ -65,3 +75,8 @@ def one_hot(
 @define("shape")
 def shape_of(Input: Array) -> Array:
     return np.array(Input.shape, "int32")
+
+
+@define("size")
+def size_of(Input: Array) -> Array:
+    return np.array(Input.size, "int64")

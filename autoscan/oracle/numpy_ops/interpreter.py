@@ -1,58 +1,87 @@
 """Running a program op by op."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 
 from autoscan.program.config import OpConfig, ProgramConfig
 
-from .arguments import Array
-from .registry import DEFINITIONS, Definition, Undefined
+from .arguments import Array, Lod
+from .attributes import changes_nothing
+from .budget import limited, spend
+from .registry import DEFINITIONS, Definition, Undefined, require
+
+#: An op reads an element several times: to widen it, to compute with it, and to round the result.
+_PASSES = 4
 
 
 def calculate(program: ProgramConfig, paddle: int) -> dict[str, Array]:
-    """The program's outputs by name, under the conventions of that major version of Paddle."""
-    tensors = {name: tensor.data for name, tensor in program.tensors.items()}
-    for op in program.ops:
-        if op.type not in DEFINITIONS:
-            raise Undefined(f"{op.type} has no definition")
-        try:
-            tensors |= _run(op, DEFINITIONS[op.type], tensors, paddle)
-        except Undefined as error:
-            raise Undefined(f"{op.type}: {error}") from None
+    """The program's outputs by name, under the conventions of that major version of Paddle.
+
+    It raises `Undefined`, and nothing else, for a program whose outputs it cannot be sure of.
+    """
+    if unknown := [op.type for op in program.ops if op.type not in DEFINITIONS]:
+        raise Undefined(f"{unknown[0]} has no definition")
+    with limited(), np.errstate(all="ignore"):
+        spend(sum(tensor.size for tensor in program.tensors.values()))
+        tensors = {name: tensor.data for name, tensor in program.tensors.items()}
+        lods = {name: tensor.lod for name, tensor in program.tensors.items() if tensor.lod}
+        for op in program.ops:
+            try:
+                results = _run(op, DEFINITIONS[op.type], tensors, lods, paddle)
+            except Undefined as error:
+                raise Undefined(f"{op.type}: {error}") from None
+            except Exception as error:  # NumPy refuses shapes, axes and indices in many ways.
+                raise Undefined(f"{op.type}: the definition does not fit: {error}") from error
+            # The op overwrites even the outputs that its definition does not give.
+            for name in op.output_names:
+                tensors.pop(name, None)
+                lods.pop(name, None)
+            tensors |= results
     return {name: _read(tensors, name) for name in program.outputs}
 
 
-def _run(op: OpConfig, definition: Definition, tensors: dict[str, Array], paddle: int) -> dict[str, Array]:
-    signature = inspect.signature(definition.function)
-    inputs = {slot: [_read(tensors, name) for name in names] for slot, names in op.inputs.items() if names}
-    floats = [x.dtype for slot in signature.parameters for x in inputs.get(slot, ()) if x.dtype.kind == "f"]
-    widens = not definition.sets_dtype
+def _run(
+    op: OpConfig, definition: Definition, tensors: dict[str, Array], lods: dict[str, Lod], paddle: int
+) -> dict[str, Array]:
+    parameters, widens = definition.signature.parameters, not definition.sets_dtype
+    inputs = {slot: [_read(tensors, name) for name in names] for slot, names in op.inputs.items() if any(names)}
+    spend(_PASSES * sum(x.size for arrays in inputs.values() for x in arrays), calls=50)
+    dtypes = {x.dtype for slot in definition.alike for x in inputs.get(slot, ())}
+    require(len(dtypes) < 2, f"one dtype in {' and '.join(definition.alike)}")
 
-    arguments = op.attrs | ({"paddle": paddle} if "paddle" in signature.parameters else {})
+    arguments = {
+        name: _as_stored(value)
+        for name, value in op.attrs.items()
+        if name in parameters or not changes_nothing(name, value)
+    }
     for slot, arrays in inputs.items():
+        require(all(x.dtype != "uint16" for x in arrays), "another dtype than uint16, which stands for bfloat16")
+        require(slot in definition.lists or len(arrays) == 1, f"one tensor in {slot}")
         arrays = [_floats_as(x, np.float64 if widens else x.dtype) for x in arrays]
-        if slot not in definition.lists and len(arrays) > 1:
-            raise Undefined(f"the definition takes one tensor in {slot}")
         arguments[slot] = arrays if slot in definition.lists else arrays[0]
-    try:
-        signature.bind(**arguments)
-    except TypeError as error:
-        raise Undefined(f"the definition does not fit: {error}") from None
+        for name in lods.keys() & op.inputs[slot]:
+            require(f"{slot}_lod" in parameters, f"a tensor without LoD in {slot}")
+            arguments[f"{slot}_lod"] = lods[name]
+    if "paddle" in parameters:
+        arguments["paddle"] = paddle
+    definition.signature.bind(**arguments)  # Its refusal names the argument, and not the Python function.
 
-    with np.errstate(all="ignore"):
-        results = _by_name(op, definition, definition.function(**arguments))
-        return {name: _floats_as(x, [*floats, "float32"][0] if widens else x.dtype) for name, x in results.items()}
+    results = _by_name(op, definition, definition.function(**arguments))
+    floats = [x.dtype for slot in parameters for x in inputs.get(slot, ()) if x.dtype.kind == "f"]
+    return {name: _floats_as(x, [*floats, "float32"][0] if widens else x.dtype) for name, x in results.items()}
 
 
 def _by_name(op: OpConfig, definition: Definition, results: Any) -> dict[str, Array]:
     slots = dict(zip(definition.outputs, results if len(definition.outputs) > 1 else [results], strict=True))
     slots.setdefault("Out", slots[definition.outputs[0]])  # In a case, "Out" can stand for the first slot.
     named: dict[str, Array] = {}
-    for slot in op.outputs.keys() & slots.keys():
-        arrays = slots[slot] if isinstance(slots[slot], list) else [slots[slot]]
-        named |= {name: np.asarray(x) for name, x in zip(op.outputs[slot], arrays, strict=True)}
+    for slot, names in op.outputs.items():
+        if names and slots.get(slot) is not None:
+            arrays = slots[slot] if isinstance(slots[slot], list) else [slots[slot]]
+            require(len(arrays) == len(names), f"{len(arrays)} names in {slot}")
+            spend(sum(map(np.size, arrays)))
+            named |= {name: np.asarray(x) for name, x in zip(names, arrays)}
     return named
 
 
@@ -62,6 +91,13 @@ def _read(tensors: dict[str, Array], name: str) -> Array:
     return tensors[name]
 
 
+def _as_stored(value: Any) -> Any:
+    """A model holds an attribute as float32, which decides the side of a threshold that an element is on."""
+    if isinstance(value, list):
+        return [_as_stored(item) for item in value]
+    return float(np.float32(value)) if isinstance(value, float) else value
+
+
 def _floats_as(x: Array, dtype: Any) -> Array:
     """Always a copy, so that a definition may write to what it is given."""
-    return x.astype(dtype if x.dtype.kind == "f" else x.dtype)
+    return x.astype(dtype if x.dtype.kind == "f" else x.dtype, order="C")

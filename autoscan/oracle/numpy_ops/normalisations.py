@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .arguments import Array, along, channel_axis, channels_back, channels_first
-from .registry import define
+from .arguments import Array, channel_axis, channels_back, channels_first, per_channel
+from .registry import define, require
 
 
 def _standardised(x: Array, axes: Iterable[int], epsilon: float) -> Array:
@@ -16,8 +16,8 @@ def _standardised(x: Array, axes: Iterable[int], epsilon: float) -> Array:
 @define("affine_channel")
 def affine_channel(X: Array, Scale: Array | None, Bias: Array | None, data_layout: str = "NCHW") -> Array:
     axis = channel_axis(data_layout)
-    x = X if Scale is None else X * along(Scale, axis, X.ndim)
-    return x if Bias is None else x + along(Bias, axis, X.ndim)
+    x = X if Scale is None else X * per_channel(Scale, X, axis)
+    return x if Bias is None else x + per_channel(Bias, X, axis)
 
 
 @define("batch_norm", outputs="Y")
@@ -38,7 +38,7 @@ def batch_norm(
 ) -> Array:
     axis = channel_axis(data_layout) % X.ndim
     if use_global_stats or (is_test and not trainable_statistics):
-        x = (X - along(Mean, axis, X.ndim)) / np.sqrt(along(Variance, axis, X.ndim) + epsilon)
+        x = (X - per_channel(Mean, X, axis)) / np.sqrt(per_channel(Variance, X, axis) + epsilon)
     else:
         x = _standardised(X, set(range(X.ndim)) - {axis}, epsilon)
     return affine_channel(x, Scale, Bias, data_layout)
@@ -59,6 +59,7 @@ def group_norm(
     data_layout: str = "NCHW",
 ) -> Array:
     x = channels_first(X, data_layout)
+    require(x.shape[1] % groups == 0, "groups that share out the channels")
     x = _standardised(x.reshape(len(x), groups, -1), [2], epsilon).reshape(x.shape)
     return channels_back(affine_channel(x, Scale, Bias), data_layout)
 

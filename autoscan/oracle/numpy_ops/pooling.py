@@ -5,11 +5,14 @@ import math
 import numpy as np
 
 from .arguments import Array, Ints, Pairs, channels_back, channels_first
+from .budget import spend
 from .registry import define, require
 from .windows import padding_pairs
 
 
 def _shares(size: int, count: int) -> Pairs:
+    require(count > 0, "a positive output size")
+    spend(calls=count)
     return [(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
 
 
@@ -18,7 +21,8 @@ def _slides(size: int, window: int, stride: int, pads: tuple[int, int], ceil_mod
     before, after = pads
     # Convention: ceil_mode applies under SAME too, and keeps a last window that starts beyond the input.
     count = (math.ceil if ceil_mode else math.floor)((size + before + after - window) / stride) + 1
-    require(count > 0, "a window that fits the padded input")
+    require(min(count, window, stride) > 0, "a window that fits the padded input")
+    spend(calls=count)
     return [(start, min(start + window, size + after)) for start in range(-before, count * stride - before, stride)]
 
 
@@ -39,6 +43,7 @@ def pool(
     require(pooling_type in ("max", "avg"), "max or avg")
     x = channels_first(X, data_format)
     sizes, strides = x.shape[2:], strides or [1] * len(ksize)
+    require(global_pooling or len(ksize) == len(strides) == len(sizes), "a window size and a stride for each axis")
     if global_pooling:
         spans = [[(0, size)] for size in sizes]
     elif adaptive:
@@ -47,6 +52,8 @@ def pool(
         pads = padding_pairs(padding_algorithm, paddings, sizes, ksize, strides)
         spans = [_slides(*axis, ceil_mode) for axis in zip(sizes, ksize, strides, pads)]
 
+    covered = math.prod(sum(end - start for start, end in axis) for axis in spans)
+    spend(len(x) * x.shape[1] * covered, calls=6 * math.prod(map(len, spans)))
     out = np.empty((*x.shape[:2], *map(len, spans)))
     for place in np.ndindex(out.shape[2:]):
         bounds = [axis[i] for axis, i in zip(spans, place)]

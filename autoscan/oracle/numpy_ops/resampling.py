@@ -1,6 +1,7 @@
 """Ops that read an image between its pixels."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,11 +9,17 @@ import numpy as np
 
 from .activations import nearest_integer
 from .arguments import Array, Floats, along, channels_back, channels_first, choose, integers
+from .budget import spend
 from .registry import define, require
+
+#: A scale is a float32, whose rounding must not leave a place just short of a whole pixel.
+_ROUNDING = 1 + 2.0**-23
 
 
 def sample(image: Array, points: Sequence[Array]) -> Array:
     """The linear blend of a [channel, ...] image at one array of coordinates an axis. Outside it is 0."""
+    require(all(np.isfinite(point).all() for point in points), "finite coordinates")
+    spend(2 ** len(points) * (len(image) + 10) * np.broadcast(*points).size, calls=20 * 2 ** len(points))
     out = np.zeros(())
     for corner in itertools.product((0, 1), repeat=len(points)):
         weight, places = 1, []
@@ -51,20 +58,24 @@ def _resize(
     data_layout: str = "NCHW",
 ) -> Array:
     blends = choose({"nearest": False, "linear": True, "bilinear": True, "trilinear": True}, interp_method)
-    x = channels_first(X, data_layout).astype(float)
+    x = channels_first(X.astype(float) if blends else X, data_layout)
     sizes, scales = x.shape[2:], np.ravel(scale if Scale is None else Scale)
     if SizeTensor is None and OutSize is None and scales.any():
         scales = np.broadcast_to(scales, len(sizes))
-        counts = (scales * sizes).astype(int)
+        counts = (scales.astype("float32") * np.array(sizes, "float32")).astype(int).tolist()  # So 10 times 1.3 is 13.
     else:
         counts, scales = integers(SizeTensor, OutSize, [out_d, out_h, out_w][-len(sizes) :]), np.zeros(len(sizes))
+    require(min(counts) > 0, "a positive output size")
+    if tuple(counts) == sizes:
+        return X  # Convention: a scale that changes no size changes nothing.
+    spend(4 * len(x) * x.shape[1] * math.prod(map(max, sizes, counts)))
     for axis, (size, count, factor) in enumerate(zip(sizes, counts, scales, strict=True), 2):
         at = _sources(size, count, samples_by_scale and factor, align_corners, blends and align_mode == 0)
         if blends:
             low, high = x.take(np.floor(at).astype(int), axis), x.take(np.ceil(at).astype(int), axis)
             x = low + (high - low) * along(at % 1, axis, x.ndim)
         else:
-            x = x.take((at + 0.5 * align_corners).astype(int), axis)
+            x = x.take((at * _ROUNDING + 0.5 * align_corners).astype(int), axis)
     return channels_back(x, data_layout).astype(X.dtype)  # Convention: a blend of integers is truncated.
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .activations import sigmoid
 from .arguments import Array, choose
+from .budget import spend
 from .registry import define, require
 
 Cell = Callable[[Array, Array, Array], list[Array]]
@@ -17,8 +18,15 @@ def _lstm(fed: Array, recurrent: Array, states: Array) -> list[Array]:
     return [sigmoid(release) * np.tanh(cell), cell]
 
 
+def _gru(fed: Array, recurrent: Array, states: Array) -> list[Array]:
+    reset, update, _ = np.split(sigmoid(fed + recurrent), 3, -1)
+    candidate = np.tanh(np.split(fed, 3, -1)[2] + reset * np.split(recurrent, 3, -1)[2])
+    return [update * states[0] + (1 - update) * candidate]
+
+
 #: From the input's and the hidden state's contributions to the next states, of which the hidden one is first.
 _CELLS: dict[str, Cell] = {
+    "GRU": _gru,
     "LSTM": _lstm,
     "RNN_RELU": lambda fed, recurrent, states: [np.maximum(fed + recurrent, 0)],
     "RNN_TANH": lambda fed, recurrent, states: [np.tanh(fed + recurrent)],
@@ -35,6 +43,7 @@ def _sweep(
     backwards: bool,
 ) -> tuple[Array, Array]:
     """One layer in one direction. Past its length a sequence gives zeros and keeps its states."""
+    spend(len(x) * x.shape[1] * (4 * len(weights[0]) + sum(w.size for w in weights) / 16), calls=40 * len(x))
     out = np.zeros((len(x), *states[0].shape))
     for time in range(len(x))[:: -1 if backwards else 1]:
         running = (time < lengths)[:, None]
@@ -65,6 +74,11 @@ def rnn(
     pairs = list(zip(WeightList[::2], WeightList[1::2]))
     weights, biases = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
     x, states, cell, ways = Input, np.stack(PreState, 1), choose(_CELLS, mode), 1 + is_bidirec
+    require(len(states) == len(weights) == len(biases) == num_layers * ways, "a state and weights for each sweep")
+    require(
+        states.shape[1:3] == (1 + (mode == "LSTM"), Input.shape[1]) and lengths.shape == Input.shape[1:2],
+        "states and a length for each sequence",
+    )
     for layer in range(num_layers):
         outs = []
         for way, i in enumerate(range(layer * ways, (layer + 1) * ways)):

@@ -14,6 +14,7 @@ def _window(
 ) -> tuple[Any, ...]:
     index = [slice(None)] * x.ndim
     for axis, *bounds in zip(axes, starts, ends, steps, strict=True):
+        require(index[axis] == slice(None), "each axis to be listed once")
         index[axis] = slice(*bounds)
     return (*index, ...)
 
@@ -60,7 +61,9 @@ def strided_slice(
     return np.atleast_1d(out)  # Convention: unlike slice, it never gives a scalar.
 
 
-@define("set_value", lists="StartsTensorList EndsTensorList StepsTensorList", sets_dtype=True)
+@define(
+    "set_value", lists="StartsTensorList EndsTensorList StepsTensorList", alike="Input ValueTensor", sets_dtype=True
+)
 def set_value(
     Input: Array,
     axes: Ints,

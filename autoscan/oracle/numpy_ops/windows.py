@@ -12,6 +12,7 @@ def padding_pairs(algorithm: str, paddings: Ints | None, sizes: Ints, window: In
         return [(total // 2, total - total // 2) for total in totals]
     if algorithm == "VALID" or paddings is None:
         return [(0, 0)] * len(sizes)
+    require(min(paddings) >= 0, "no negative padding")
     if len(paddings) == len(sizes):
         return list(zip(paddings, paddings))
     require(len(paddings) == 2 * len(sizes), "one or two paddings an axis")
