@@ -8,7 +8,7 @@ from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
 
-from autoscan.faults.rule import KnownFault
+from autoscan.faults.rule import Rule
 from autoscan.tester.op_tester import OpTester
 
 _NAME = "autoscan.programs"
@@ -33,6 +33,6 @@ def testers() -> dict[str, OpTester]:
 
 
 @cache
-def known_faults() -> list[KnownFault]:
+def known_faults() -> list[Rule]:
     package()
     return import_module(f"{_NAME}.faults").all_faults()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 
 @cache
@@ -22,6 +23,15 @@ def _within(version: str | None, text: str) -> bool:
     return version is not None and Version(version) in parse_range(text)
 
 
+def paddle_release(version: str, is_paddle3: bool) -> str:
+    """A build from source calls itself 0.0.0, and a fork anything. Either counts as the newest of its line."""
+    with suppress(InvalidVersion):
+        major = Version(version).major
+        if major >= 3 if is_paddle3 else major == 2:
+            return version
+    return "3.999" if is_paddle3 else "2.6.999"
+
+
 @dataclass(frozen=True)
 class Versions:
     """The versions that a tester's rules are judged against."""
@@ -31,7 +41,6 @@ class Versions:
     trt: str | None = None
     #: The TensorRT that is loaded. With none, the compiled version stands in.
     trt_loaded: str | None = None
-    onnxruntime: str | None = None
 
     def match(self, *, paddle: str | None = None, trt: str | None = None, trt_loaded: str | None = None) -> bool:
         """Whether every given range holds. A range on a version that is absent does not."""
@@ -51,9 +60,19 @@ class VersionRanges:
             parse_range(text)
 
     def hold_for(self, versions: Versions) -> bool:
-        if self.onnxruntime is not None and not _within(versions.onnxruntime, self.onnxruntime):
-            return False
         return versions.match(paddle=self.paddle, trt=self.trt, trt_loaded=self.trt_loaded)
+
+    def are_newer_than(self, versions: Versions) -> bool:
+        return bool(self._paddles and versions.paddle and Version(versions.paddle) < min(self._paddles))
+
+    def share_line_with(self, versions: Versions) -> bool:
+        """Whether a release that they name has the same major version."""
+        lines = {release.major for release in self._paddles}
+        return not lines or versions.paddle is None or Version(versions.paddle).major in lines
+
+    @property
+    def _paddles(self) -> list[Version]:
+        return [Version(bound.version.removesuffix(".*")) for bound in parse_range(self.paddle or "")]
 
     def __str__(self) -> str:
         labels = {"paddle": "Paddle", "trt": "TensorRT", "trt_loaded": "loaded TensorRT", "onnxruntime": "ONNX Runtime"}

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from autoscan import catalogue
-from autoscan.faults.rule import KnownFault
+from autoscan.faults.rule import Rule
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "known-faults.md"
@@ -33,7 +33,7 @@ def page() -> str:
     return "\n".join([_INTRODUCTION.format(count=len(faults)), *tables])
 
 
-def _row(fault: KnownFault) -> str:
+def _row(fault: Rule) -> str:
     name = (
         f"[`{fault.name}`](../programs/faults/{'/'.join(fault.case.parts[-3:])})" if fault.case else f"`{fault.name}`"
     )

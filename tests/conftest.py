@@ -1,4 +1,6 @@
 import json
+import os
+import tempfile
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -20,6 +22,10 @@ pytest_plugins = ["pytester"]
 
 settings.register_profile("own", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("own")
+
+#: No test reads what another run remembered of this build, nor writes to the user's cache.
+CACHE = tempfile.TemporaryDirectory(prefix="autoscan-tests-")
+os.environ["XDG_CACHE_HOME"] = CACHE.name
 
 IS_PADDLE2 = any(metadata.distributions(name="paddlepaddle-gpu"))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from autoscan import catalogue
 from autoscan.errors import UsageError, did_you_mean
-from autoscan.faults.rule import REFERENCE, KnownFault
+from autoscan.faults.rule import REFERENCE, Rule
 from autoscan.report.console import make_console
 from autoscan.targets.registry import load_target, target_names
 from autoscan.tester.op_tester import OpTester
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _overview(testers: Mapping[str, OpTester], faults: Sequence[KnownFault]) -> dict[str, list[_Entry]]:
+def _overview(testers: Mapping[str, OpTester], faults: Sequence[Rule]) -> dict[str, list[_Entry]]:
     """The known faults are too many to spell out, so each target names the ops that have one."""
     sides = {name: [fault for fault in faults if name in fault.targets] for name in (*target_names(), REFERENCE)}
     return {
@@ -50,9 +50,7 @@ def _overview(testers: Mapping[str, OpTester], faults: Sequence[KnownFault]) -> 
     }
 
 
-def _details(
-    names: Iterable[str], testers: Mapping[str, OpTester], faults: Sequence[KnownFault]
-) -> dict[str, list[_Entry]]:
+def _details(names: Iterable[str], testers: Mapping[str, OpTester], faults: Sequence[Rule]) -> dict[str, list[_Entry]]:
     sections = {}
     for name in names:
         own = [fault for fault in faults if name in (fault.name, *fault.op_types, *fault.targets)]
@@ -73,6 +71,6 @@ def _tellers(testers: Mapping[str, OpTester]) -> list[_Entry]:
     return [(f"{', '.join(names)}: {rule}", 2, 4) for rule, names in holders.items()]
 
 
-def _fault(fault: KnownFault) -> list[_Entry]:
+def _fault(fault: Rule) -> list[_Entry]:
     where = f"{' or '.join(fault.kinds)} of {', '.join(fault.op_types) or 'any op'} on {', '.join(fault.targets)}"
     return [(f"{fault.name}: {where} ({fault.versions})", 2, 6), (fault.note, 4, 4)]

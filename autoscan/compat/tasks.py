@@ -12,7 +12,7 @@ from autoscan.compat.pass_lists import installed_name
 from autoscan.compat.predictor_config import Config
 from autoscan.engine.session import Session
 from autoscan.engine.trial import Task
-from autoscan.faults.rule import KnownFault
+from autoscan.faults.rule import ExpectedFailure
 from autoscan.oracle.status import Status
 from autoscan.oracle.values import compare_outputs
 from autoscan.program.check import Check, Comparator, Tolerance
@@ -128,9 +128,9 @@ def _options(session: Session, request: Request, handover: tuple[str, ...]) -> O
 
 
 @cache
-def _known_faults(rule: Rule, target: str) -> tuple[KnownFault, ...]:
+def _known_faults(rule: Rule, target: str) -> tuple[ExpectedFailure, ...]:
     return tuple(
-        KnownFault(rule.reason_name, f"{rule.note} (it excused differing {what})", (target,), (kind,))
+        ExpectedFailure(rule.reason_name, f"{rule.note} (it excused differing {what})", (target,), (kind,))
         for kind, what in _EXCUSED.items()
     )
 

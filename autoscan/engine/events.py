@@ -48,6 +48,13 @@ class FaultMetAgain:
 
 
 @dataclass(frozen=True)
+class FaultFixed:
+    """A known fault's case passes on this build."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class FailureNotRepeated:
     tester: str
     target: str
@@ -83,6 +90,7 @@ Event = (
     | ProgramChecked
     | FaultFound
     | FaultMetAgain
+    | FaultFixed
     | FailureNotRepeated
     | TesterFailed
     | TesterSkipped

@@ -62,5 +62,7 @@ class Finding:
     known: KnownFault | None = None
     partition: Partition | None = None
     blame: Blame = field(default_factory=Blame)
+    #: "target" or "reference", where the NumPy definitions tell which is wrong.
+    side: str | None = None
     #: One for each reduced program that turned out to show this fault.
     patterns: list[Pattern] = field(default_factory=list)

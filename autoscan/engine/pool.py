@@ -13,7 +13,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from autoscan import catalogue
 from autoscan.paddle import wheel
+from autoscan.paddle.build import fingerprint
 from autoscan.program.config import ProgramConfig
 from autoscan.targets.machine import Machine, probe_nvidia, probe_paddle
 from autoscan.targets.registry import installed_targets, load_target
@@ -76,13 +78,20 @@ class WorkerPool:
 
     @cached_property
     def machine(self) -> Machine:
-        loaded, gpus = self._probe_nvidia() if has_nvidia_libraries() else (None, ())
+        loaded, gpus = self._call_once(self._gpu, probe_nvidia) if has_nvidia_libraries() else (None, ())
         with self._idle_pair() as pair:
             return replace(call_patiently(pair.cpu, probe_paddle, timeout=START_TIMEOUT), trt_loaded=loaded, gpus=gpus)
 
     @cached_property
     def environment(self) -> dict[str, Any]:
         return self.machine.describe(name for target in installed_targets() for name in target.packages)
+
+    @cached_property
+    def build(self) -> str:
+        """A digest of all that can change what a check does. It takes a fresh worker, and no pair."""
+        packages = [name for target in installed_targets() for name in target.packages]
+        folders = [Path(__file__).parents[1], *map(Path, catalogue.package().__path__)]
+        return f"{self.machine} {self._call_once(self._cpu, fingerprint, folders, packages)}"
 
     def pair(self) -> AbstractContextManager[WorkerPair]:
         """The next free pair."""
@@ -123,10 +132,10 @@ class WorkerPool:
         own_device = {"CUDA_VISIBLE_DEVICES": devices[number % count]} if count else {}
         return Worker(self._gpu, 2 * self._memory_limit, own_device)
 
-    def _probe_nvidia(self) -> tuple[str | None, tuple[str, ...]]:
-        worker = Worker(self._gpu, self._memory_limit)
+    def _call_once(self, launcher: Launcher, function: Callable[..., T], *arguments: Any) -> T:
+        worker = Worker(launcher, self._memory_limit)
         try:
-            return call_patiently(worker, probe_nvidia, timeout=START_TIMEOUT)
+            return call_patiently(worker, function, *arguments, timeout=START_TIMEOUT)
         finally:
             worker.stop()
             worker.close()

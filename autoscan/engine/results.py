@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from autoscan.engine.trial import Trial
-from autoscan.faults.rule import KnownFault
+from autoscan.faults.rule import Excuse, KnownFault
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.status import Status
@@ -24,6 +24,8 @@ class Evidence:
     expected: Arrays | None = None
     actual: Arrays | None = None
     files: dict[str, bytes] = field(default_factory=dict)
+    #: False where `actual` only stands for names, shapes and dtypes.
+    has_values: bool = True
 
 
 @dataclass
@@ -44,8 +46,8 @@ class Verdict:
     note: str = ""
     failure: Failure | None = None
     evidence: Evidence | None = None
-    #: The known fault that the failure matches, even where it is reported as a finding.
-    known: KnownFault | None = None
+    #: The known faults that explain the failure, even where it is reported as a finding.
+    excuse: Excuse | None = None
     unconfirmed: Unconfirmed | None = None
     values_compared: bool = False
     nodes_compared: bool = False
@@ -57,6 +59,10 @@ class Verdict:
     #: Each pass that ran, and whether it changed the program.
     passes: dict[str, bool] = field(default_factory=dict)
     seconds: float = 0.0
+
+    @property
+    def known(self) -> KnownFault | None:
+        return self.excuse.faults[0] if self.excuse else None
 
 
 @dataclass

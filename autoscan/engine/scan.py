@@ -22,6 +22,7 @@ from autoscan.engine.sources.failed_draws import FailedDraws
 from autoscan.engine.triage.examiner import is_gone
 from autoscan.engine.trial import KnownCase, Trial
 from autoscan.errors import describe_error
+from autoscan.faults.rule import KnownFault
 
 #: Trials queued for each pair, so that pairs stay busy while a batch is drawn or a finding is reduced.
 _AHEAD = 8
@@ -73,6 +74,7 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
         interrupted = True
     finally:
         _cancel_waiting(streams)
+    yield from map(events.FaultFixed, session.examiner.cases.fixed)
     yield events.ScanFinished(time.monotonic() - started, interrupted)
 
 
@@ -137,7 +139,7 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
     result, started = future.result(), time.monotonic()
     yield from map(events.Notice, result.notices)
     if known_case is not None:
-        yield from _judge_known_case(stream.source, known_case, result)
+        yield from _judge_known_case(stream.source, known_case.fault, result)
         return
     yield events.ProgramChecked(stream.source.name, result)
     yield from session.findings.report(stream.source, result, deadline)
@@ -146,16 +148,11 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
     stream.finished += 1
 
 
-def _judge_known_case(source: Source, known_case: KnownCase, result: Result) -> Iterator[events.Event]:
-    fault, verdicts = known_case.fault, result.verdicts
-    if not is_gone(fault, result):
-        return
-    where = f" on {verdicts[0].check.target}" if verdicts else ""
-    text = f"the known fault {fault.name} no longer shows{where} in its case, {fault.case}."
-    if known_case.is_binding:
+def _judge_known_case(source: Source, fault: KnownFault, result: Result) -> Iterator[events.Event]:
+    if is_gone(fault, result):
+        where = f" on {result.verdicts[0].check.target}" if result.verdicts else ""
+        text = f"the known fault {fault.name} no longer shows{where} in its case, {fault.case}."
         yield events.TesterFailed(source.name, f"{text} If it is fixed, remove the rule or narrow its versions.")
-    else:
-        yield events.Notice(f"{text[0].upper()}{text[1:]} It may be fixed, or not show on this processor.")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from autoscan.engine.settings import Settings
 from autoscan.engine.sources.selection import Selection
 from autoscan.engine.triage.examiner import Examiner
 from autoscan.engine.triage.findings import Findings
+from autoscan.engine.triage.rule_cases import RuleCases
 from autoscan.targets.machine import Machine, require_one_paddle
 from autoscan.targets.registry import load_target
 
@@ -21,13 +22,14 @@ class Session:
         require_one_paddle()
         settings.require_writable_outputs()
         self.pool = WorkerPool(settings.workers, settings.memory_limit, first_number)
+        self._rule_cases = RuleCases(self.pool)
         self.reset(settings)
 
     def reset(self, settings: Settings) -> None:
         """Start over under other settings, keeping the workers that there are."""
         self.settings = settings
         timeouts = Timeouts(settings.timeout, settings.build_timeout)
-        self.examiner = Examiner(self.pool, timeouts, settings.show_known)
+        self.examiner = Examiner(self.pool, timeouts, settings.show_known, self._rule_cases)
         self.findings = Findings(self.examiner, settings.out, settings.shrink_time)
         vars(self).pop("selection", None)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from autoscan.faults.rule import KnownFault
+from autoscan.faults.rule import ExpectedFailure, KnownFault
 from autoscan.oracle.status import Status
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
@@ -17,7 +17,7 @@ class Task:
     #: (status, note) of a check that is counted but not run, such as a skipped one.
     withheld: tuple[Status, str] | None = None
     #: The faults that its tester expects, beside those that ship with the catalogue.
-    known_faults: tuple[KnownFault, ...] = ()
+    known_faults: tuple[ExpectedFailure, ...] = ()
 
 
 class Origin(NamedTuple):
@@ -41,9 +41,7 @@ class Trial:
 
 
 class KnownCase(NamedTuple):
-    """A known fault's saved case, which must still fail."""
+    """A known fault's saved case, which a scan replays to notice a fix."""
 
     fault: KnownFault
     trial: Trial
-    #: Whether the tester fails when it does not. A catalogue's fault may just not show on this processor.
-    is_binding: bool

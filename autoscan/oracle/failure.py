@@ -5,7 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-KINDS = ("value", "shape", "dtype", "nodes", "error", "crash", "timeout")
+#: The kinds of failure in which the target gave outputs.
+WRONG_OUTPUTS = ("value", "shape", "dtype")
+KINDS = (*WRONG_OUTPUTS, "nodes", "error", "crash", "timeout")
+#: The signatures of a back end that left one program to Paddle, and of one that leaves every program.
+NOT_REACHED, NOT_IN_USE = "not reached", "not in use"
 #: What glibc prints as it aborts.
 DAMAGED_HEAP = re.compile(r"^(?:(?:free|malloc\w*|munmap_chunk)\(\): |double free|corrupted )", re.M)
 

@@ -89,3 +89,8 @@ def _describe(name: str, want: np.ndarray, got: np.ndarray, wrong: np.ndarray, t
         index = [int(i) for i in np.unravel_index(place, want.shape)]
         lines.append(f"  at {index}: got {got.ravel()[place]!s}, expected {want.ravel()[place]!s}")
     return "\n".join(lines)
+
+
+def any_values(expected: Arrays, actual: Arrays) -> bool:
+    """The comparator that leaves only names, shapes and dtypes to compare."""
+    return True

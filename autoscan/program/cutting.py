@@ -33,7 +33,7 @@ def cut(program: ProgramConfig, kept: Iterable[int], recorded: Mapping[str, Tens
     read = {name for place, op in enumerate(program.ops) if place not in places for name in op.input_names}
     fetchable = read.intersection(intermediates(program)).union(program.outputs)
     outputs = [name for op in ops for name in op.output_names if name in fetchable]
-    known, constant = {**recorded, **program.tensors}, _constant_names(program)
+    known, constant = {**recorded, **program.tensors}, constant_names(program)
     tensors = {name: known[name] for name in outside_names(ops)}
     return ProgramConfig(
         ops,
@@ -62,10 +62,26 @@ def without_unread(program: ProgramConfig) -> ProgramConfig:
     )
 
 
-def _constant_names(program: ProgramConfig) -> set[str]:
+def constant_names(program: ProgramConfig) -> set[str]:
     """The weights and all that follows from them alone, which passes treat as weights too."""
     constant = set(program.weights)
     for op in program.ops:
         if constant.issuperset(op.input_names):
             constant.update(op.output_names)
     return constant
+
+
+def downstream(program: ProgramConfig, places: Collection[int]) -> set[int]:
+    """Those places, and the places of the ops that depend on them."""
+    reached: set[int] = set()
+    made: set[str] = set()
+    for place, op in enumerate(program.ops):
+        if place in places or made.intersection(op.input_names):
+            reached.add(place)
+            made.update(op.output_names)
+    return reached
+
+
+def with_ops_between(program: ProgramConfig, places: Collection[int]) -> list[int]:
+    needed = fetching(program, [name for place in places for name in program.ops[place].output_names]).ops
+    return [place for place in sorted(downstream(program, places)) if any(program.ops[place] is op for op in needed)]

@@ -7,7 +7,7 @@ import shlex
 import textwrap
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
@@ -19,6 +19,7 @@ from rich.text import Text
 
 from autoscan.engine import events
 from autoscan.report.conclusion import Conclusion, checked_anything, conclusion_of
+from autoscan.report.entry import third_opinion
 from autoscan.report.notes import gathered_notes
 from autoscan.report.report import GRAPHS, Report, Scan
 
@@ -47,14 +48,13 @@ def make_console(file: IO[str] | None = None, stderr: bool = False) -> Console:
 
 
 class LiveProgress:
-    """Shows notices and findings as they come, and on a terminal a bar."""
+    """Shows findings as they come, and on a terminal a bar."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
         self._bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self._task = TaskID(0)
-        self._said: set[str] = set()
         self._checks = self._found = 0
         self._started: float | None = None
 
@@ -65,9 +65,6 @@ class LiveProgress:
                 self._task = self._bar.add_task("starting", total=event.seconds or event.programs)
                 self._started = time.monotonic() if event.seconds else None
                 self._bar.start()
-            case events.Notice(text) if text not in self._said:
-                self._said.add(text)
-                self._console.print(text, style="yellow")
             case events.ProgramChecked(tester, result):
                 self._checks += len(result.verdicts)
                 text = f"{self._checks:,} checks, {self._found} found  {tester[-40:]:<24}"
@@ -98,6 +95,7 @@ def describe_finding(finding: dict[str, Any]) -> str:
         *(f"  in {frame.partition('(')[0][:100] or frame[:100]}" for frame in finding["stack"][:_MOST_FRAMES]),
     ]
     lines += [f"blame: {finding['blame']['text']}"] * bool(finding["blame"]["text"])
+    lines += [f"side: {opinion}"] if (opinion := third_opinion(finding)) else []
     lines += ["", *finding["program"], "", replay_command(finding)]
     return _title(finding) + "\n" + textwrap.indent("\n".join(lines), "  ")
 
@@ -128,6 +126,8 @@ def print_summary(console: Console, report: Report, with_findings: bool = True) 
     _print_conclusions(console, conclusions, report.interrupted)
     for notice in report.notices:
         _print_wrapped(console, notice, "yellow")
+    for line in known_fault_lines(report):
+        _print_wrapped(console, line, "none")
     if report.interrupted:
         console.print("Interrupted: these results are partial.", style="yellow")
     elif not checked_anything(report):
@@ -135,6 +135,15 @@ def print_summary(console: Console, report: Report, with_findings: bool = True) 
     _print_wrapped(
         console, last_line(report, Counter(conclusion.outcome for conclusion in conclusions.values())), "bold"
     )
+
+
+def known_fault_lines(report: Report) -> Iterator[str]:
+    total = _total("", "", report.scans)
+    if report.fixed:
+        yield f"Fixed on this build, and so excusing nothing: {', '.join(sorted(report.fixed))}."
+    if total.known:
+        share = f"{total.known:,} of {total.checks:,} checks ({total.known / total.checks:.1%})"
+        yield f"Known faults excused {share}, {total.on_trust:,} of them on trust."
 
 
 def last_line(report: Report, outcomes: Counter[str]) -> str:

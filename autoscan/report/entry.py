@@ -35,6 +35,7 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
         "message": finding.failure.headline,
         "known_fault": finding.known and finding.known.name,
         "known_note": finding.known and finding.known.note,
+        "side": finding.side,
         "blame": _blame(finding),
         "stack": native_stack(finding.failure.log) if finding.failure.kind == "crash" else [],
         "program": list_program(program),
@@ -44,6 +45,14 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
         "graph": _graph(program, partition, finding.blame.op),
         "difference": _difference(finding),
     }
+
+
+def third_opinion(entry: dict[str, Any]) -> str | None:
+    """Which side is wrong, for a finding that has two answers."""
+    wrong = {"target": f"{entry['target']} is wrong", "reference": "plain Paddle is wrong"}
+    if entry.get("side") in wrong:
+        return f"{wrong[entry['side']]}, by the NumPy definitions"
+    return "not known, as the NumPy definitions do not decide" if entry["kind"] == "value" else None
 
 
 def native_stack(log: str) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from autoscan.report import pictures
 from autoscan.report.conclusion import conclusion_of
-from autoscan.report.console import describe_environment, last_line, replay_command
+from autoscan.report.console import describe_environment, known_fault_lines, last_line, replay_command
+from autoscan.report.entry import third_opinion
 from autoscan.report.notes import gathered_notes
 from autoscan.report.rendering import render
 from autoscan.report.report import Report, Scan
@@ -23,6 +24,7 @@ def render_page(report: Report) -> str:
         report=report,
         environment=describe_environment(report.environment, report.seed),
         summary=last_line(report, Counter(conclusion.outcome for conclusion in conclusions.values())),
+        known_faults=list(known_fault_lines(report)),
         targets=targets,
         cells=cells,
         op_types={
@@ -31,6 +33,7 @@ def render_page(report: Report) -> str:
         conclusions=conclusions,
         notes=gathered_notes(report),
         pictures=pictures,
+        third_opinion=third_opinion,
         replay_command=replay_command,
     )
 

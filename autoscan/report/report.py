@@ -42,6 +42,8 @@ class Scan:
     undecided: int = 0
     not_applicable: int = 0
     set_aside: int = 0
+    #: Of those that are known, the ones that were not held against a stated failure.
+    on_trust: int = 0
     reached: int = 0
     values_compared: int = 0
     nodes_compared: int = 0
@@ -68,6 +70,7 @@ class Scan:
     def count_check(self, verdict: Verdict, op_types: list[str]) -> None:
         self.checks += 1
         setattr(self, verdict.status, getattr(self, verdict.status) + 1)
+        self.on_trust += verdict.status is Status.KNOWN and bool(verdict.excuse and verdict.excuse.on_trust)
         self.reached += verdict.reached
         self.values_compared += verdict.values_compared
         self.nodes_compared += verdict.nodes_compared
@@ -113,6 +116,7 @@ class Report:
         self.testers: dict[str, list[Scan]] = {}
         self.notices: list[str] = []
         self.findings: dict[str, dict[str, Any]] = {}
+        self.fixed: set[str] = set()
         self.not_repeated: list[dict[str, Any]] = []
         self.tester_errors: list[dict[str, Any]] = []
         self.excused: dict[str, str] = {}
@@ -147,6 +151,8 @@ class Report:
                 self._count(finding, finding.evidence.check)
             case events.FaultMetAgain(finding, check):
                 self._count(finding, check)
+            case events.FaultFixed(name):
+                self.fixed.add(name)
             case events.FailureNotRepeated(tester, target, failure, case, earlier):
                 entry = {
                     "kind": failure.kind,
@@ -179,6 +185,7 @@ class Report:
             "testers": list(self.testers),
             "scans": [scan.to_dict() for scan in self.scans],
             "findings": list(self.findings.values()),
+            "fixed": sorted(self.fixed),
             "not_repeated": self.not_repeated,
             "tester_errors": self.tester_errors,
             "excused": self.excused,
@@ -198,6 +205,7 @@ class Report:
         for finding in other["findings"]:
             entry = self.findings.setdefault(finding["id"], finding | {"count": 0})
             _add_meetings(entry, finding["count"], finding["variants"])
+        self.fixed.update(other.get("fixed", ()))
         self.not_repeated += other["not_repeated"]
         self.tester_errors += other["tester_errors"]
         self.excused |= other["excused"]

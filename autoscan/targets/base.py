@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,6 +36,15 @@ class Declined(Exception):
             raise ValueError(f"a target can decline as {', '.join(DECLINED)}, not as {status!r}")
         super().__init__(status, reason)
         self.status, self.reason = Status(status), reason
+
+
+class Reach(enum.Enum):
+    """Whether a back end that works takes a part in a program."""
+
+    NO = enum.auto()
+    #: It may leave this one to Paddle, but not its sample program too.
+    PERHAPS = enum.auto()
+    SURELY = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,8 @@ class Outcome:
     has_values: bool = True
     #: Whether the back end really took part: a kernel of its own ran, or an engine was made.
     reached: bool = False
+    #: Set by the engine, where it should have taken part and did not.
+    absence: Failure | None = None
     partition: Partition | None = None
     #: The op types after the passes, without feed and fetch.
     ops: list[str] | None = None
@@ -137,6 +149,10 @@ class Target(ABC):
             OpConfig("relu", {"X": ["product"]}, {"Out": ["out"]}),
         ]
         return ProgramConfig(ops, {"w": TensorConfig([4, 3])}, {"x": TensorConfig([2, 4])}, ["out"])
+
+    def reach(self, job: Job) -> Reach:
+        """Asked where `Outcome.reached` is false."""
+        return Reach.NO
 
     def expected_nodes(self, program: ProgramConfig) -> ExpectedNodes | None:
         """What `Outcome.partition` must count for any program, where the back end has such a rule."""

@@ -11,7 +11,7 @@ from typing import Any
 from autoscan.errors import UsageError
 from autoscan.paddle import wheel
 from autoscan.targets.tensorrt.native.driver import probe_gpus, probe_tensorrt
-from autoscan.versions import Versions
+from autoscan.versions import Versions, paddle_release
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Machine:
 
     @property
     def versions(self) -> Versions:
-        return Versions(self.paddle, self.trt_compiled, self.trt_loaded, installed_version("onnxruntime"))
+        return Versions(paddle_release(self.paddle, self.paddle3), self.trt_compiled, self.trt_loaded)
 
     @property
     def trt_mismatch(self) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
-from autoscan.faults.rule import KnownFault
+from autoscan.faults.rule import ExpectedFailure
 from autoscan.tester.tellers import Method, as_names, attaching
 from autoscan.versions import VersionRanges
 
@@ -30,6 +30,8 @@ def known_fault(
     def attach(method: Method) -> Method:
         path = Path(method.__code__.co_filename).absolute().parent / case
         versions = VersionRanges(paddle, trt, trt_loaded)
-        return attaching(KnownFault(method.__name__, note, as_names(targets), as_names(kind), versions, path))(method)
+        return attaching(ExpectedFailure(method.__name__, note, as_names(targets), as_names(kind), versions, path))(
+            method
+        )
 
     return attach

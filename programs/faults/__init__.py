@@ -1,21 +1,21 @@
-"""The faults of released wheels. Each names its targets, versions, kind and a narrow condition, and has a case."""
+"""The faults of released wheels, in a folder for each target. docs/catalogue.md says how to record one."""
 
 from __future__ import annotations
 
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-from autoscan.faults.rule import FailedCheck, KnownFault
-from autoscan.program.sites import Site, sites
+from autoscan.faults.rule import Condition as Condition
+from autoscan.faults.rule import FailedCheck, Rewriter, Rule
+from autoscan.program.sites import Site
 from autoscan.versions import VersionRanges
 
-Condition = Callable[[Site, FailedCheck], Any]
 PADDLE_2, PADDLE_3, BOTH = "==2.6.*", "==3.3.*", ">=2.6,<3.4"
-_FAULTS: dict[str, KnownFault] = {}
+
+_RULES: dict[str, Rule] = {}
 
 
 def fault(
@@ -27,17 +27,22 @@ def fault(
     trt: str | None = None,
     onnxruntime: str | None = None,
     side: str = "target",
+    says: str | None = None,
+    instead: Rewriter | Sequence[Rewriter] = (),
+    unpredictable: str | None = None,
+    avoided_by: Rewriter | None = None,
+    intermittent: bool = False,
 ) -> Callable[[Condition], Condition]:
     """Register a condition on one op of a failed program. Its docstring is the note, and its name the case's.
 
-    `ops`, `targets` and `kinds` are names separated by spaces.
+    `ops`, `targets` and `kinds` are names separated by spaces. `Rule` explains the rest.
     """
 
     def register(condition: Condition) -> Condition:
-        name, op_types = condition.__name__, tuple(ops.split())
-        if name in _FAULTS:
+        name = condition.__name__
+        if name in _RULES:
             raise ValueError(f"two known faults are named {name}")
-        _FAULTS[name] = KnownFault(
+        _RULES[name] = Rule(
             name,
             " ".join((inspect.getdoc(condition) or "").split()),
             tuple(targets.split()),
@@ -45,8 +50,13 @@ def fault(
             VersionRanges(paddle, trt, onnxruntime=onnxruntime),
             Path(inspect.getfile(condition)).with_name("cases") / f"{name}.json",
             side,
-            op_types,
-            lambda check: any(condition(op, check) for op in sites(check.program, *op_types, layouts=check.layouts)),
+            tuple(ops.split()),
+            condition,
+            says,
+            (instead,) if callable(instead) else tuple(instead),
+            unpredictable,
+            avoided_by,
+            intermittent,
         )
         return condition
 
@@ -54,11 +64,10 @@ def fault(
 
 
 def applies(condition: Condition, op: Site, check: FailedCheck) -> bool:
-    """Whether a registered fault is about this op, whatever kind of failure the check has."""
-    return op.type in _FAULTS[condition.__name__].op_types and bool(condition(op, check))
+    return op.type in _RULES[condition.__name__].op_types and bool(condition(op, check))
 
 
-def all_faults() -> list[KnownFault]:
+def all_faults() -> list[Rule]:
     for module in pkgutil.walk_packages(__path__, f"{__name__}."):
         import_module(module.name)
-    return list(_FAULTS.values())
+    return list(_RULES.values())

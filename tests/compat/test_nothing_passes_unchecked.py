@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from compat import faulty, testers
+from support import compat_targets as faulty
+from support import compat_testers as testers
 
 from autoscan.compat import IgnoreReasons, OpConfig
 

@@ -3,9 +3,10 @@ from pathlib import Path
 import hypothesis
 import numpy as np
 import pytest
-from compat import faulty, testers
 from hypothesis import given
 from hypothesis import strategies as st
+from support import compat_targets as faulty
+from support import compat_testers as testers
 
 from autoscan.compat import (
     BlockConfig,

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from compat import testers
+from support import compat_testers as testers
 
 from autoscan.compat.conversion import converted
 from autoscan.compat.paddle_patches import answer_runtime_version

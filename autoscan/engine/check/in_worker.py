@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import traceback
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from autoscan.errors import UsageError
-from autoscan.oracle.failure import Failure, error_signature
+from autoscan.oracle.failure import NOT_IN_USE, NOT_REACHED, Failure, error_signature
+from autoscan.paddle.builder import build_model
 from autoscan.paddle.reference import Reference, Request, run_reference, with_declared_dtypes
 from autoscan.paddle.wheel import error_summary
 from autoscan.program.config import ProgramConfig
-from autoscan.program.runs import OWN, Run
+from autoscan.program.runs import OWN, Run, feed_ranges
 from autoscan.program.variant import Options, Variant
-from autoscan.targets.base import Declined, Job, Outcome, Target
+from autoscan.targets.base import Declined, Job, Outcome, Reach, Target
 from autoscan.workers.inside import printed
 from autoscan.workers.worker import LOG_TAIL, WorkerLost
 
 #: The last program that the reference ran here. Its checks need not send it again, nor make its values again.
 _kept: list[tuple[ProgramConfig, Reference]] = []
+#: The targets that have taken their sample program here.
+_working: set[type] = set()
 
 
 class JobSpec(NamedTuple):
@@ -69,7 +73,34 @@ def run_job(target: Target, job: Job) -> Outcome | Failure | UsageError:
         return Failure("error", message, error_signature(message), log=log)
     if not isinstance(outcome, Outcome):
         return UsageError(f"target {target.name} gave {type(outcome).__name__}, but its run must give an Outcome")
+    if not outcome.reached and outcome.declined is None:
+        outcome.absence = _absence(target, job)
     return outcome
+
+
+def _absence(target: Target, job: Job) -> Failure | None:
+    """A back end can agree with Paddle by leaving everything to Paddle."""
+    if (reach := target.reach(job)) is Reach.NO:
+        return None
+    if not _takes_its_sample(target):
+        message = f"{target.name} took no part in this program, nor in the simplest one that it takes: it is not in use"
+        return Failure("nodes", message, NOT_IN_USE)
+    message = f"{target.name} left {', '.join(job.program.op_types)} to Paddle, although it has a kernel for it"
+    return Failure("nodes", message, NOT_REACHED) if reach is Reach.SURELY else None
+
+
+def _takes_its_sample(target: Target) -> bool:
+    if type(target) not in _working:
+        program = target.sample_program()
+        runs = [Run(OWN, program.inputs)]
+        job = Job(
+            program, build_model(program), Variant(dynamic_shape=True), Options(), runs, feed_ranges(program, runs)
+        )
+        with suppress(Exception):  # A sample that fails shows nothing either way, and leaves the check as it was.
+            if not target.run(job).reached:
+                return False
+        _working.add(type(target))
+    return True
 
 
 def warm_up(target: Target) -> list[str] | UsageError:

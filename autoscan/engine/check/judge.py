@@ -8,7 +8,7 @@ import numpy as np
 
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import compare_nodes, compare_ops
-from autoscan.oracle.values import EXACT, compare_outputs, default_tolerance, has_values
+from autoscan.oracle.values import EXACT, any_values, compare_outputs, default_tolerance, has_values
 from autoscan.program.check import Check, Tolerance
 from autoscan.program.runs import OWN, Arrays
 from autoscan.targets.base import Outcome
@@ -42,6 +42,9 @@ def judge(check: Check, reference: dict[str, Arrays], outcome: Outcome) -> Judge
     if check.expected_ops is not None and outcome.ops is not None:
         failures.append(compare_ops(check.expected_ops, outcome.ops))
     judgement.nodes_compared = bool(failures)
+    expects_engine = check.expected_nodes is None or check.expected_nodes[0] != 0
+    if expects_engine and not any(failures):
+        failures.append(outcome.absence)
     judgement.disagreements = [Disagreement(failure) for failure in failures if failure]
     _judge_answers(check, outcome.reference or reference, outcome, judgement)
     return judgement
@@ -62,21 +65,25 @@ def against_written(check: Check, outputs: Arrays) -> Disagreement | None:
 
 def _judge_answers(check: Check, reference: dict[str, Arrays], outcome: Outcome, judgement: Judgement) -> None:
     firsts: dict[str, Arrays] = {}
-    settled: set[str] = set()
+    #: The answers of each run that are wrong. Another like them says nothing new.
+    wrong: dict[str, list[Arrays]] = {}
     # The program's own shapes come first, so that a fault which needs no other run is shown without one.
     for label, actual, by in sorted(outcome.answers, key=lambda answer: (bool(answer.by), answer.run != OWN)):
         expected, first = reference.get(label), firsts.setdefault(label, actual)
-        if expected is None or label in settled:
+        if expected is None:
+            continue
+        comparator = None if outcome.has_values else any_values
+        if any(not compare_outputs(w, actual, tolerance_of(check, w), comparator) for w in wrong.get(label, ())):
             continue
         if not outcome.has_values:
-            failure = compare_outputs(expected, actual, EXACT, comparator=lambda *_: True)
-            found = failure and Disagreement(replace(failure, run=label), expected)
+            failure = compare_outputs(expected, actual, EXACT, comparator)
+            found = failure and Disagreement(replace(failure, run=label), expected, actual)
         else:
             judgement.values_compared |= has_values(expected)
             found = _repeat_differs(first, actual, label) if check.repeats > 1 and not by else None
             found = found or _answer_differs(check, expected, actual, label, by, is_again=first is not actual)
         if found:
-            settled.add(label)
+            wrong.setdefault(label, []).append(actual)
             judgement.disagreements.append(found)
 
 

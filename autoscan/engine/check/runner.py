@@ -62,7 +62,7 @@ class Runner:
             return Attempt(verdict, [(reference, Evidence(program, check))])
         if reference.refusal is not None:
             raise Invalid(reference.refusal)
-        spec = in_worker.JobSpec(check.variant, check.options, check.repeats, check.expected_ops is not None)
+        spec = _spec(check)
         evidence = Evidence(program, replace(check, runs=tuple(spec.runs(reference))))
         if OWN in reference.outputs and (wrong := against_written(check, reference.outputs[OWN])):
             failure = replace(wrong.failure, in_reference=True)
@@ -76,6 +76,23 @@ class Runner:
         if isinstance(outcome, Failure):
             return Attempt(verdict, [(outcome, evidence)])
         return self._judged(verdict, evidence, reference, outcome)
+
+    def of(self, program: ProgramConfig) -> Runner:
+        """A runner of another program, on the same workers."""
+        other = Runner(self.pair, self._timeouts, program)
+        other.notices = self.notices
+        return other
+
+    def runs_of(self, check: Check) -> list[Run]:
+        """The runs of a check that has been attempted."""
+        reference = self._reference(check)[1]
+        return [] if isinstance(reference, Failure) else _spec(check).runs(reference)
+
+    def run_plainly(self, programs: Sequence[ProgramConfig]) -> list[Arrays | None]:
+        try:
+            return self.call_cpu(run_plainly, programs)
+        except WorkerLost:
+            return []
 
     def call_cpu(self, function: Callable[..., T], *arguments: Any) -> T:
         return call_patiently(self.pair.cpu, function, *arguments, timeout=self._timeouts.check)
@@ -101,21 +118,23 @@ class Runner:
                 )
                 verdict.values_compared = False
             else:
-                shown = replace(evidence, expected=found.expected, actual=found.actual, files=outcome.files)
+                shown = replace(
+                    evidence,
+                    expected=found.expected,
+                    actual=found.actual,
+                    files=outcome.files,
+                    has_values=outcome.has_values,
+                )
                 failures.append((replace(found.failure, log=log), shown))
         return Attempt(verdict, failures)
 
     def _is_rounding(self, found: Disagreement, evidence: Evidence) -> bool:
-        def run(programs: Sequence[ProgramConfig]) -> list[Arrays | None]:
-            try:
-                return self.call_cpu(run_plainly, programs)
-            except WorkerLost:
-                return []
-
         assert found.expected is not None and found.actual is not None
         check, program = evidence.check, program_of_run(evidence, found.failure)
         tolerance = tolerance_of(check, found.expected)
-        return is_ill_conditioned(program, check.variant.precision, tolerance, found.expected, found.actual, run)
+        return is_ill_conditioned(
+            program, check.variant.precision, tolerance, found.expected, found.actual, self.run_plainly
+        )
 
     def _reference(self, check: Check) -> tuple[ProgramConfig, Reference | Failure]:
         if not check.variant.dynamic_shape:  # It needs only the program's own run, which every reference has.
@@ -198,6 +217,10 @@ class Runner:
         self.notices += said
         worker.warmed[target.name] = said
         return said
+
+
+def _spec(check: Check) -> in_worker.JobSpec:
+    return in_worker.JobSpec(check.variant, check.options, check.repeats, check.expected_ops is not None)
 
 
 def _is_rounded(check: Check) -> bool:

@@ -10,7 +10,7 @@ from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.selection import Selection
 from autoscan.engine.trial import Task, Trial
 from autoscan.errors import UsageError
-from autoscan.faults.rule import KnownFault
+from autoscan.faults.rule import ExpectedFailure
 from autoscan.program.case import Case
 from autoscan.program.check import Check
 from autoscan.program.variant import Variant
@@ -36,7 +36,7 @@ class CaseSource(Source):
             raise UsageError(f"Paddle refuses the program: {result.invalid}")
 
 
-def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[KnownFault, ...] = ()) -> Trial:
+def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[ExpectedFailure, ...] = ()) -> Trial:
     """A case with no variant runs under each FP32 one. Its expectations hold for the target that they were for."""
     saved = case.check or Check("", Variant())
     tasks = []

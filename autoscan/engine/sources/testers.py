@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from autoscan.engine.sources.cases import case_trial
 from autoscan.engine.sources.selection import Selection
 from autoscan.engine.trial import KnownCase, Task, Trial
 from autoscan.errors import UsageError, did_you_mean
-from autoscan.faults.rule import REFERENCE, FailedCheck, KnownFault
+from autoscan.faults.rule import REFERENCE, ExpectedFailure, KnownFault
 from autoscan.oracle.status import Status
 from autoscan.program.case_reader import load_case
 from autoscan.program.check import Check, ExpectedNodes, Tolerance
@@ -49,21 +49,28 @@ class TesterSource(Source):
         self._steering = tester if isinstance(tester, SteeredTester) else SteeredTester()
         self.weight = self._steering.weight
         self._faults = tuple(
-            replace(fault, condition=partial(_holds, getattr(tester, method)))
-            for fault, method in rules_of(tester, KnownFault)
+            replace(fault, condition=getattr(tester, method)) for fault, method in rules_of(tester, ExpectedFailure)
         )
 
     def known_cases(self) -> Iterator[KnownCase]:
         _require_known_targets(self._tester)
-        shipped = [fault for fault in catalogue.known_faults() if fault.op_types[:1] == (self.name,)]
-        for fault in (*self._faults, *shipped):
-            is_own = fault in self._faults
-            targets = [t for t in self._targets if t.name in fault.targets]
-            targets = self._targets[:1] if REFERENCE in fault.targets else targets
-            for target in targets if fault.case and fault.versions.hold_for(self._selection.machine.versions) else ():
-                # The project's own tests replay the catalogue's faults on a GPU, where each can cost a minute.
-                if fault.case and (is_own or not target.uses_gpu(self._selection.machine)):
-                    yield KnownCase(fault, case_trial(load_case(fault.case), [target], (fault,)), is_own)
+        machine = self._selection.machine
+        for fault in self._faults:
+            if fault.case and fault.versions.hold_for(machine.versions):
+                case = load_case(fault.case)
+                yield from (
+                    KnownCase(fault, case_trial(case, [target], (fault,))) for target in self._targets_of(fault)
+                )
+        for rule in catalogue.known_faults():
+            if rule.case and rule.op_types[:1] == (self.name,) and not rule.versions.are_newer_than(machine.versions):
+                # On a GPU a case can cost a minute, so there it waits until its rule is needed.
+                for target in (target for target in self._targets_of(rule) if not target.uses_gpu(machine)):
+                    yield KnownCase(rule, case_trial(load_case(rule.case), [target]))
+
+    def _targets_of(self, fault: KnownFault) -> list[Target]:
+        return (
+            self._targets[:1] if REFERENCE in fault.targets else [t for t in self._targets if t.name in fault.targets]
+        )
 
     def listed(self) -> Iterator[Trial]:
         if not self.draws and not overrides(type(self._tester), "examples"):
@@ -145,14 +152,10 @@ class TesterSource(Source):
         return Task(check, known_faults=self._faults)
 
 
-def _holds(method: Callable[[ProgramConfig, Variant], Any], check: FailedCheck) -> Any:
-    return method(check.program, check.variant)
-
-
 def _require_known_targets(tester: OpTester) -> None:
     """A rule for a misspelt target would silently never apply."""
     names = [*target_names(), REFERENCE]
-    for rule, method in (*rules_of(tester, SkipRule), *rules_of(tester, KnownFault)):
+    for rule, method in (*rules_of(tester, SkipRule), *rules_of(tester, ExpectedFailure)):
         for name in rule.targets or ():  # type: ignore[attr-defined]
             if name not in names:
                 raise UsageError(f"its rule {method} names the unknown target {name!r}.{did_you_mean(name, names)}")

@@ -5,35 +5,34 @@ from __future__ import annotations
 import copy
 import math
 import time
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from autoscan import catalogue
 from autoscan.engine.check.runner import Invalid, Runner, Timeouts
 from autoscan.engine.pool import WorkerPair, WorkerPool
 from autoscan.engine.results import Evidence, Result, Unconfirmed, Verdict, failed_parts
 from autoscan.engine.triage.identity import identity, symptom
+from autoscan.engine.triage.proof import Proof, Unexplained
+from autoscan.engine.triage.rule_cases import RuleCases
 from autoscan.engine.trial import KnownCase, Task, Trial
-from autoscan.faults.rule import FailedCheck, KnownFault
+from autoscan.faults.rule import Excuse, KnownFault, Rule
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import Status
-from autoscan.paddle.builder import Layouts, infer_layouts
-from autoscan.program.config import ProgramConfig
-from autoscan.program.sites import UnknownLayout
 from autoscan.targets.registry import load_target
-from autoscan.workers.worker import CallFailed, WorkerLost
 
 #: A fault that depends on stale memory or on timing gets this many fresh workers to show itself in.
 _CONFIRMATIONS = 2
 
 
 class Examiner:
-    def __init__(self, pool: WorkerPool, timeouts: Timeouts, shows_known: bool) -> None:
+    def __init__(self, pool: WorkerPool, timeouts: Timeouts, shows_known: bool, cases: RuleCases) -> None:
         self.pool, self.timeouts, self._shows_known = pool, timeouts, shows_known
+        self.cases = cases
         #: The identities of the failures that a fresh worker has repeated.
         self._confirmed: set[str] = set()
         #: (tester, known fault) for each that has cost a worker.
-        self._known_crashes: set[tuple[str, str]] = set()
+        self._known_crashes: set[tuple[str, KnownFault]] = set()
 
     def within(self, timeout: float) -> Examiner:
         """The same under another time-out, and with nothing confirmed yet."""
@@ -49,13 +48,21 @@ class Examiner:
             return self._examine(pair, tester, trial, confirms, deadline)
 
     def examine_known_case(self, tester: str, known: KnownCase, deadline: float = math.inf) -> Result:
-        """A fault counts as gone only if a fresh worker does not show it either: many depend on stale memory."""
+        """A tester's fault is gone only if a fresh worker does not show it either: many depend on stale memory."""
+        fault, trial = known
+        assert trial.program is not None
         with self.pool.pair() as pair:
-            result = self._examine(pair, tester, known.trial, False, deadline)
-            if not is_gone(known.fault, result):
+            target = trial.tasks[0].check.target
+            if isinstance(fault, Rule):
+                runner = Runner(pair, self.timeouts, trial.program)
+                if time.monotonic() < deadline:
+                    self.cases.holds(runner, target, fault)
+                return Result(trial, notices=runner.notices)
+            result = self._examine(pair, tester, trial, False, deadline)
+            if not is_gone(fault, result):
                 return result
-            pair.replace_workers(known.trial.tasks[0].check.target)
-            again = self._examine(pair, tester, known.trial, False, deadline)
+            pair.replace_workers(target)
+            again = self._examine(pair, tester, trial, False, deadline)
         return replace(again, notices=result.notices + again.notices)
 
     def _examine(self, pair: WorkerPair, tester: str, trial: Trial, confirms: bool, deadline: float) -> Result:
@@ -86,52 +93,63 @@ class Examiner:
             return Verdict(task.check, *withheld)
         verdict = self._classified(runner, task)
         if verdict.known and verdict.failure and verdict.failure.kind in ("crash", "timeout"):
-            self._known_crashes.add((tester, verdict.known.name))
+            self._known_crashes.add((tester, verdict.known))
         if confirms and verdict.status is Status.FAILED:
             return self._confirmed_verdict(runner.pair, tester, task, verdict)
         return verdict
 
     def _classified(self, runner: Runner, task: Task) -> Verdict:
-        """The first failure that no known fault explains decides; else the first that one does."""
         attempt = runner.attempt(task.check)
         verdict = attempt.verdict
-        for failure, evidence in attempt.failures:
-            known = self._known_fault(runner, task, failure, evidence)
-            if known is None or verdict.failure is None:
-                verdict.status = Status.FAILED if known is None or self._shows_known else Status.KNOWN
-                verdict.note = "" if known is None else f"{known.name}: {known.note}"
-                verdict.failure, verdict.evidence, verdict.known = failure, evidence, known
-            if known is None:
-                break
-        return verdict
+        if not attempt.failures:
+            return verdict
+        found = self._proof(runner, task).explain(attempt.failures)
+        if isinstance(found, Unexplained):
+            return replace(verdict, status=Status.FAILED, note="", failure=found.failure, evidence=found.evidence)
+        (failure, evidence), known = attempt.failures[0], found.faults[0]
+        is_finding = self._shows_known or self._blames_own_pass(runner, task, found)
+        status, note = Status.FAILED if is_finding else Status.KNOWN, f"{known.name}: {known.note}"
+        return replace(verdict, status=status, note=note, failure=failure, evidence=evidence, excuse=found)
 
-    def _known_fault(self, runner: Runner, task: Task, failure: Failure, evidence: Evidence) -> KnownFault | None:
-        present = set(runner.program.op_types)
-        candidates = [
-            fault
-            for fault in (*task.known_faults, *catalogue.known_faults())
-            if not (fault.op_types and present.isdisjoint(fault.op_types))
-            and fault.could_be(task.check.target, failure, self.pool.machine.versions)
-        ]
-        # An error or a crash does not say in which run it happened.
-        runs = [run for run in evidence.check.runs or () if failure.run in (None, run.label)]
-        for feeds in ([run.feeds for run in runs] or [{}]) if candidates else ():
-            program = evidence.program.with_inputs(feeds)
-            check = FailedCheck(program, task.check.variant, task.check.target, failure, _layouts(runner, program))
-            for fault in candidates:
-                with suppress(UnknownLayout):  # What cannot be recognised stays a finding.
-                    if fault.condition(check):
-                        return fault
-        return None
+    def _proof(self, runner: Runner, task: Task) -> Proof:
+        check = task.check
+
+        def expected(failure: Failure) -> KnownFault | None:
+            # An error or a crash does not say in which run it happened.
+            runs = runner.runs_of(check)
+            programs = [runner.program.with_inputs(run.feeds) for run in runs if failure.run in (None, run.label)]
+            for fault in task.known_faults:
+                is_in_force = fault.is_on(check.target, failure) and fault.versions.hold_for(self.pool.machine.versions)
+                holds = (fault.condition(program, check.variant) for program in programs or [runner.program])
+                if is_in_force and failure.kind in fault.kinds and any(holds):
+                    return fault
+            return None
+
+        return Proof(runner, catalogue.known_faults(), partial(self.cases.holds, runner, check.target), expected)
+
+    def _blames_own_pass(self, runner: Runner, task: Task, excuse: Excuse) -> bool:
+        """Whether one of the catalogue's faults goes away without the passes that the tester is about."""
+        check, rules = task.check, {fault for fault in excuse.faults if isinstance(fault, Rule)}
+        named = [name for name in check.options.passes or () if name not in load_target(check.target).handover_passes]
+        if not (named and rules):
+            return False
+        options = replace(check.options, deleted_passes=(*check.options.deleted_passes, *named), ops_after=None)
+        failures = runner.attempt(replace(check, options=options, expected_ops=None, expected_nodes=None)).failures
+        found = self._proof(runner, task).explain(failures)
+        return not (isinstance(found, Excuse) and rules <= set(found.faults))
 
     def _costly_known_crash(self, runner: Runner, tester: str, task: Task) -> tuple[Status, str] | None:
         """A GPU worker takes some 10 s to replace, so each tester shows a known crash there only once."""
-        seen = {name for owner, name in self._known_crashes.copy() if owner == tester}
-        if seen and runner.pair.worker_for(task.check.target) is not runner.pair.cpu:
-            fault = self._known_fault(runner, task, Failure("crash", ""), Evidence(runner.program, task.check))
-            if fault is not None and fault.name in seen:
-                return Status.SKIPPED, f"{fault.name} has already killed a GPU worker in this scan"
-        return None
+        seen = [fault for owner, fault in self._known_crashes.copy() if owner == tester]
+        if not seen or runner.pair.worker_for(task.check.target) is runner.pair.cpu:
+            return None
+        rules, evidence = [f for f in seen if isinstance(f, Rule) and f.op_types], Evidence(runner.program, task.check)
+        faults = [suspect.rule for suspect in Proof(runner, rules).suspects(Failure("crash", ""), evidence)] + [
+            fault
+            for fault in task.known_faults
+            if fault in seen and fault.condition(runner.program, task.check.variant)
+        ]
+        return (Status.SKIPPED, f"{faults[0].name} has already killed a GPU worker in this scan") if faults else None
 
     def _confirmed_verdict(self, pair: WorkerPair, tester: str, task: Task, first: Verdict) -> Verdict:
         """Run a failed check again in fresh workers, since an earlier program may have damaged these."""
@@ -153,19 +171,10 @@ class Examiner:
 
 def is_gone(fault: KnownFault, result: Result) -> bool:
     """Whether the fault's case was decided, and did not show it."""
-    if any(verdict.known and verdict.known.name == fault.name for verdict in result.verdicts):
+    if any(verdict.excuse and fault in verdict.excuse.faults for verdict in result.verdicts):
         return False
-    return result.invalid is not None or any(
-        v.status not in (Status.UNDECIDED, Status.SKIPPED) for v in result.verdicts
-    )
-
-
-def _layouts(runner: Runner, program: ProgramConfig) -> Layouts:
-    """Empty where it is building the program that fails. The failed check may have damaged the first worker."""
-    for _ in range(2):
-        with suppress(WorkerLost, CallFailed):
-            return runner.call_cpu(infer_layouts, program)
-    return {}
+    is_decided = (verdict.status not in (Status.UNDECIDED, Status.SKIPPED) for verdict in result.verdicts)
+    return result.invalid is not None or any(is_decided)
 
 
 def _add_remarks(verdicts: list[Verdict]) -> None:

@@ -10,8 +10,9 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from autoscan.engine import events
+from autoscan.engine.check.judge import tolerance_of
 from autoscan.engine.finding import Finding, Pattern, Trigger
-from autoscan.engine.results import Result, Verdict, failed_parts
+from autoscan.engine.results import Result, Verdict, failed_parts, program_of_run
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.failed_draws import FailedDraws
 from autoscan.engine.triage.blame import blame
@@ -22,6 +23,7 @@ from autoscan.engine.triage.recognise import recognised
 from autoscan.engine.triage.reduce import reduce_failure
 from autoscan.engine.triage.store import Store
 from autoscan.engine.trial import Trial
+from autoscan.oracle.sides import wrong_side
 from autoscan.oracle.status import Status
 
 #: The share of a finding's time that is kept for blame.
@@ -71,6 +73,7 @@ class Findings:
         twins = (other for other in self._alike(small) if is_same_fault(small, other))
         finding = self._found.get(small.identity) or next(twins, small)
         if finding is small:
+            small.side = self._side(small)
             self._found[small.identity] = small
             self._store.save(small)
         else:
@@ -84,6 +87,17 @@ class Findings:
         wanted = symptom(finding.target, finding.failure, finding.known)
         own = (other for other in self._found.values() if other.tester == finding.tester)
         return [other for other in own if symptom(other.target, other.failure, other.known) == wanted]
+
+    def _side(self, finding: Finding) -> str | None:
+        failure, evidence = finding.failure, finding.evidence
+        # Against written-down outputs or an earlier run, `expected` is not the reference's.
+        is_of_reference = failure.signature != "written" and not failure.unstable
+        if not (is_of_reference and evidence.expected and evidence.actual and evidence.has_values):
+            return None
+        program, line = program_of_run(evidence, failure), 3 if self._examiner.pool.machine.paddle3 else 2
+        return wrong_side(
+            program, line, evidence.expected, evidence.actual, tolerance_of(evidence.check, evidence.expected)
+        )
 
     def _probe(self, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Probe:
         # The time counts from when a worker is free, and not from behind the programs that are already queued.

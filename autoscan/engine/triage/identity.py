@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from autoscan.engine.finding import Finding, Pattern, Trigger
 from autoscan.faults.rule import REFERENCE, KnownFault
-from autoscan.oracle.failure import Failure
+from autoscan.oracle.failure import NOT_IN_USE, Failure
 from autoscan.program.config import ProgramConfig
 
 
@@ -31,7 +31,8 @@ def identity(
 
 def names_its_fault(failure: Failure, known: KnownFault | None) -> bool:
     """A known fault has a name, and most errors say where they were raised. The rest is told apart by its ops."""
-    return known is not None or (failure.kind == "error" and failure.signature.rpartition(":")[2].isdigit())
+    has_place = failure.kind == "error" and failure.signature.rpartition(":")[2].isdigit()
+    return known is not None or has_place or failure.signature == NOT_IN_USE
 
 
 def places_matching(pattern: Pattern, program: ProgramConfig) -> list[int]:

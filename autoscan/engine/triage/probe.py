@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from autoscan.engine.results import Evidence, Verdict, failed_parts
+from autoscan.engine.results import Verdict, failed_parts
 from autoscan.engine.sources.base import Source
 from autoscan.engine.triage.examiner import Examiner
 from autoscan.engine.triage.identity import symptom
 from autoscan.engine.trial import Task, Trial
-from autoscan.faults.rule import FailedCheck, KnownFault
+from autoscan.faults.rule import ExpectedFailure
 from autoscan.oracle.status import Status
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
-from autoscan.program.runs import OWN, Run
+from autoscan.program.variant import Variant
 from autoscan.targets.registry import load_target
 from autoscan.workers.worker import CallFailed, WorkerLost
 
@@ -34,14 +34,6 @@ class OutOfTime(Exception):
 
 def known_name(verdict: Verdict) -> str | None:
     return verdict.known.name if verdict.known else None
-
-
-def other_runs(evidence: Evidence, program: ProgramConfig) -> list[Run] | None:
-    """The feeds of the runs beside the own, for a program changed from the evidence's. None if they no longer fit."""
-    runs, before = [run for run in evidence.check.runs or () if run.label != OWN], evidence.program.tensors
-    if runs and any((t.shape, t.dtype) != (before[n].shape, before[n].dtype) for n, t in program.tensors.items()):
-        return None
-    return [Run(run.label, {name: run.feeds[name] for name in program.inputs}) for run in runs]
 
 
 class Probe:
@@ -90,23 +82,6 @@ class Probe:
         finally:
             self.deadline = max(end, time.monotonic() + spared) if spared else end
 
-    def check_for(self, like: Check, program: ProgramConfig, runs: Sequence[Run] | None) -> Check:
-        """A check of another program, with none of the expectations that were about the first.
-
-        `runs` are those beside the program's own. With None, the reference finds some.
-        """
-        own = (Run(OWN, program.inputs),)
-        ranges = {name: shapes for name, shapes in (like.ranges or {}).items() if runs and name in program.inputs}
-        return replace(
-            like,
-            expected_nodes=self.target.expected_nodes(program) or (None if like.expected_nodes is None else "any"),
-            expected_ops=None,
-            expected_outputs=None,
-            comparator=None,
-            ranges=ranges or None,
-            runs=None if runs is None else (*own, *runs),
-        )
-
     def run(self, program: ProgramConfig, check: Check) -> Verdict | None:
         """The check's verdict, or None where Paddle refuses the program."""
         started = time.monotonic()
@@ -153,8 +128,8 @@ class Probe:
         return next(iter(self._examiner.within(timeout).examine(self.source.name, trial, confirms).verdicts), None)
 
 
-def _holds_if_it_can(fault: KnownFault, check: FailedCheck) -> Any:
+def _holds_if_it_can(fault: ExpectedFailure, program: ProgramConfig, variant: Variant) -> Any:
     try:
-        return fault.condition(check)
+        return fault.condition(program, variant)
     except Exception:  # A tester's condition is written for its own programs, and not for parts of them.
         return False

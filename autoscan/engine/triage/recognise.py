@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from autoscan.engine.finding import Finding, Pattern
 from autoscan.engine.results import Verdict, failed_parts
+from autoscan.engine.triage.cutter import check_for, other_runs
 from autoscan.engine.triage.identity import names_its_fault, places_matching
-from autoscan.engine.triage.probe import OutOfTime, Probe, other_runs
+from autoscan.engine.triage.probe import OutOfTime, Probe
 from autoscan.engine.triage.subprograms import Subprograms
 from autoscan.program import simpler
 
@@ -55,5 +56,5 @@ def _fails_without(probe: Probe, verdict: Verdict, patterns: Sequence[Pattern]) 
                 program = simpler.without_input(program, place, trigger.name)
     if program.ops == evidence.program.ops:
         return False
-    check = probe.check_for(evidence.check, program, other_runs(evidence, program))
+    check = check_for(evidence.check, program, other_runs(evidence, program))
     return probe.failing(program, check) is not None

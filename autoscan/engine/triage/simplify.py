@@ -10,8 +10,9 @@ import numpy as np
 
 from autoscan.engine.finding import Trigger
 from autoscan.engine.results import Evidence, Verdict, failed_parts, program_of_run
-from autoscan.engine.triage.probe import Probe, known_name, other_runs
-from autoscan.engine.triage.subprograms import Places, Subprograms
+from autoscan.engine.triage.cutter import Places, check_for, other_runs
+from autoscan.engine.triage.probe import Probe, known_name
+from autoscan.engine.triage.subprograms import Subprograms
 from autoscan.oracle.status import Status
 from autoscan.paddle.definitions import Definition, definitions
 from autoscan.paddle.domain import is_in_domain
@@ -58,7 +59,7 @@ class Simplifier:
         failure, evidence = failed_parts(self.steps[-1])
         if len(evidence.check.runs or ()) > 1:
             program = program_of_run(evidence, failure)
-            if verdict := self._probe.failing(program, self._probe.check_for(evidence.check, program, [])):
+            if verdict := self._probe.failing(program, check_for(evidence.check, program, [])):
                 self.steps.append(verdict)
 
     def cut_ops(self) -> None:
@@ -127,7 +128,7 @@ class Simplifier:
     def _verdict_on(self, program: ProgramConfig) -> Verdict | None:
         key = program.fingerprint()
         if key not in self._tried and program.outputs:
-            check = self._probe.check_for(self._evidence.check, program, other_runs(self._evidence, program))
+            check = check_for(self._evidence.check, program, other_runs(self._evidence, program))
             admits = self._probe.source.admits
             # Once ops are cut, the tester may not know the program for one of its own at all.
             is_allowed = admits(program, check) or not admits(self._program, self._evidence.check)

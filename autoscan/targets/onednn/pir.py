@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from autoscan.oracle.failure import Failure
-from autoscan.targets.base import Job, Outcome, Repro
+from autoscan.targets.base import Job, Outcome, Reach, Repro
 from autoscan.targets.machine import Machine
+from autoscan.targets.onednn.reach import PLACEMENT_PASSES, ran_onednn, reach_of
 from autoscan.targets.onednn.repro import list_new_ir_ops, run_new_ir_onednn
-from autoscan.targets.onednn.target import PLACEMENT_PASSES, ran_onednn
 from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
 from autoscan.targets.pir.target import Pir
 
@@ -15,6 +15,9 @@ class PirOneDNN(Pir):
     name = "pir-onednn"
     summary = "oneDNN's kernels and fusions under the new IR: values and the op list"
     handover_passes = PLACEMENT_PASSES
+
+    def reach(self, job: Job) -> Reach:
+        return reach_of(job)
 
     def pass_names(self, job: Job) -> list[str]:
         return pir_pass_names(job.options, onednn=True)

@@ -7,19 +7,11 @@ from pathlib import Path
 
 from autoscan.oracle.failure import Failure
 from autoscan.paddle.predictor import passes_left
-from autoscan.targets.base import Job, Outcome, Repro, Target
+from autoscan.targets.base import Job, Outcome, Reach, Repro, Target
 from autoscan.targets.machine import Machine
+from autoscan.targets.onednn.reach import PLACEMENT_PASSES, ran_onednn, reach_of
 from autoscan.targets.onednn.repro import list_ops, run_onednn
 from autoscan.targets.passes.pipeline import default_passes, run_with_passes
-from autoscan.workers.inside import printed
-
-PLACEMENT_PASSES = ("mkldnn_placement_pass", "onednn_placement_pass")
-
-
-def ran_onednn() -> bool:
-    """Whether a primitive was executed. An op can be marked for oneDNN and still get a plain kernel."""
-    # Such a line starts with "onednn_verbose,v1,primitive,exec". Older versions leave out the middle fields.
-    return any("exec" in line.split(",", 3)[:3] for line in printed().split("_verbose,")[1:])
 
 
 class OneDNN(Target):
@@ -33,6 +25,9 @@ class OneDNN(Target):
 
     def editable_passes(self) -> Sequence[str]:
         return default_passes(onednn=True)
+
+    def reach(self, job: Job) -> Reach:
+        return reach_of(job)
 
     def pass_names(self, job: Job) -> list[str]:
         return passes_left(job.options, default_passes(onednn=True))

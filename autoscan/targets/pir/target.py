@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from autoscan.oracle.failure import Failure
-from autoscan.targets.base import Job, Missing, Outcome, Repro, Target
+from autoscan.targets.base import Job, Missing, Outcome, Reach, Repro, Target
 from autoscan.targets.machine import Machine
 from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
 from autoscan.targets.pir.repro import list_ops, run_new_ir
@@ -17,6 +17,9 @@ class Pir(Target):
 
     def missing(self, machine: Machine) -> Missing | None:
         return None if machine.paddle3 else Missing(f"Paddle {machine.paddle} has no new-IR predictor", NEEDS_CPU_WHEEL)
+
+    def reach(self, job: Job) -> Reach:
+        return Reach.PERHAPS
 
     def pass_names(self, job: Job) -> list[str]:
         return pir_pass_names(job.options, onednn=False)

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 from autoscan.paddle import wheel
 from autoscan.paddle.predictor import Setup, pass_list
-from autoscan.targets.base import Job, Missing, Target
+from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.tensor import TensorConfig
+from autoscan.targets.base import Job, Missing, Reach, Target
 from autoscan.targets.machine import Machine
 from autoscan.targets.tensorrt import planner, trt_setup
 
@@ -23,6 +25,15 @@ class PaddleTensorRT(Target):
         if machine.trt_compiled is None:
             return Missing(f"Paddle {machine.paddle} was built without TensorRT", NEEDS_GPU_WHEEL)
         return None
+
+    def sample_program(self) -> ProgramConfig:
+        """A shuffle, which builds faster than any other layer."""
+        op = OpConfig("transpose2", {"X": ["x"]}, {"Out": ["out"]}, {"axis": [0, 2, 1]})
+        return ProgramConfig([op], {}, {"x": TensorConfig([1, 2, 3])}, ["out"])
+
+    def reach(self, job: Job) -> Reach:
+        """Which ops it takes is for the tester's node counts to say."""
+        return Reach.PERHAPS
 
     def editable_passes(self) -> Sequence[str]:
         return pass_list(Setup([("enable_use_gpu", 1), ("enable_tensorrt_engine",)])) if wheel.trt_compiled() else ()

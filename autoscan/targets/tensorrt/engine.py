@@ -14,9 +14,8 @@ from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
 from autoscan.paddle.builder import build_model, infer_layouts
 from autoscan.paddle.predictor import Predictor, Setup, block_ops, computing_ops, make_config, pass_list, require_passes
-from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run
-from autoscan.program.tensor import DTYPE_NAMES, TensorConfig
+from autoscan.program.tensor import DTYPE_NAMES
 from autoscan.program.variant import Options, Variant
 from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Repro
 from autoscan.targets.machine import Machine
@@ -89,8 +88,7 @@ class TensorRT(PaddleTensorRT):
 
     def warm_up(self) -> list[str]:
         """A process's first engine takes many times as long as the later ones."""
-        op = OpConfig("transpose2", {"X": ["x"]}, {"Out": ["out"]}, {"axis": [0, 2, 1]})
-        program = ProgramConfig([op], {}, {"x": TensorConfig([1, 2, 3])}, ["out"])
+        program = self.sample_program()
         self.run(Job(program, build_model(program), Variant(wheel.is_paddle3()), Options(), [Run(OWN, program.inputs)]))
         return [] if gpu.has_kernels() else [NO_KERNELS]
 

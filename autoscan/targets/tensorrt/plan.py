@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
-
 from autoscan.errors import UsageError
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import Status
@@ -29,10 +27,7 @@ class TensorRTPlan(PaddleTensorRT):
     def missing(self, machine: Machine) -> Missing | None:
         if missing := super().missing(machine):
             return missing
-        # A build from source calls itself 0.0.0; its symbols are checked when a worker warms up.
-        if machine.paddle3 or (
-            machine.paddle not in SpecifierSet("==2.6.*", prereleases=True) and machine.paddle != "0.0.0"
-        ):
+        if machine.paddle3:  # Any other build has its symbols checked when a worker warms up.
             return Missing(f"it knows the passes of Paddle 2.6, and this is {machine.paddle}", NEEDS_GPU_WHEEL)
         return None
 

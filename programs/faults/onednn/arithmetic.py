@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from autoscan.faults.rewrites import changed, computing
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 from autoscan.program.tensor import DTYPE_CODES
@@ -18,7 +19,7 @@ from .spatial import onednn_refused
 _SOFTPLUS_IS_LINEAR = 12
 
 
-@fault("softplus", ONEDNN, "value", paddle=BOTH)
+@fault("softplus", ONEDNN, "value", paddle=BOTH, instead=lambda op, check: changed(op, threshold=80.0))
 def onednn_softplus_ignores_threshold(op: Site, check: FailedCheck) -> bool:
     """oneDNN's softplus has no threshold. Where beta * x is above it, the result should be x itself."""
     threshold = op.attr("threshold", 20)
@@ -32,7 +33,14 @@ def onednn_mish_ignores_threshold(op: Site, check: FailedCheck) -> bool:
     return threshold < _SOFTPLUS_IS_LINEAR and may_hold(op, lambda x: x > threshold)
 
 
-@fault("round", "onednn", "value", paddle=PADDLE_2, side="convention")
+@fault(
+    "round",
+    "onednn",
+    "value",
+    paddle=PADDLE_2,
+    side="convention",
+    instead=lambda op, check: computing(op, lambda op: np.rint(op.array())),
+)
 def onednn_rounds_half_to_even(op: Site, check: FailedCheck) -> bool:
     """Paddle 2.6 rounds a half away from zero, and oneDNN to the even neighbour."""
     return may_hold(op, lambda x: np.abs(x) % 2 == 0.5)
@@ -64,10 +72,10 @@ def pir_onednn_prelu_misreads_nhwc(op: Site, check: FailedCheck) -> bool:
     return op.attr("data_format") == "NHWC" and op.rank() > 2
 
 
-@fault("sum", ONEDNN, "error", paddle=BOTH)
+@fault("sum", ONEDNN, "error", paddle=BOTH, says="could not create a|std::exception")
 def onednn_sum_refuses_scalars(op: Site, check: FailedCheck) -> bool:
     """oneDNN's kernel raises on tensors of rank 0, which Paddle's own adds."""
-    return op.rank() == 0 and onednn_refused(check)
+    return op.rank() == 0
 
 
 @fault("reduce_sum", ONEDNN, "dtype", paddle=BOTH)

@@ -1,0 +1,280 @@
+"""Whether known faults explain a failure. docs/known-faults.md says what counts as a proof."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, combinations, islice, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autoscan.engine.check.agreement import agrees, differing_outputs
+from autoscan.engine.check.runner import Invalid, Runner
+from autoscan.engine.results import Evidence, program_of_run
+from autoscan.engine.triage.cutter import Cutter, check_for, other_runs
+from autoscan.faults.prediction import Prediction, Suspect, Unpredicted, rewritten, suspects_of
+from autoscan.faults.rewrites import NotFetched
+from autoscan.faults.rule import Excuse, FailedCheck, KnownFault, Rewriter, Rule
+from autoscan.oracle.failure import WRONG_OUTPUTS, Failure
+from autoscan.oracle.status import DECLINED
+from autoscan.oracle.values import any_values
+from autoscan.paddle.builder import Layouts, infer_layouts
+from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
+from autoscan.program.cutting import constant_names, downstream, fetching, with_ops_between, without_unread
+from autoscan.program.runs import Arrays
+from autoscan.workers.worker import CallFailed, WorkerLost
+
+#: Limits on the work for one check. Past them its failure stays a finding.
+_MOST_CHECKS, _MOST_PREDICTIONS = 64, 32
+#: With more ops that one rule suspects, all are cut out without asking which of them matter.
+_MOST_SORTED_OUT = 12
+
+Failures = list[tuple[Failure, Evidence]]
+
+
+class Unexplained(NamedTuple):
+    """A failure of the check, or of what is left of its program without the known faults."""
+
+    failure: Failure
+    evidence: Evidence
+
+
+class Proof:
+    """For the failures of one check."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        rules: Sequence[Rule],
+        holds: Callable[[Rule], bool] = lambda rule: True,
+        expected: Callable[[Failure], KnownFault | None] = lambda failure: None,
+    ) -> None:
+        """`holds` says whether this build has a rule's fault. `expected` gives the tester's own for a failure."""
+        self.runner, self.holds, self._rules, self._expected = runner, holds, rules, expected
+        self._attempts: dict[str, Failures | None] = {}
+        self._budget = _MOST_CHECKS
+
+    def explain(self, failures: Failures) -> Excuse | Unexplained:
+        excuse = Excuse()
+        for failure, evidence in failures:
+            if own := self._expected(failure):
+                found: Excuse | Unexplained = Excuse((own,), on_trust=True)
+            else:
+                found = _Inquiry(self, failure, evidence).explain()
+            if isinstance(found, Unexplained):
+                return found
+            excuse = excuse.and_also(found)
+        return excuse
+
+    def suspects(self, failure: Failure, evidence: Evidence) -> list[Suspect]:
+        check, present = evidence.check, set(evidence.program.op_types)
+        rules = [
+            rule
+            for rule in self._rules
+            if rule.is_on(check.target, failure) and (not rule.op_types or present.intersection(rule.op_types))
+        ]
+        found: dict[tuple[Rule, int], Suspect] = {}
+        # An error or a crash does not say in which run it happened.
+        runs = [run for run in check.runs or () if failure.run in (None, run.label)]
+        for feeds in ([run.feeds for run in runs] or [{}]) if rules else ():
+            program = evidence.program.with_inputs(feeds)
+            layouts = _Layouts(self.runner, program)
+            failed = FailedCheck(program, check.variant, check.target, failure, layouts, check.runs or ())
+            for suspect in (suspect for rule in rules for suspect in suspects_of(rule, failed)):
+                found.setdefault((suspect.rule, suspect.place), suspect)
+        return list(found.values())
+
+    def attempt(self, program: ProgramConfig, check: Check) -> Failures | None:
+        """The failures of another check. None where it decides nothing."""
+        if (key := program.fingerprint()) not in self._attempts:
+            self._attempts[key] = None
+            with suppress(Invalid):
+                attempt = self.runner.of(program).attempt(check)
+                if attempt.failures or attempt.verdict.status not in DECLINED:
+                    self._attempts[key] = attempt.failures
+        return self._attempts[key]
+
+    def may_go_on(self) -> bool:
+        self._budget -= 1
+        return self._budget >= 0
+
+
+class _Inquiry:
+    """Into one failure."""
+
+    def __init__(self, proof: Proof, failure: Failure, evidence: Evidence) -> None:
+        self._proof, self._failure, self._evidence = proof, failure, evidence
+        self._program, self._has_outputs = evidence.program, failure.kind in WRONG_OUTPUTS
+        self._suspects = proof.suspects(failure, evidence)
+        self._cutter = Cutter(evidence, proof.runner.run_plainly)
+
+    def explain(self) -> Excuse | Unexplained:
+        """A fault that hid behind a known one is a better finding than the two together."""
+        hidden = None
+        for found in chain(self._predicted(), self._recognised(), self._shown_alone()):
+            if isinstance(found, Excuse):
+                return found
+            hidden = hidden or found
+        return hidden or Unexplained(self._failure, self._evidence)
+
+    def _predicted(self) -> Iterator[Excuse]:
+        """With the suspects rewritten, plain Paddle gives every output as the target did."""
+        evidence = self._evidence
+        if not self._has_outputs or self._failure.unstable or evidence.actual is None or evidence.expected is None:
+            return
+        program, actual = program_of_run(evidence, self._failure), evidence.actual
+        suspects = [suspect for suspect in self._suspects if suspect.rule.instead and self._proof.holds(suspect.rule)]
+        renaming = [s.rule for s in self._suspects if self._is_renamed_by(s.rule) and self._proof.holds(s.rule)]
+        for steps in islice(_combinations(suspects, bool(renaming)), _MOST_PREDICTIONS):
+            with suppress(Unpredicted, NotFetched):
+                prediction = Prediction(program, steps, actual, self._proof.runner.run_plainly)
+                given = _under_old_names(prediction.outputs, actual) if renaming else actual
+                if agrees(evidence, prediction.program, prediction.outputs, given, prediction.run_alike):
+                    rules = dict.fromkeys([*(suspect.rule for suspect, _ in steps), *renaming[:1]])
+                    yield Excuse(tuple(rules), prediction.is_on_trust)
+
+    def _is_renamed_by(self, rule: Rule) -> bool:
+        return self._failure.signature.startswith("outputs") and rule.is_said_by(self._failure)
+
+    def _recognised(self) -> Iterator[Excuse | Unexplained]:
+        """The failure is in a rule's words, or the rule calls it unpredictable; and the rest of the program passes."""
+        for rule in dict.fromkeys(suspect.rule for suspect in self._suspects):
+            is_stated = not self._has_outputs and rule.says is not None
+            if (
+                (is_stated or rule.unpredictable or self._failure.kind in rule.unstated_kinds)
+                and rule.admits(self._failure)
+                and self._proof.holds(rule)
+            ):
+                suspects = [suspect for suspect in self._suspects if suspect.rule is rule]
+                yield from self._if_rest_passes(suspects, Excuse((rule,), on_trust=not is_stated))
+
+    def _shown_alone(self) -> Iterator[Excuse | Unexplained]:
+        """A suspect alone goes wrong as its rule states, in a way that its readers cannot be predicted on."""
+        for suspect in self._suspects:
+            rule, places = suspect.rule, with_ops_between(self._program, suspect.group)
+            can_show = rule.instead or (rule.unpredictable and set(rule.kinds) & set(WRONG_OUTPUTS))
+            if not (can_show and len(places) < len(self._program.ops) and self._proof.holds(rule)):
+                continue
+            part = self._cutter.part(places)
+            if part is None or not part.outputs or not self._proof.may_go_on():
+                continue
+            failures = self._proof.attempt(part, self._cutter.check_of(part)) or []
+            excuse = self._proof.explain(failures)
+            if isinstance(excuse, Excuse) and rule in excuse.faults and self._can_follow_from(failures, excuse):
+                yield from self._if_rest_passes([suspect], excuse)
+
+    def _can_follow_from(self, failures: Failures, excuse: Excuse) -> bool:
+        """Readers can do anything with a wrong shape or dtype, or a wrong index. Wrong floats only flow on."""
+        for failure, evidence in failures:
+            if failure.kind in ("shape", "dtype"):
+                return True
+            if failure.kind == "value" and self._has_outputs and excuse.on_trust:
+                return True
+            if failure.kind == "value" and not self._has_outputs and evidence.actual and failure.output:
+                return evidence.actual[failure.output].dtype.kind != "f"
+        return False
+
+    def _if_rest_passes(self, suspects: list[Suspect], excuse: Excuse) -> Iterator[Excuse | Unexplained]:
+        if not self._proof.may_go_on():
+            return
+        suspects = self._without_bystanders(suspects)
+        failures = self._rest(suspects)
+        found = self._proof.explain(failures or [])
+        if isinstance(found, Unexplained):
+            yield found
+        elif self._others_agree(suspects, failures or []):
+            is_unchecked = failures is None or (len(self._program.ops) > 1 and bool(self._evidence.check.comparator))
+            yield excuse.and_also(found).and_also(Excuse(on_trust=is_unchecked))
+
+    def _without_bystanders(self, suspects: list[Suspect]) -> list[Suspect]:
+        """An op that is cut out goes unchecked, so one stays in unless it brings the failure back."""
+        rule = suspects[0].rule
+        for suspect in list(suspects) if len(suspects) <= _MOST_SORTED_OUT and not rule.avoided_by else ():
+            if fewer := [other for other in suspects if other is not suspect]:
+                failures = self._rest(fewer)
+                if failures is not None and not any(rule.admits(failure) for failure, _ in failures):
+                    suspects = fewer
+        return suspects
+
+    def _rest(self, suspects: Sequence[Suspect]) -> Failures | None:
+        """The failures of the program without the fault. None where that cannot be checked."""
+        program, like, places = self._program, self._evidence.check, {suspect.place for suspect in suspects}
+        if avoid := suspects[0].rule.avoided_by:
+            with suppress(Unpredicted):
+                rest = without_unread(rewritten(program, [(suspect, avoid) for suspect in suspects])[0])
+                check = check_for(like, rest, other_runs(self._evidence, rest))
+                if (failures := self._proof.attempt(rest, _unless_compared(check, like))) is not None:
+                    return failures
+        for removed in (places, downstream(program, places)):  # Plain Paddle may be what cannot run the op.
+            if (part := self._cutter.part([p for p in range(len(program.ops)) if p not in removed])) is not None:
+                constant = constant_names(part).difference(program.outputs)
+                part = fetching(part, [name for name in part.outputs if name not in constant])
+                return (
+                    self._proof.attempt(part, _unless_compared(self._cutter.check_of(part), like)) if part.ops else []
+                )
+        return None
+
+    def _others_agree(self, suspects: Sequence[Suspect], rest: Failures) -> bool:
+        """The outputs that do not depend on the suspects are right, unless they are wrong without them too."""
+        evidence, program = self._evidence, program_of_run(self._evidence, self._failure)
+        if evidence.expected is None or evidence.actual is None:
+            return True
+        affected = downstream(program, {place for suspect in suspects for place in suspect.group})
+        exempt = {name for place in affected for name in program.ops[place].output_names}
+        exempt.update(name for _, other in rest for name in differing_outputs(other))
+        expected = {name: array for name, array in evidence.expected.items() if name not in exempt}
+        actual = {name: array for name, array in evidence.actual.items() if name in expected}
+        plain = replace(evidence, check=_unless_compared(evidence.check, evidence.check))
+        return agrees(plain, fetching(program, expected), expected, actual, self._proof.runner.run_plainly)
+
+
+class _Layouts(Mapping[str, Any]):
+    """Asked of a worker when a condition first needs one. Empty where it is building the program that fails."""
+
+    def __init__(self, runner: Runner, program: ProgramConfig) -> None:
+        self._runner, self._program = runner, program
+
+    @cached_property
+    def _layouts(self) -> Layouts:
+        for _ in range(2):  # The failed check may have damaged the first worker.
+            with suppress(WorkerLost, CallFailed):
+                return self._runner.call_cpu(infer_layouts, self._program)
+        return {}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._layouts[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._layouts)
+
+    def __len__(self) -> int:
+        return len(self._layouts)
+
+
+def _combinations(suspects: Sequence[Suspect], may_be_empty: bool) -> Iterator[list[tuple[Suspect, Rewriter]]]:
+    """A condition says only where a fault can be. So: each suspect alone, all together, then those between."""
+    count = len(suspects)
+    sizes = [*[0] * may_be_empty, *([1] if count <= 4 else []), *range(count, 0, -1)]
+    for size in dict.fromkeys(sizes):
+        for chosen in combinations(suspects, size):
+            for rewriters in product(*(suspect.rule.instead for suspect in chosen)):
+                yield list(zip(chosen, rewriters))
+
+
+def _under_old_names(expected: Arrays, actual: Arrays) -> Arrays:
+    """Each missing output is taken for the likest of those that came."""
+
+    def likest(want: np.ndarray) -> np.ndarray:
+        alike = [got for got in actual.values() if got.shape == want.shape] or list(actual.values())[:1]
+        return min(alike, key=lambda got: got.shape == want.shape and int((~np.isclose(got, want)).sum()))
+
+    return {name: actual[name] if name in actual else likest(want) for name, want in expected.items() if actual}
+
+
+def _unless_compared(check: Check, like: Check) -> Check:
+    """A tester's comparator knows only its own outputs, and the tolerance was not meant for them."""
+    return check if like.comparator is None else replace(check, comparator=any_values)

@@ -1,0 +1,97 @@
+"""Which rules hold on this build: those whose case fails here as they state."""
+
+from __future__ import annotations
+
+import enum
+import threading
+from collections import defaultdict
+from functools import cached_property
+from itertools import product
+
+from autoscan import catalogue
+from autoscan.engine.check.runner import Invalid, Runner
+from autoscan.engine.pool import WorkerPool
+from autoscan.engine.sources.cases import case_trial
+from autoscan.engine.triage.proof import Proof
+from autoscan.engine.trial import Trial
+from autoscan.faults.memory import Memory
+from autoscan.faults.rule import REFERENCE, Excuse, Rule
+from autoscan.oracle.status import Status
+from autoscan.program.case_reader import load_case
+from autoscan.targets.registry import load_target
+
+_TRIES_IF_INTERMITTENT, _TRIES_IF_UNPREDICTABLE = 8, 3
+
+
+class CaseEnd(str, enum.Enum):
+    FAILS = "fails"
+    PASSES = "passes"
+    #: It fails in another way, or this machine cannot tell.
+    UNCLEAR = "unclear"
+
+
+class RuleCases:
+    def __init__(self, pool: WorkerPool) -> None:
+        self._pool = pool
+        self._ends: dict[tuple[Rule, str], CaseEnd] = {}
+        self._locks: defaultdict[tuple[Rule, str], threading.Lock] = defaultdict(threading.Lock)
+
+    @property
+    def fixed(self) -> list[str]:
+        """The rules whose case has passed. A build that is older than a fault has not fixed it."""
+        ends, versions = self._ends.copy(), self._pool.machine.versions
+        failing = {rule for (rule, _), end in ends.items() if end is CaseEnd.FAILS}
+        passing = (rule for (rule, _), end in ends.items() if end is CaseEnd.PASSES and rule not in failing)
+        return sorted({rule.name for rule in passing if not rule.versions.are_newer_than(versions)})
+
+    def holds(self, runner: Runner, target: str, rule: Rule) -> bool:
+        """The case runs on the runner's workers, when the rule is first needed."""
+        key = rule, REFERENCE if REFERENCE in rule.targets else target
+        with self._locks[key]:
+            if key not in self._ends:
+                self._ends[key] = self._remembered(runner, target, rule)
+        return self._ends[key] is CaseEnd.FAILS
+
+    def _remembered(self, runner: Runner, target: str, rule: Rule) -> CaseEnd:
+        memory, key = self._memory, f"{rule.name}.{target}"
+        if (word := memory.recall(key)) in (CaseEnd.FAILS, CaseEnd.PASSES):
+            return CaseEnd(word)
+        end = self.run_case(runner, target, rule)
+        # A fault that hides at times must not be taken for fixed for good.
+        if end is CaseEnd.FAILS or (end is CaseEnd.PASSES and not (rule.intermittent or rule.unpredictable)):
+            memory.keep(key, end.value)
+        return end
+
+    def run_case(self, runner: Runner, target: str, rule: Rule) -> CaseEnd:
+        """Many faults depend on stale memory, so one that was seen on this line of Paddle gets fresh workers too."""
+        assert rule.case is not None
+        trial, pair = case_trial(load_case(rule.case), [load_target(target)]), runner.pair
+        tries = _TRIES_IF_INTERMITTENT if rule.intermittent else _TRIES_IF_UNPREDICTABLE if rule.unpredictable else 2
+        for attempt in range(tries if rule.versions.share_line_with(self._pool.machine.versions) else 1):
+            if attempt:
+                pair.replace_workers(target)
+            if (end := _end_of(runner, trial, rule)) is CaseEnd.FAILS:
+                break
+        if "crash" in rule.kinds and rule.unpredictable:  # A worker that survived may have a damaged heap.
+            pair.cpu.stop()
+        return end
+
+    @cached_property
+    def _memory(self) -> Memory:
+        return Memory(self._pool.build)
+
+
+def _end_of(runner: Runner, trial: Trial, rule: Rule) -> CaseEnd:
+    assert trial.program is not None
+    runner, passes = runner.of(trial.program), True
+    for task in trial.tasks:
+        try:
+            attempt = runner.attempt(task.check)
+        except Invalid:
+            return CaseEnd.UNCLEAR
+        passes &= not attempt.failures and attempt.verdict.status is Status.PASSED
+        for failure, rules in product(attempt.failures, ([rule], [rule, *catalogue.known_faults()])):
+            found = Proof(runner, rules).explain([failure])
+            if isinstance(found, Excuse) and rule in found.faults:
+                return CaseEnd.FAILS
+    return CaseEnd.PASSES if passes else CaseEnd.UNCLEAR
