@@ -29,7 +29,7 @@ def scan_and_report(session: Session, sources: Sequence[Source], report: Report 
             for event in scan(session, sources):
                 report(event)
                 progress(event)
-                write_attachments(session, event)
+                write_attachments(event, session.settings, session.pool)
     except KeyboardInterrupt:
         report.interrupted = True
     try:

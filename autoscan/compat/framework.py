@@ -36,7 +36,7 @@ class Framework(ABC):
         """Scan into the current test's report."""
         for event in scan(self.session, sources, max_time):
             self.current(event)
-            write_attachments(self.session, event)
+            write_attachments(event, self.session.settings, self.session.pool)
         if self.current.interrupted:
             raise KeyboardInterrupt
 

@@ -6,27 +6,32 @@ import re
 from typing import Any
 
 from autoscan.engine import events
-from autoscan.engine.session import Session
+from autoscan.engine.pool import WorkerPool
+from autoscan.engine.settings import Settings
 from autoscan.files import write_whole
 from autoscan.report.entry import finding_entry
 from autoscan.report.rendering import render
-from autoscan.report.script import SCRIPT, script_files
+from autoscan.report.script import SCRIPT, NoScript, script_files
 
 MARKDOWN = "report.md"
 
 
-def write_attachments(session: Session, event: events.Event) -> None:
+def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool) -> None:
     """Call it with each event."""
     if not isinstance(event, events.FaultFound):
         return
     finding = event.finding
-    files = script_files(finding, session)
+    try:
+        files, why_no_script = script_files(finding, settings, pool), None
+    except NoScript as reason:
+        files, why_no_script = {}, str(reason)
     files[MARKDOWN] = render(
         "report.md.jinja",
         finding=finding_entry(finding),
         options=finding.evidence.check.options.changed(),
-        script=SCRIPT if files else None,
-        versions=_versions(session.pool.environment),
+        script=SCRIPT,
+        why_no_script=why_no_script,
+        versions=_versions(pool.environment),
         code=_code,
         block=_block,
     )

@@ -1,97 +1,210 @@
-"""Copying functions of this package, with all that they use, into a script that has to run without it."""
+"""Replacing a script's imports from some packages by copies of the definitions that it uses."""
 
 from __future__ import annotations
 
 import ast
+import builtins
 import inspect
-import textwrap
-from collections.abc import Iterator
-from importlib import import_module
-from typing import Any
+import re
+import symtable
+from collections.abc import Collection, Iterator
+from functools import cache
+from importlib import import_module, util
+from typing import NamedTuple
 
-_PACKAGE = __name__.partition(".")[0]
+_OWN_PACKAGE = __name__.partition(".")[0]
+_SCRIPT = "__main__"
+_FUTURE = "from __future__ import annotations\n"
+_DIVIDER = "# The rest is support code, by the module that it was copied from."
 
 
-def excerpt(*wanted: Any) -> str:
-    """Source that defines the wanted functions and classes. Each module becomes a function, to keep its names apart."""
-    modules: dict[str, _Module] = {}
-    for item in wanted:
-        _need(modules, item.__module__, item.__name__)
-    ordered: dict[str, None] = {}
+def excerpt(script: str, packages: Collection[str]) -> str:
+    """The script's definitions and all that they use of these packages, as one module.
 
-    def place(name: str) -> None:
-        for other in modules[name].uses:
-            place(other)
-        ordered[name] = None
+    The script's functions come first, then those of the modules that it takes functions from, then the rest.
+    Imports inside a function stay as they are.
+    """
+    main, attributes = _Module(_SCRIPT, script), set[str]()
+    while (copy := _Copy(main, packages, attributes)).attributes - attributes:
+        attributes = attributes | copy.attributes
+    return copy.text()
 
-    for name in modules:
-        place(name)
-    names = "\n".join(f"{item.__name__} = {_namespace(item.__module__)}.{item.__name__}" for item in wanted)
-    return "\n\n\n".join([*(modules[name].text() for name in ordered), names])
+
+class _Symbol(NamedTuple):
+    """A module's top-level name, or with no name the module itself."""
+
+    module: str
+    name: str = ""
 
 
 class _Module:
-    def __init__(self, name: str) -> None:
-        self.name, source = name, inspect.getsource(import_module(name))
-        self._lines = source.splitlines()
-        self.statements = {bound: node for node in ast.parse(source).body for bound in _bound_names(node)}
-        self.needed: set[str] = set()
-        self.imports: dict[str, None] = {}
-        self.uses: dict[str, None] = {}
+    def __init__(self, name: str, source: str, package: str = "") -> None:
+        self.lines, self.body = source.split("\n"), ast.parse(source).body
+        self.definitions: dict[str, list[ast.stmt]] = {}
+        self.imports: dict[str, _Symbol] = {}
+        #: Each `import a.b`, by the name that it binds.
+        self.submodules: dict[str, list[str]] = {}
+        for node in self.body:
+            if isinstance(node, ast.ImportFrom):
+                origin = util.resolve_name("." * node.level + (node.module or ""), package)
+                self.imports |= {alias.asname or alias.name: _Symbol(origin, alias.name) for alias in node.names}
+            elif isinstance(node, ast.Import):
+                for alias in node.names:
+                    root = alias.name.partition(".")[0]
+                    self.imports[alias.asname or root] = _Symbol(alias.name if alias.asname else root)
+                    if not alias.asname and root != alias.name:
+                        self.submodules.setdefault(root, []).append(alias.name)
+            else:
+                for bound in _bound_names(node):
+                    self.definitions.setdefault(bound, []).append(node)
+
+
+@cache
+def _installed(name: str) -> _Module:
+    module = import_module(name)
+    return _Module(name, inspect.getsource(module), module.__package__ or "")
+
+
+class _Copy:
+    """What a script needs, given the attributes that it reads. Our classes leave their other methods behind."""
+
+    def __init__(self, main: _Module, packages: Collection[str], attributes: set[str]) -> None:
+        self._main, self._packages, self._known_attributes = main, packages, attributes
+        self.attributes: set[str] = set()
+        #: Each symbol's name in the script, which is its own unless another has that.
+        self._names: dict[_Symbol, str] = {}
+        self._sources: dict[ast.stmt, str] = {}
+        self._imports: set[str] = set()
+        self._waiting: list[_Symbol] = []
+        for name in main.definitions:
+            self._take(_Symbol(_SCRIPT, name), name)
+        self._take(_Symbol("sys"), "sys")
+        for symbol in self._waiting:
+            for node in self._module(symbol.module).definitions.get(symbol.name, ()):
+                if node not in self._sources:
+                    self._sources[node] = self._copied(symbol.module, node)
 
     def text(self) -> str:
-        nodes = dict.fromkeys(node for name, node in self.statements.items() if name in self.needed)
-        parts = ["\n".join(self.imports)]
-        for node in (node for node in nodes if not isinstance(node, (ast.Import, ast.ImportFrom))):
-            first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-            parts.append("\n".join(self._lines[first - 1 : node.end_lineno]))
-        body = textwrap.indent("\n\n".join([*filter(None, parts), "return SimpleNamespace(**locals())"]), "    ")
-        return f"@lambda define: define()\ndef {_namespace(self.name)}():\n{body}"
+        used = dict.fromkeys(symbol.module for symbol in self._waiting)
+        functions = (s.module for s in self._main.imports.values() if s.module in used and self._is_function(s))
+        leading = [
+            node
+            for name in dict.fromkeys([_SCRIPT, *functions, *(name for name in used if name.endswith(".repro"))])
+            for node in self._module(name).body
+            if node in self._sources and _needs_nothing_yet(node)
+        ]
+        parts = [_FUTURE + "\n" + "\n".join(sorted(self._imports, key=lambda line: (line[0] == "f", line)))]
+        parts += [*(self._sources[node] for node in leading), _DIVIDER]
+        if modules := [name for symbol, name in self._names.items() if self._is_copied(symbol) and not symbol.name]:
+            parts[-1] += f"\n{' = '.join(modules)} = sys.modules[__name__]"
+        for name in self._import_order(_SCRIPT, set()):
+            sources = [self._sources[n] for n in self._module(name).body if n in self._sources and n not in leading]
+            if sources:
+                parts += [f"# {name}\n" * (name != _SCRIPT) + sources[0], *sources[1:]]
+        return "\n\n\n".join(parts)
+
+    def _module(self, name: str) -> _Module:
+        return self._main if name == _SCRIPT else _installed(name)
+
+    def _is_copied(self, symbol: _Symbol) -> bool:
+        return symbol.module.partition(".")[0] in (_SCRIPT, *self._packages)
+
+    def _is_function(self, symbol: _Symbol) -> bool:
+        return any(isinstance(n, ast.FunctionDef) for n in self._module(symbol.module).definitions.get(symbol.name, ()))
+
+    def _import_order(self, name: str, seen: set[str]) -> Iterator[str]:
+        """The order in which Python ran the modules, so that each definition finds what it needs."""
+        if name not in seen:
+            seen.add(name)
+            for symbol in filter(self._is_copied, self._module(name).imports.values()):
+                yield from self._import_order((self._resolved(symbol) or symbol).module, seen)
+            yield name
+
+    def _resolved(self, symbol: _Symbol) -> _Symbol | None:
+        """Where a name was defined. None for a built-in."""
+        if not (symbol.name and self._is_copied(symbol)):
+            return symbol
+        module = self._module(symbol.module)
+        if symbol.name in module.definitions:
+            return symbol
+        if module.imports.get(symbol.name, symbol) != symbol:
+            return self._resolved(module.imports[symbol.name])
+        value = None if module is self._main else getattr(import_module(symbol.module), symbol.name, None)
+        return _Symbol(value.__name__) if inspect.ismodule(value) else None
+
+    def _take(self, symbol: _Symbol, known_as: str) -> str:
+        if symbol not in self._names:
+            name = symbol.name if symbol.name and self._is_copied(symbol) else known_as
+            while name in self._names.values() or hasattr(builtins, name):
+                name += "_"
+            self._names[symbol] = name
+            if self._is_copied(symbol):
+                self._waiting.append(symbol)
+            else:
+                line = f"from {symbol.module} import {symbol.name}" if symbol.name else f"import {symbol.module}"
+                self._imports.add(line + f" as {name}" * (name != (symbol.name or symbol.module)))
+        return self._names[symbol]
+
+    def _copied(self, module_name: str, node: ast.stmt) -> str:
+        module, source = self._module(module_name), self._source(module_name, node)
+        tree, symbols = ast.parse(source), {}
+        for name in _global_names(source):
+            if symbol := self._resolved(_Symbol(module_name, name)):
+                symbols[name] = symbol
+                self._take(symbol, name)
+                self._imports.update(f"import {dotted}" for dotted in module.submodules.get(name, ()))
+        before, parts = ast.dump(tree), list(ast.walk(tree))
+        for read in (part for part in parts if isinstance(part, ast.Attribute)):
+            self.attributes.add(read.attr)
+            owner = symbols.get(read.value.id) if isinstance(read.value, ast.Name) else None
+            if owner and not owner.name and self._is_copied(owner):
+                member = self._resolved(_Symbol(owner.module, read.attr))
+                read.attr = self._take(member, read.attr) if member else read.attr
+        for part in parts:
+            field = "name" if part is tree.body[0] else "arg" if isinstance(part, ast.arg) else "id"
+            if getattr(part, field, None) in symbols:
+                setattr(part, field, self._names[symbols[getattr(part, field)]])
+        return source if ast.dump(tree) == before else ast.unparse(tree)
+
+    def _source(self, module_name: str, node: ast.stmt) -> str:
+        numbers = list(_line_numbers(node))
+        is_ours = module_name.partition(".")[0] == _OWN_PACKAGE
+        if is_ours and isinstance(node, ast.ClassDef) and {*map(ast.unparse, node.bases)} <= {"NamedTuple"}:
+            for before, part in zip(node.body, node.body[1:]):
+                name = part.name if isinstance(part, ast.FunctionDef) else "__"
+                if not name.startswith("__") and name not in self._known_attributes:
+                    unused = range(_line_numbers(before).stop, _line_numbers(part).stop)
+                    numbers = [number for number in numbers if number not in unused]
+        return "\n".join(self._module(module_name).lines[number] for number in numbers)
 
 
-def _need(modules: dict[str, _Module], module_name: str, name: str, attribute: str | None = None) -> None:
-    """Take a module's top-level `name`. Where that is another module of the package, take its `attribute`."""
-    module = modules.get(module_name) or modules.setdefault(module_name, _Module(module_name))
-    node = module.statements.get(name)
-    if isinstance(node, (ast.Import, ast.ImportFrom)):
-        alias = next(alias for alias in node.names if name == (alias.asname or alias.name.partition(".")[0]))
-        origin = getattr(node, "module", None) or ""
-        if origin.partition(".")[0] != _PACKAGE:
-            module.imports[f"{origin and f'from {origin} '}import {ast.unparse(alias)}"] = None
-        elif not inspect.ismodule(getattr(import_module(origin), alias.name)):
-            module.imports[f"{name} = {_namespace(origin)}.{alias.name}"] = module.uses[origin] = None
-            _need(modules, origin, alias.name)
-        elif attribute is not None:
-            origin = f"{origin}.{alias.name}"
-            module.imports[f"{name} = {_namespace(origin)}"] = module.uses[origin] = None
-            _need(modules, origin, attribute)
-    elif node is not None and name not in module.needed:
-        module.needed.add(name)
-        for used, its_attribute in _used_names(node):
-            _need(modules, module_name, used, its_attribute)
+def _line_numbers(node: ast.stmt) -> range:
+    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    return range(first - 1, node.end_lineno or first)
 
 
 def _bound_names(node: ast.stmt) -> list[str]:
-    match node:
-        case ast.FunctionDef() | ast.ClassDef():
-            return [node.name]
-        case ast.Import() | ast.ImportFrom():
-            return [alias.asname or alias.name.partition(".")[0] for alias in node.names]
-    return [part.id for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
+    if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+        return [node.name]
+    if isinstance(node, ast.If) and ast.unparse(node.test).endswith(("TYPE_CHECKING", f"'{_SCRIPT}'")):
+        return []
+    scope = symtable.symtable(ast.unparse(node), "<definition>", "exec")
+    return [symbol.get_name() for symbol in scope.get_symbols() if symbol.is_assigned() or symbol.is_imported()]
 
 
-def _used_names(node: ast.AST) -> Iterator[tuple[str, str | None]]:
-    """Each name with the attribute that is read of it. Annotations are never evaluated, so they use nothing."""
-    match node:
-        case ast.Attribute(value=ast.Name(id=name), attr=attribute):
-            yield name, attribute
-        case ast.Name(id=name):
-            yield name, None
-        case _:
-            annotation = getattr(node, "annotation", None) or getattr(node, "returns", None)
-            for child in ast.iter_child_nodes(node):
-                yield from () if child is annotation else _used_names(child)
+def _global_names(source: str) -> list[str]:
+    """Annotations are never evaluated, so they use nothing but the markers that dataclasses look for."""
+    top = symtable.symtable(_FUTURE + source, "<definition>", "exec")
+    names, scopes = [name for name in top.get_identifiers() if name != "annotations"], top.get_children()
+    for scope in scopes:
+        names += [symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global()]
+        scopes += scope.get_children()
+    return names + re.findall(r"\b(?:ClassVar|InitVar|KW_ONLY)\b", source)
 
 
-def _namespace(module_name: str) -> str:
-    return "_" + module_name.partition(".")[2].replace(".", "_")
+def _needs_nothing_yet(node: ast.stmt) -> bool:
+    """Whether it can be defined before all that it uses."""
+    if not isinstance(node, ast.FunctionDef) or node.decorator_list:
+        return False
+    defaults = filter(None, [*node.args.defaults, *node.args.kw_defaults])
+    return all(isinstance(default, ast.Constant) for default in defaults)

@@ -3,160 +3,167 @@
 from __future__ import annotations
 
 import base64
-import io
-import math
 import textwrap
-from dataclasses import asdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from autoscan.engine.check.judge import tolerance_of
 from autoscan.engine.finding import Finding
-from autoscan.engine.session import Session
-from autoscan.paddle.builder import DTYPE_FROM
-from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
-from autoscan.program.config_calls import parse_call
-from autoscan.program.cutting import intermediates
-from autoscan.program.runs import OWN, Run, ShapeRange, feed_ranges
-from autoscan.program.tensor import DTYPE_CODES, TensorConfig
-from autoscan.program.variant import Options
+from autoscan.engine.pool import WorkerPool
+from autoscan.engine.settings import Settings
+from autoscan.paddle.reference import Request, run_reference
+from autoscan.program.runs import OWN, Ranges, Run, ShapeRange, feed_ranges
+from autoscan.report import repro
 from autoscan.report.excerpt import excerpt
-from autoscan.report.rendering import render
-from autoscan.targets.onnx import nvidia
-from autoscan.targets.onnx.export import DEFAULT_OPSET
-from autoscan.targets.pir.pipeline import pir_pass_names
-from autoscan.targets.tensorrt import planner
-from autoscan.targets.tensorrt.native import stand_in
+from autoscan.report.literals import Literals
+from autoscan.targets.base import Repro, Target
+from autoscan.targets.registry import load_target
+from autoscan.targets.repro import plain_outputs
+from autoscan.workers.worker import WorkerLost
 
 SCRIPT, _ARRAYS = "repro.py", "repro.npz"
-#: The template of each built-in target's part.
-_BACK_ENDS = {
-    "onednn": "passes", "passes": "passes", "pir": "pir", "pir-onednn": "pir", "openvino": "openvino",
-    "onnxruntime": "onnxruntime", "tensorrt-onnx": "tensorrt_onnx", "tensorrt": "tensorrt",
-    "tensorrt-plan": "tensorrt_plan",
-}  # fmt: skip
-#: A tensor with more elements is packed, and packed tensors of more bytes go into a file of their own.
-_LARGEST_LITERAL = 256
+#: Packed tensors of more bytes go into a file of their own.
 _LARGEST_EMBEDDED = 2 << 20
+_DOCSTRING = '"""Shows the failure below. Exits with 0 once it is fixed, and with 2 where it cannot judge."""'
 
 
-def script_files(finding: Finding, session: Session) -> dict[str, str | bytes]:
-    """The script and its data by name. There are none for a target of someone else's."""
-    failure, program, check = finding.failure, finding.evidence.program, finding.evidence.check
-    back_end = "reference" if failure.in_reference else _BACK_ENDS.get(finding.target)
-    if back_end is None:
-        return {}
-    runs = check.runs or (Run(OWN, program.inputs),)
-    labels = [run.label for run in runs]
-    ranges = _ranges(finding, runs) if check.variant.dynamic_shape else {}
-    literals = _Literals()
-    data = {
-        "OPS": program.ops,
-        "WEIGHTS": program.weights,
-        "OUTPUTS": program.outputs,
-        "FEEDS": {run.label: run.feeds for run in runs},
-        "LODS": {name: tensor.lod for name, tensor in program.tensors.items() if tensor.lod},
-        "SCHEDULE": (labels + labels[:1] * check.variant.dynamic_shape) * check.repeats,
-        "RANGES": {name: list(map(list, shapes)) for name, shapes in ranges.items()},
-        "WRITTEN": check.expected_outputs if failure.signature == "written" else None,
-    }
-    text = {name: literals.spread(value) for name, value in data.items()}
+class NoScript(Exception):
+    """Why a finding gets no script."""
+
+
+def script_files(finding: Finding, settings: Settings, pool: WorkerPool) -> dict[str, str | bytes]:
+    """The script and its data by name."""
+    target, literals, imports = load_target(finding.target), Literals(), _Imports()
+    main = _main(finding, target, settings, pool, imports)
+    case = literals.of(_failing_case(finding, target, settings, pool))
+    for kind in literals.classes:
+        imports.name_of(kind)
     packed = literals.packed()
-    is_embedded = len(packed) <= _LARGEST_EMBEDDED
-    script = render(
-        "script.py.jinja",
-        back_end=back_end,
-        target=finding.target,
-        failure=failure,
-        summary=[_printable(line) for line in failure.headline.splitlines()],
-        check=check,
-        data=text,
-        literal=literals.of,
-        options=asdict(check.options),
-        config_calls=[(name, arguments) for name, *arguments in map(parse_call, check.options.config_calls)],
-        opset=check.variant.opset or DEFAULT_OPSET,
-        moves=bool(ranges) and not check.variant.concrete_dims,
-        op_types=program.op_types,
-        inner=intermediates(program),
-        has_blocks=_has_blocks(program),
-        tolerance=tolerance_of(check, finding.evidence.expected or {}),
-        dtype_codes=DTYPE_CODES,
-        dtype_from={op: slot for op, slot in DTYPE_FROM.items() if op in program.op_types},
-        settings=session.settings,
-        has_gpu=bool(session.machine.gpus),
-        has_tensorrt=nvidia.has_tensorrt(),
-        pass_names=_pir_passes(finding, session) if back_end == "pir" else [],
-        embedded=textwrap.wrap(base64.b64encode(packed).decode(), 116) if is_embedded else None,
-        arrays_file=None if is_embedded else _ARRAYS,
-        planner=excerpt(planner.plan, stand_in.install, Options, ShapeRange) if back_end == "tensorrt_plan" else "",
-        teller_log=planner.TELLER_LOG,
-    )
-    return {SCRIPT: script} if is_embedded else {_ARRAYS: packed, SCRIPT: script}
+    source = [
+        "import base64, io, pathlib, numpy as np",
+        *imports.lines,
+        _function("failing_case", [f"return {case}"]),
+        _function("main", main),
+        _loading(packed),
+    ]
+    try:
+        body = excerpt("\n".join(source), imports.packages)
+    except (OSError, TypeError) as error:  # How `inspect` says that a module has no source.
+        raise NoScript(f"a module of the target cannot be copied: {error}") from None
+    script = f'{_header(finding)}\n\n{body}\n\n\nif __name__ == "__main__":\n    main()\n'
+    return {SCRIPT: script} if len(packed) <= _LARGEST_EMBEDDED else {_ARRAYS: packed, SCRIPT: script}
 
 
-def _ranges(finding: Finding, runs: tuple[Run, ...]) -> dict[str, ShapeRange]:
-    ranges = feed_ranges(finding.evidence.program, runs)
-    for name, declared in (finding.evidence.check.ranges or {}).items():
-        ranges[name] = ShapeRange.around(declared.opt, (*declared, *ranges.get(name, ())))
-    return ranges
-
-
-def _pir_passes(finding: Finding, session: Session) -> list[str]:
-    options = finding.evidence.check.options
-    is_needed = options.passes is not None or options.ops_after is not None
-    return session.pool.call(pir_pass_names, options, finding.target == "pir-onednn") if is_needed else []
-
-
-def _has_blocks(program: ProgramConfig) -> bool:
-    return any(isinstance(value, BlockConfig) for op in program.ops for value in op.attrs.values())
-
-
-def _printable(line: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in line)
-
-
-class _Literals:
+class _Imports:
     def __init__(self) -> None:
-        self._packed: list[np.ndarray] = []
+        self.lines: list[str] = []
+        self.packages: set[str] = set()
 
-    def spread(self, value: Any) -> str:
-        """With an item a line, where one line would be long."""
-        if isinstance(value, dict):
-            items, ends = [f"{key!r}: {self.of(item)}" for key, item in value.items()], "{}"
-        elif isinstance(value, list):
-            items, ends = list(map(self.of, value)), "[]"
-        else:
-            return self.of(value)
-        flat = ", ".join(items)
-        return (flat if len(flat) < 100 else "\n" + "".join(f"    {item},\n" for item in items)).join(ends)
+    def name_of(self, item: Callable[..., Any], alias: str = "") -> str:
+        """An alias keeps another package's names apart from ours. The script shows the real name."""
+        name = getattr(item, "__qualname__", "")
+        if not name.isidentifier():
+            raise NoScript(f"the target's Repro holds {name or type(item).__name__}, which is no module-level function")
+        self.lines.append(f"from {item.__module__} import {name} as {alias or name}")
+        self.packages.add(item.__module__.partition(".")[0])
+        return alias or name
 
-    def of(self, value: Any) -> str:
-        match value:
-            case TensorConfig():
-                return self._array(value.data)
-            case np.ndarray():
-                return self._array(value)
-            case OpConfig() | BlockConfig():
-                return self.of({key: part for key, part in vars(value).items() if part})
-            case dict():
-                return "{" + ", ".join(f"{str(key)!r}: {self.of(item)}" for key, item in value.items()) + "}"
-            case list() | tuple():
-                return f"[{', '.join(map(self.of, value))}]"
-            case float() if not math.isfinite(value):
-                return f"float('{value}')"
-        return repr(value)
 
-    def packed(self) -> bytes:
-        buffer = io.BytesIO()
-        if self._packed:
-            np.savez_compressed(buffer, *self._packed)
-        return buffer.getvalue()
+def _main(finding: Finding, target: Target, settings: Settings, pool: WorkerPool, imports: _Imports) -> list[str]:
+    failure, lines, limits = finding.failure, [], []
+    if failure.in_reference:
+        show = f"{imports.name_of(repro.show_failure_in_paddle)}(failing_case())"
+    else:
+        part, flow = _part_of(target, finding, pool), imports.name_of(repro.show_failure)
+        arguments = [imports.name_of(part.run, "back_end")]
+        if target.computes_values and failure.kind != "nodes":
+            arguments.append(imports.name_of(part.reference or plain_outputs, "reference"))
+        if part.prepare:
+            lines.append(f"{imports.name_of(part.prepare, 'prepare')}()")
+        show = f"{flow}(failing_case(), {', '.join(arguments)})"
+    if failure.kind == "timeout":
+        builds = not failure.in_reference and target.uses_gpu(pool.machine)
+        limits.append(f"seconds={settings.timeout + settings.build_timeout * builds}")
+    if failure.signature == "memory":
+        limits.append(f"memory_mib={settings.memory_limit}")
+    return [
+        *lines,
+        f"with {imports.name_of(repro.workspace)}({', '.join(limits)}):",
+        f"    {show}",
+        "print('No failure.')",
+    ]
 
-    def _array(self, array: np.ndarray) -> str:
-        if array.size > _LARGEST_LITERAL:
-            self._packed.append(array)
-            return f"PACKED['arr_{len(self._packed) - 1}']"
-        # str() gives the shortest digits that read back exactly.
-        values = [float(str(value)) for value in array.ravel()] if array.dtype.kind == "f" else array.ravel().tolist()
-        return f"np.array({self.of(values)}, {array.dtype.name!r}).reshape({list(array.shape)})"
+
+def _part_of(target: Target, finding: Finding, pool: WorkerPool) -> Repro:
+    try:
+        part = target.repro(finding.failure, pool.machine)
+    except Exception as error:  # It may be another package's, and the finding stands without it.
+        raise NoScript(f"the target's repro() raised {type(error).__name__}: {error}") from None
+    if not isinstance(part, Repro):
+        raise NoScript("the target's repro() gives no Repro")
+    return part
+
+
+def _failing_case(finding: Finding, target: Target, settings: Settings, pool: WorkerPool) -> repro.FailingCase:
+    failure, evidence, check = finding.failure, finding.evidence, finding.evidence.check
+    runs = check.runs or (Run(OWN, evidence.program.inputs),)
+    labels, is_dynamic = [run.label for run in runs], check.variant.dynamic_shape and not failure.in_reference
+    ranges, value_ranges = _ranges(finding, runs, target, settings, pool) if is_dynamic else ({}, {})
+    return repro.FailingCase(
+        kind=failure.kind,
+        program=evidence.program,
+        check=replace(
+            check,
+            expected_nodes=check.expected_nodes if failure.kind == "nodes" else None,
+            expected_ops=check.expected_ops if failure.signature == "op list" else None,
+            tolerance=tolerance_of(check, evidence.expected) if evidence.expected else check.tolerance,
+            comparator=None,
+            ranges=None,
+            runs=None,
+        ),
+        schedule=(labels + labels[:1] * is_dynamic) * check.repeats,
+        other_feeds={run.label: run.feeds for run in runs if run.label != OWN},
+        failed_run=failure.run,
+        ranges=ranges,
+        value_ranges=value_ranges,
+        had_comparator=check.comparator is not None,
+    )
+
+
+def _ranges(
+    finding: Finding, runs: tuple[Run, ...], target: Target, settings: Settings, pool: WorkerPool
+) -> tuple[Ranges, Ranges]:
+    program, declared = finding.evidence.program, finding.evidence.check.ranges
+    if target.needs_ranges:
+        with suppress(WorkerLost):  # Then an engine that needs an intermediate's range says so in the script.
+            request = Request(program, ranges=declared, runs=runs, observes=True)
+            reference = pool.call(run_reference, request, timeout=settings.timeout)
+            return reference.ranges, reference.value_ranges
+    ranges = feed_ranges(program, runs)
+    for name, ends in (declared or {}).items():
+        ranges[name] = ShapeRange.around(ends.opt, (*ends, *ranges.get(name, ())))
+    return ranges, {}
+
+
+def _header(finding: Finding) -> str:
+    failure, check = finding.failure, finding.evidence.check
+    where = "in plain Paddle" if failure.in_reference else f"on {finding.target}"
+    lines = [f'A failure of kind "{failure.kind}" {where}, under {check.variant}:', *failure.headline.splitlines()]
+    if check.comparator is not None:
+        lines.append("The tester compared the values in a way of its own. This script has only a tolerance.")
+    comments = ("# " + "".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
+    return "\n".join([_DOCSTRING, "", *comments])
+
+
+def _function(name: str, lines: list[str]) -> str:
+    return f"def {name}():\n" + textwrap.indent("\n".join(lines), "    ")
+
+
+def _loading(packed: bytes) -> str:
+    if len(packed) > _LARGEST_EMBEDDED:
+        return f"PACKED = np.load(pathlib.Path(__file__).with_name({_ARRAYS!r}))"
+    text = base64.b64encode(packed).decode()
+    lines = "".join(f'    "{text[start : start + 112]}"\n' for start in range(0, len(text), 112))
+    return f"PACKED = np.load(io.BytesIO(base64.b64decode(\n{lines})))" if packed else ""

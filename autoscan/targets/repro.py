@@ -27,5 +27,5 @@ def plain_outputs(job: Job, setup: Setup | None = None) -> dict[str, Arrays]:
 
 def raise_logged_error(source_file: str, start: int = 0) -> None:
     """Paddle only logs an engine's errors, and hands out whatever the outputs then hold."""
-    if logged := re.search(rf"^E\d+ \S+ +\d+ {source_file}:\d+\] (.+)", printed(start), re.M):
-        raise RuntimeError(f"the back end failed, and Paddle carried on: {logged[1]}")
+    if logged := re.search(rf"^E\d+ \S+ +\d+ {source_file}:\d+\] (.+?)(?=^[IWE]\d+ |\Z)", printed(start), re.M | re.S):
+        raise RuntimeError(f"the back end failed, and Paddle carried on: {logged[1].strip()}")

@@ -2,6 +2,8 @@
 
 import builtins
 import os
+import re
+import runpy
 import signal
 import subprocess
 import symtable
@@ -14,6 +16,7 @@ from support.findings import chain, listing, only_finding
 
 from autoscan import OpConfig, ProgramConfig, TensorConfig, catalogue
 from autoscan import strategies as gen
+from autoscan.engine.events import FaultFound
 from autoscan.engine.finding import Finding
 from autoscan.engine.results import Evidence
 from autoscan.engine.scan import scan
@@ -29,7 +32,8 @@ from autoscan.report.attachments import write_attachments
 from autoscan.report.entry import native_stack
 from autoscan.report.report import Report
 from autoscan.report.script import script_files
-from autoscan.targets.registry import target_names
+from autoscan.targets import Repro
+from autoscan.targets.registry import load_target, target_names
 from autoscan.targets.tensorrt.native.libraries import search_path
 
 HOSTILE = 'x"\'\'\'"""\n```{{ 7 * 7 }} <b>\\'
@@ -52,7 +56,7 @@ def attached(configure, needs_target):
         )
         for event in scan(session, [source]):
             report(event)
-            write_attachments(session, event)
+            write_attachments(event, session.settings, session.pool)
         return only_finding(report)
 
     return run
@@ -97,8 +101,20 @@ def test_a_value_script_fails_and_users_text_stays_text(attached, run_script):
 @pytest.mark.paddle2
 def test_a_script_passes_once_the_fault_is_gone(attached, run_script):
     finding = attached(HALF, "onednn", variant=("dynamic",))
-    finished = run_script(finding, lambda text: text.replace("config.enable_mkldnn()", "config.disable_mkldnn()"))
+    finished = run_script(finding, without_onednn)
     assert (finished.returncode, finished.stdout.strip()) == (0, "No failure.")
+
+
+def without_onednn(text):
+    return text.replace('[("enable_mkldnn",)]', '[("disable_mkldnn",)]')
+
+
+@pytest.mark.paddle2
+def test_a_script_does_not_judge_for_the_testers_comparator(attached, run_script):
+    finding = attached(listing(chain("relu"), compare=lambda *_: False), "onednn")
+    finished = run_script(finding)
+    assert finished.returncode == 2 and "No failure" not in finished.stdout
+    assert re.search("^Cannot judge: .*comparator", finished.stderr, re.M)
 
 
 @pytest.mark.parametrize("target", ["pir", pytest.param("tensorrt-onnx", marks=pytest.mark.paddle2)])
@@ -129,7 +145,8 @@ def test_a_crash_script_dies_of_the_same_signal(attached, run_script):
     finding = attached(known_program("onednn_batch_norm_needs_scale_and_bias"), "pir-onednn")
     assert "SIGSEGV" in finding["message"] and any("BatchNorm" in frame for frame in finding["stack"])
     assert finding["stack"][0] in Path(finding["case"]).with_name("report.md").read_text()
-    assert run_script(finding).returncode == -signal.SIGSEGV
+    finished = run_script(finding)
+    assert finished.returncode == -signal.SIGSEGV and "BatchNorm" in finished.stderr
 
 
 @pytest.mark.paddle2
@@ -189,15 +206,38 @@ def test_native_frames_are_read_innermost_first():
     assert native_stack(log) == ["phi::Kernel<float>(int)", "Run()"] and native_stack("1 warning") == []
 
 
-@pytest.mark.parametrize("target", target_names())
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_built_in_target_has_a_script_with_no_undefined_name(configure, target, kind):
-    program = chain("relu", "tanh")
+def made_up_finding(target, failure, folder):
     check = Check(target, Variant(dynamic_shape=True), expected_nodes=(1, 2))
-    finding = Finding("tester", target, Failure(kind, HOSTILE), Evidence(program, check), "id", Path("case.json"))
-    scope = symtable.symtable(script_files(finding, configure())["repro.py"], "repro.py", "exec")
-    defined = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
-    assert used_globals(scope) - defined - set(dir(builtins)) == set()
+    return Finding("tester", target, failure, Evidence(chain("relu", "tanh"), check), "id", folder / "case.json")
+
+
+@pytest.mark.parametrize("target", target_names())
+def test_every_built_in_target_has_scripts_that_define_all_that_they_use(configure, tmp_path, target):
+    session, path = configure(), tmp_path / "repro.py"
+    for failure in [*(Failure(kind, HOSTILE) for kind in KINDS), Failure("nodes", "", "op list")]:
+        finding = made_up_finding(target, failure, tmp_path)
+        path.write_text(text := script_files(finding, session.settings, session.pool)["repro.py"])
+        defined = runpy.run_path(path)
+        assert used_globals(symtable.symtable(text, "repro.py", "exec")) <= {
+            *defined,
+            *dir(builtins),
+            "__annotations__",
+        }
+        assert not re.search(r"^\s*(from|import) autoscan", text, re.M)
+        assert [op.type for op in defined["failing_case"]().program.ops] == ["relu", "tanh"]
+        assert re.findall(r"^(?:def|class) (\w+)", text, re.M)[:3] == ["failing_case", "main", "show_failure"]
+
+
+@pytest.mark.parametrize(
+    ("hook", "why"),
+    [(lambda *_: None, "gives no Repro"), (lambda *_: Repro(lambda job: None), "module-level"), (int, "TypeError")],
+)
+def test_the_report_says_why_there_is_no_script(configure, monkeypatch, tmp_path, hook, why):
+    session, finding = configure(), made_up_finding("passes", Failure("error", "no"), tmp_path)
+    monkeypatch.setattr(type(load_target("passes")), "repro", staticmethod(hook))
+    write_attachments(FaultFound(finding), session.settings, session.pool)
+    assert not (tmp_path / "repro.py").exists()
+    assert re.search(f"no stand-alone script: .*{why}", (tmp_path / "report.md").read_text())
 
 
 def used_globals(scope):

@@ -192,6 +192,13 @@ def test_a_vendor_adds_a_target_by_installing_a_package(tmp_path):
     assert doctor.returncode == 0
     assert re.search(r"^acme +untried .*no kernel for matmul_v2", doctor.stdout, re.M)
 
+    # Its script needs neither autoscan nor the vendor's package.
+    finding = report["findings"][0]
+    folder = (tmp_path / finding["case"]).parent
+    (folder / "autoscan.py").write_text("raise ImportError('the reader does not have autoscan')")
+    script = subprocess.run([sys.executable, "repro.py"], cwd=folder, capture_output=True, text=True)
+    assert script.returncode == 1 and f"value: {finding['message']}" in script.stderr
+
 
 def test_doctor_tries_every_target_or_says_how_to_get_it(cli, shared_session):
     finished = cli("doctor")
