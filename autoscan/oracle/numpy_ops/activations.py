@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from .arguments import Array, channel_axis, choose, converted, number, per_channel
+from .arguments import Array, channel_axis, choose, comparable, converted, number, per_channel
 from .arithmetic import whole_power
 from .budget import spend
 from .registry import define, require
@@ -79,16 +79,16 @@ _FORMULAS: dict[str, Callable[..., Array]] = {
     "abs": lambda X: np.abs(X),
     "bitwise_not": lambda X: ~X,
     "ceil": partial(_to_whole, np.ceil),
-    "celu": lambda X, alpha=1.0: np.maximum(X, 0) + np.minimum(alpha * np.expm1(X / alpha), 0),
+    "celu": lambda X, alpha=1.0: np.maximum(comparable(X), 0) + np.minimum(alpha * np.expm1(X / alpha), 0),
     "elu": elu,
     "floor": partial(_to_whole, np.floor),
-    "hard_sigmoid": lambda X, slope=0.2, offset=0.5: np.clip(slope * X + offset, 0, 1),
+    "hard_sigmoid": lambda X, slope=0.2, offset=0.5: np.clip(slope * comparable(X) + offset, 0, 1),
     "hard_swish": lambda X, threshold=6.0, scale=6.0, offset=3.0: X * np.clip(X + offset, 0, threshold) / scale,
     "leaky_relu": lambda X, alpha=0.02: np.where(X > 0, X, alpha * X),
     "logical_not": lambda X: X == 0,
     "logsigmoid": lambda X: -np.logaddexp(0, -X),
     "mish": lambda X, threshold=20.0: X * np.tanh(softplus(X, 1.0, threshold)),
-    "relu": lambda X: np.maximum(X, 0),
+    "relu": lambda X: np.maximum(comparable(X), 0),
     "round": _round,
     "selu": lambda X, scale=1.0507009873554805, alpha=1.6732632423543772: scale * elu(X, alpha),
     "sign": lambda X: np.sign(X),
@@ -98,9 +98,9 @@ _FORMULAS: dict[str, Callable[..., Array]] = {
     "square": lambda X: X * X,
     "stanh": lambda X, scale_a=0.67, scale_b=1.7159: scale_b * np.tanh(scale_a * X),
     "tanh_shrink": lambda X: X - np.tanh(X),
-    "thresholded_relu": lambda X, threshold=1.0, value=0.0: np.where(threshold < X, X, value),
+    "thresholded_relu": lambda X, threshold=1.0, value=0.0: np.where(threshold < comparable(X), X, value),
     # Convention: these two no longer declare `threshold` and `beta`, and their documented formulas have neither.
-    "relu6": lambda X, threshold=None: np.clip(X, 0, 6),
+    "relu6": lambda X, threshold=None: np.clip(comparable(X), 0, 6),
     "swish": lambda X, beta=None: X * sigmoid(X),
 }
 for op_type, formula in _FORMULAS.items():
@@ -133,7 +133,7 @@ def clip(
     require(None not in bounds, "both bounds")
     low, high = converted(np.array(bounds), X.dtype)
     require(low <= high, "min to be at most max")
-    return np.clip(X, low, high)
+    return np.clip(comparable(X), low, high)
 
 
 @define("pow")

@@ -65,6 +65,12 @@ def converted(x: Array, dtype: Any) -> Array:
     return x.astype(dtype)
 
 
+def comparable(x: Array) -> Array:
+    """For an op that picks by size. Whether it then picks a NaN is up to each kernel."""
+    require(not np.isnan(x).any(), "no NaN, which is neither larger nor smaller")
+    return x
+
+
 def channel_axis(layout: str) -> int:
     first = dict.fromkeys(["NC", "NCL", "NCHW", "NCDHW", "AnyLayout"], 1)
     return choose(first | dict.fromkeys(["NLC", "NHWC", "NDHWC"], -1), layout)

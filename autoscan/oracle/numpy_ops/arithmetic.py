@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from .arguments import Array
+from .arguments import Array, comparable
 from .budget import spend
 from .registry import define, require
 
@@ -33,8 +33,8 @@ _OPERATORS: dict[str, Callable[..., Array]] = {
     "elementwise_add": np.add,
     "elementwise_div": _divide,
     "elementwise_floordiv": lambda x, y: x // _divisor(y),
-    "elementwise_max": np.maximum,
-    "elementwise_min": np.minimum,
+    "elementwise_max": lambda x, y: np.maximum(comparable(x), comparable(y)),
+    "elementwise_min": lambda x, y: np.minimum(comparable(x), comparable(y)),
     "elementwise_mod": lambda x, y: x % _divisor(y),
     "elementwise_mul": np.multiply,
     "elementwise_pow": lambda x, y: x**y if x.dtype.kind == "f" else whole_power(x, y),

@@ -33,7 +33,7 @@ def _counts(x: Array, weights: Array, groups: int, strides: Ints, dilations: Int
 def _spend_on(weights: Array, places: int) -> None:
     """Each tap adds to every output, after products that cost much less apiece."""
     taps = math.prod(weights.shape[2:])
-    spend(places * (taps * len(weights) + weights.size / 8), calls=10 * taps)
+    spend(places * (taps * len(weights) + weights.size / 4), calls=10 * taps)
 
 
 def _forward(x: Array, weights: Array, groups: int, strides: Ints, dilations: Ints, pads: Pairs) -> Array:

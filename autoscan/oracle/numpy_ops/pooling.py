@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .arguments import Array, Ints, Pairs, channels_back, channels_first
+from .arguments import Array, Ints, Pairs, channels_back, channels_first, comparable
 from .budget import spend
 from .registry import define, require
 from .windows import padding_pairs
@@ -41,7 +41,7 @@ def pool(
     data_format: str = "NCHW",
 ) -> Array:
     require(pooling_type in ("max", "avg"), "max or avg")
-    x = channels_first(X, data_format)
+    x = channels_first(comparable(X) if pooling_type == "max" else X, data_format)
     sizes, strides = x.shape[2:], strides or [1] * len(ksize)
     require(global_pooling or len(ksize) == len(strides) == len(sizes), "a window size and a stride for each axis")
     if global_pooling:

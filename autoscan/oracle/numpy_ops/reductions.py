@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import DTYPES, Array, Ints, choose, converted, number
+from .arguments import DTYPES, Array, Ints, choose, comparable, converted, number
 from .budget import spend
 from .registry import define, require
 
@@ -36,6 +36,7 @@ def _reduce(
     out_dtype: int = -1,
 ) -> Array:
     require(in_dtype == -1 or X.dtype == choose(DTYPES, in_dtype), "in_dtype to be the input's")
+    require(function is _sum or out_dtype == -1 or X.dtype == choose(DTYPES, out_dtype), "a sum, to change the dtype")
     X = X if out_dtype == -1 else converted(X, choose(DTYPES, out_dtype))
     axes = None if reduce_all or not dim or not X.ndim else tuple(dim)
     out = np.asarray(function(X.astype(float) if X.dtype.kind == "f" else X, axis=axes, keepdims=keep_dim))
@@ -45,9 +46,9 @@ def _reduce(
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "all": np.all,
     "any": np.any,
-    "max": np.max,
+    "max": lambda x, **how: comparable(x).max(**how),
     "mean": _mean,
-    "min": np.min,
+    "min": lambda x, **how: comparable(x).min(**how),
     "prod": _product,
     "sum": _sum,
 }
@@ -75,7 +76,7 @@ def softmax(X: Array, axis: int = -1) -> Array:
 
 def _place_of(extreme: Callable[..., Any], x: Array, axis: int, keepdims: bool, flatten: bool, dtype: int) -> Array:
     """Convention: of equal elements it is the first, and keepdims gives a scalar an axis unless it is flattened."""
-    require(not np.isnan(x).any(), "no NaN, which has no rank")
+    x = comparable(x)
     places = extreme(x, keepdims=keepdims) if flatten else extreme(np.atleast_1d(x), axis, keepdims=keepdims)
     return places.astype(choose({-1: "int64", 2: "int32", 3: "int64"}, dtype))
 
@@ -94,9 +95,8 @@ def top_k(
     X: Array, K: Array | None = None, k: int = 1, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> tuple[Array, Array]:
     """The values and their indices. Equal elements keep their order."""
-    x, k = np.atleast_1d(X), number(K, k)
+    x, k = np.atleast_1d(comparable(X)), number(K, k)
     require(k > 0 and (sorted or k == 1), "a positive k, and sorted, since the order is otherwise open")
-    require(not np.isnan(x).any(), "no NaN, which has no rank")
     spend(10 * x.size)
     falling = -x if x.dtype.kind == "f" else ~x  # The lowest integer has no negative.
     places = np.argsort(falling if largest else x, axis, kind="stable").take(np.arange(k), axis)

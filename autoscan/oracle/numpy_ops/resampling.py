@@ -43,8 +43,9 @@ def _sources(size: int, count: int, scale: float, align_corners: bool, half_pixe
 
 
 def _resize(
-    samples_by_scale: bool,
+    is_old: bool,
     X: Array,
+    paddle: int,
     OutSize: Array | None = None,
     SizeTensor: list[Array] | None = None,
     Scale: Array | None = None,
@@ -69,8 +70,10 @@ def _resize(
     if tuple(counts) == sizes:
         return X  # Convention: a scale that changes no size changes nothing.
     spend(4 * len(x) * x.shape[1] * math.prod(map(max, sizes, counts)))
+    if is_old and paddle == 2:
+        scales = np.zeros(len(sizes))  # Convention: they sample by the ratio of the sizes, even where a scale gave one.
     for axis, (size, count, factor) in enumerate(zip(sizes, counts, scales, strict=True), 2):
-        at = _sources(size, count, samples_by_scale and factor, align_corners, blends and align_mode == 0)
+        at = _sources(size, count, factor, align_corners, blends and align_mode == 0)
         if blends:
             low, high = x.take(np.floor(at).astype(int), axis), x.take(np.ceil(at).astype(int), axis)
             x = low + (high - low) * along(at % 1, axis, x.ndim)
@@ -80,10 +83,9 @@ def _resize(
 
 
 define("linear_interp_v2 bilinear_interp_v2 trilinear_interp_v2 nearest_interp_v2", lists="SizeTensor")(
-    partial(_resize, True)
+    partial(_resize, False)
 )
-# Convention: the old ops sample by the ratio of the sizes, even where a scale gave the size.
-define("bilinear_interp nearest_interp", lists="SizeTensor")(partial(_resize, False))
+define("bilinear_interp nearest_interp", lists="SizeTensor")(partial(_resize, True))
 
 
 def _pixels(coordinates: Array, size: int, align_corners: bool, padding_mode: str) -> Array:
