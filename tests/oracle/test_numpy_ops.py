@@ -235,6 +235,7 @@ PAIR, IMAGE, HUGE = [1.0, 2.0], TensorConfig([1, 2, 3, 3]), 10**6
         ("relu", {"X": np.uint16([1])}, {}, "bfloat16"),
         ("relu", {"X": [np.nan]}, {}, "no NaN"),
         ("dropout", {"X": PAIR}, {}, "random"),
+        ("pool2d", {"X": IMAGE}, {"pooling_type": "avg", "ksize": [1, 1], "paddings": [2, 2]}, "average of nothing"),
         ("softmax", {"X": PAIR}, {"axis": 3}, "does not fit"),
         ("elementwise_add", {"X": PAIR, "Y": [1.0, 2.0, 3.0]}, {}, "does not fit"),
         ("elementwise_add", {"X": PAIR, "Y": [1, 2]}, {}, "one dtype"),

@@ -63,5 +63,8 @@ def pool(
             out[(..., *place)] = cells.max(-1, initial=np.finfo("float32").min)
         else:
             count = cells.shape[-1] if exclusive else math.prod(end - start for start, end in bounds)
+            # Convention: the average of nothing is NaN beside the input. Further out, Paddle has no one answer.
+            is_near = all(start <= size and end >= 0 for (start, end), size in zip(bounds, sizes))
+            require(count > 0 or is_near, "no average of nothing")
             out[(..., *place)] = cells.sum(-1) / count
     return channels_back(out, data_format)
