@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from autoscan.program.variant import Options
 
@@ -15,6 +16,9 @@ DEFAULT_OUT = Path("autoscan-findings")
 DEFAULT_TIMEOUT, DEFAULT_BUILD_TIMEOUT, DEFAULT_SHRINK_TIME = 30, 300, 20
 DEFAULT_MEMORY_LIMIT = 8192
 MOST_DEFAULT_WORKERS = 4
+#: The options that name a file for the whole scan's results, and all that name a place.
+OUTPUTS = ("report", "html", "junit")
+PLACES = ("out", "baseline", *OUTPUTS)
 
 
 def _number(kind: Callable[[str], float], may_be_zero: bool = False) -> Callable[[str], float]:
@@ -35,6 +39,24 @@ def _names(text: str) -> tuple[str, ...]:
     if names := tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip())):
         return names
     raise argparse.ArgumentTypeError("expected names separated by commas")
+
+
+class Shard(NamedTuple):
+    number: int
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.of}"
+
+    def has(self, place: int) -> bool:
+        return place % self.of == self.number - 1
+
+
+def _shard(text: str) -> Shard:
+    found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise argparse.ArgumentTypeError(f"expected a part from 1 and the number of parts, such as 2/4, not {text!r}")
+    return Shard(int(found[1]), int(found[2]))
 
 
 def _option(kind: Callable[[str], Any], metavar: str, help: str) -> dict[str, Any]:
@@ -66,6 +88,11 @@ OPTIONS = {
     "out": _option(Path, "DIR", f"where findings are saved (default: {DEFAULT_OUT})"),
     "report": _option(Path, "FILE.json", "write the JSON report"),
     "html": _option(Path, "FILE.html", "write the scan as one self-contained page"),
+    "junit": _option(Path, "FILE.xml", "write JUnit XML, with a test case for each tester and target"),
+    "against": _option(str, "PYTHON", "accept what fails in the same way on the Paddle of that interpreter"),
+    "baseline": _option(Path, "PATH", "accept the faults that are recorded in this file"),
+    "baseline-update": _flag("record this scan's findings in the baseline, and drop the entries that are fixed"),
+    "shard": _option(_shard, "I/N", "scan only the Ith of N parts, from 1"),
     "show-known": _flag("report known faults as findings"),
     "variant": _option(_names, "A,B", "check only such variants: dynamic, fp16, static-fp32 and so on"),
     "workspace": _option(_number(int), "BYTES", f"TensorRT's workspace (default: {Options.workspace_size >> 20} MiB)"),

@@ -26,6 +26,8 @@ settings.load_profile("own")
 #: No test reads what another run remembered of this build, nor writes to the user's cache.
 CACHE = tempfile.TemporaryDirectory(prefix="autoscan-tests-")
 os.environ["XDG_CACHE_HOME"] = CACHE.name
+for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
+    os.environ.pop(name, None)
 
 IS_PADDLE2 = any(metadata.distributions(name="paddlepaddle-gpu"))
 
@@ -102,6 +104,19 @@ def run_tester(configure):
     return run
 
 
+@pytest.fixture
+def faulty_build(register, monkeypatch):
+    """faulty_build(("gelu", "plus one"), there=[...]) gives the name of a target with those faults."""
+    target = load_target(register("builds", "Faulty"))
+
+    def plant(*here, there=()):
+        monkeypatch.setattr(target, "here", here)
+        monkeypatch.setattr(target, "there", there)
+        return target.name
+
+    return plant
+
+
 @dataclass
 class Finished:
     status: int
@@ -118,7 +133,9 @@ def cli(tmp_path, monkeypatch, capsys):
     def run(*arguments):
         report = tmp_path / "report.json"
         report.unlink(missing_ok=True)
-        wants_report = arguments[:1] in (("scan",), ("replay",), ("model",)) and "--report" not in arguments
+        wants_report = (
+            arguments[:1] in (("scan",), ("replay",), ("model",), ("report",)) and "--report" not in arguments
+        )
         status = main([*map(str, arguments), *["--report", str(report)] * wants_report])
         out, err = capsys.readouterr()
         return Finished(status, out, err, json.loads(report.read_text()) if report.exists() else None)

@@ -13,9 +13,9 @@ from typing import NoReturn
 
 from autoscan.cli.model_options import add_model_options
 from autoscan.errors import UsageError, describe_bug
-from autoscan.options import OPTIONS, PROFILES, WORKERS
+from autoscan.options import OPTIONS, OUTPUTS, PROFILES, WORKERS
 
-_FOR_DRAWING = ("max-examples", "seed", "max-time")
+_FOR_DRAWING = ("max-examples", "seed", "max-time", "shard")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -57,6 +57,8 @@ def make_parser() -> argparse.ArgumentParser:
     replay.add_argument("cases", nargs="+", metavar="CASE", help="case files, or folders that hold them")
     model = command("model", "show what a saved model's ops do on a target", [*without_drawing, "seed"])
     add_model_options(model)
+    report = command("report", "merge JSON reports, and exit as one scan would", OUTPUTS)
+    report.add_argument("files", nargs="+", type=Path, metavar="FILE", help="reports, such as those of a scan's shards")
     new = command("new", "write a tester for any op that Paddle registers")
     new.add_argument("op", metavar="OP", help="the op's type, such as elementwise_add")
     new.add_argument("--out", type=Path, dest="place", metavar="PATH", help="a .py file or a folder (default: here)")

@@ -43,7 +43,7 @@ class Framework(ABC):
     def conclude(self, tester: str) -> None:
         """Fail or skip the current test, as its tester's conclusion demands."""
         outcome, reason = conclusion_of(self.current, tester)
-        findings = [describe_finding(f) for f in self.current.findings.values() if f["tester"] == tester]
+        findings = [describe_finding(f) for f in self.current.ordered_findings if f["tester"] == tester]
         if outcome == "skipped":
             self.skip(reason)
         if outcome != "passed":

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from autoscan.engine.finding import Finding
-from autoscan.engine.results import Result
+from autoscan.engine.results import Frequency, Result
+from autoscan.options import Shard
 from autoscan.oracle.failure import Failure
 from autoscan.program.check import Check
 
@@ -22,6 +23,7 @@ class ScanStarted:
     #: The programs expected, or else the seconds.
     programs: int | None
     seconds: float | None
+    shard: Shard | None = None
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,20 @@ class FaultMetAgain:
 
 @dataclass(frozen=True)
 class FaultFixed:
-    """A known fault's case passes on this build."""
+    """The case of a known fault, or of a baseline's entry, passes on this build."""
 
+    name: str
+
+
+@dataclass(frozen=True)
+class EntryAdded:
+    """For the baseline, as its file holds it."""
+
+    document: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class EntryDropped:
     name: str
 
 
@@ -61,6 +75,7 @@ class FailureNotRepeated:
     failure: Failure
     case: Path
     earlier_cases: list[Path]
+    frequency: Frequency
 
 
 @dataclass(frozen=True)
@@ -91,6 +106,8 @@ Event = (
     | FaultFound
     | FaultMetAgain
     | FaultFixed
+    | EntryAdded
+    | EntryDropped
     | FailureNotRepeated
     | TesterFailed
     | TesterSkipped

@@ -4,34 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
-from autoscan.engine.results import Evidence
+from autoscan.engine.results import Comparison, Evidence, Frequency, There
 from autoscan.faults.rule import KnownFault
+from autoscan.faults.trigger import Trigger
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
-from autoscan.program.config import OpConfig, ProgramConfig
-
-
-class Trigger(NamedTuple):
-    """Something about one op without which a fault went away."""
-
-    op_type: str
-    #: An attribute that is not at its default, one that selects a kernel, an optional input, or a dtype.
-    what: Literal["changed", "mode", "input", "dtype"]
-    name: str
-    #: The attribute's default, or the mode.
-    value: Any = None
-
-    def holds(self, op: OpConfig, program: ProgramConfig) -> bool:
-        match self.what:
-            case "changed":
-                return op.attrs.get(self.name, self.value) != self.value
-            case "mode":
-                return op.attrs.get(self.name) == self.value
-            case "input":
-                return bool(op.inputs.get(self.name))
-        return any(tensor.dtype.kind == self.name for tensor in program.tensors.values())
 
 
 class Blame(NamedTuple):
@@ -64,5 +43,15 @@ class Finding:
     blame: Blame = field(default_factory=Blame)
     #: "target" or "reference", where the NumPy definitions tell which is wrong.
     side: str | None = None
+    frequency: Frequency = field(default_factory=Frequency)
+    comparison: Comparison | None = None
+    #: "baseline" or "against", for one that does not fail the scan.
+    accepted_by: str | None = None
+    #: The name of the baseline's entry.
+    entry: str | None = None
     #: One for each reduced program that turned out to show this fault.
     patterns: list[Pattern] = field(default_factory=list)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.comparison is not None and self.comparison.there is There.PASSES

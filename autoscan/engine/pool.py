@@ -60,11 +60,11 @@ class WorkerPair:
 
 
 class WorkerPool:
-    def __init__(self, size: int, memory_mib: int, first_number: int = 0) -> None:
-        """`first_number` spreads the pools of several processes over the GPUs."""
+    def __init__(self, size: int, memory_mib: int, first_number: int = 0, python: str | None = None) -> None:
+        """`first_number` spreads the pools of several processes over the GPUs. `python` is another interpreter."""
         self._memory_limit = memory_mib << 20
-        self._cpu = Launcher(partial(_environment, on_gpu=False), _preload)
-        self._gpu = Launcher(partial(_environment, on_gpu=True))
+        self._cpu = Launcher(partial(_environment, on_gpu=False), _preload, python)
+        self._gpu = Launcher(partial(_environment, on_gpu=True), python=python)
         self._cpu.start()
         self._threads = ThreadPoolExecutor(size, "autoscan")
         self.pairs = [

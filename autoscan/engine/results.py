@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import enum
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from autoscan.engine.trial import Trial
 from autoscan.faults.rule import Excuse, KnownFault
@@ -28,6 +30,30 @@ class Evidence:
     has_values: bool = True
 
 
+Failures = list[tuple[Failure, Evidence]]
+
+
+class There(enum.Enum):
+    """What a failed check does on the build that is compared with."""
+
+    PASSES = enum.auto()
+    FAILS_ALIKE = enum.auto()
+    FAILS_OTHERWISE = enum.auto()
+    UNTRIED = enum.auto()
+
+
+class Comparison(NamedTuple):
+    there: There
+    text: str
+
+
+class Frequency(NamedTuple):
+    """How often a failure showed."""
+
+    showed: int = 1
+    tries: int = 1
+
+
 @dataclass
 class Unconfirmed:
     """A failure that a fresh worker did not repeat."""
@@ -36,6 +62,7 @@ class Unconfirmed:
     evidence: Evidence
     #: What the first worker had run just before, oldest first.
     earlier: list[ProgramConfig]
+    frequency: Frequency
 
 
 @dataclass
@@ -48,7 +75,13 @@ class Verdict:
     evidence: Evidence | None = None
     #: The known faults that explain the failure, even where it is reported as a finding.
     excuse: Excuse | None = None
+    #: Whether the known faults, or the baseline, were not held against all of the failure.
+    is_on_trust: bool = False
     unconfirmed: Unconfirmed | None = None
+    frequency: Frequency = field(default_factory=Frequency)
+    comparison: Comparison | None = None
+    #: The baseline's entry that explains the failure.
+    entry: KnownFault | None = None
     values_compared: bool = False
     nodes_compared: bool = False
     #: Output names, shapes and dtypes were compared, with no values to compare.
@@ -59,6 +92,16 @@ class Verdict:
     #: Each pass that ran, and whether it changed the program.
     passes: dict[str, bool] = field(default_factory=dict)
     seconds: float = 0.0
+
+    @property
+    def is_regression(self) -> bool:
+        return self.comparison is not None and self.comparison.there is There.PASSES
+
+    @property
+    def accepted_by(self) -> str | None:
+        if self.entry is not None:
+            return "baseline"
+        return "against" if self.comparison and self.comparison.there is There.FAILS_ALIKE else None
 
     @property
     def known(self) -> KnownFault | None:

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from itertools import chain
 from queue import Empty, SimpleQueue
 
 from autoscan.engine import events
@@ -17,12 +18,14 @@ from autoscan.engine.interrupts import remembering_interrupts
 from autoscan.engine.results import Result
 from autoscan.engine.session import Session
 from autoscan.engine.sources.base import Source
+from autoscan.engine.sources.cases import case_trial
 from autoscan.engine.sources.drawing import drawn_trials
 from autoscan.engine.sources.failed_draws import FailedDraws
 from autoscan.engine.triage.examiner import is_gone
 from autoscan.engine.trial import KnownCase, Trial
 from autoscan.errors import describe_error
 from autoscan.faults.rule import KnownFault
+from autoscan.targets.registry import load_target
 
 #: Trials queued for each pair, so that pairs stay busy while a batch is drawn or a finding is reduced.
 _AHEAD = 8
@@ -60,6 +63,7 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
         {source.name: source.targets for source in sources},
         None if max_time or not counts else sum(filter(None, counts)),
         max_time,
+        settings.shard,
     )
     yield from map(events.Notice, session.selection.notices())
     yield from (events.TesterSkipped(source.name, source.skip_reason) for source in sources if not source.targets)
@@ -75,6 +79,7 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
     finally:
         _cancel_waiting(streams)
     yield from map(events.FaultFixed, session.examiner.cases.fixed)
+    yield from map(events.EntryDropped, session.examiner.cases.outdated if settings.baseline_update else ())
     yield events.ScanFinished(time.monotonic() - started, interrupted)
 
 
@@ -110,13 +115,19 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
 def _work(session: Session, source: Source) -> Iterator[Trial | KnownCase]:
     settings = session.settings
     yield from source.known_cases()
-    if source.draws and settings.replays_earlier_failures:
+    for entry in list(session.examiner.entries):
+        if entry.tester == source.name.rpartition("/")[2] and entry.saved.target in source.targets:
+            yield KnownCase(entry, case_trial(entry.saved, [load_target(entry.saved.target)]))
+    if source.draws and settings.replays_earlier_failures and settings.shard is None:
         yield from FailedDraws(settings.out, source).trials()
-    yield from source.listed()
-    if source.draws:
-        wanted = source.examples or settings.examples
-        trials = drawn_trials(source, settings.effective_seed, wanted)
-        yield from trials if wanted else filter(source.is_worth_the_time, trials)
+    wanted = source.examples or settings.examples
+    drawn = drawn_trials(source, settings.effective_seed, wanted) if source.draws else iter(())
+    valid = 0
+    for trial in chain(source.listed(), drawn):
+        is_own = source.shard is None or source.shard.has(valid)
+        valid += not trial.filtered
+        if is_own and (wanted or trial.origin is None or source.is_worth_the_time(trial)):
+            yield trial
 
 
 def _submit_next(session: Session, stream: _Stream, deadline: float) -> Future[Result] | None:
@@ -141,6 +152,7 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
     if known_case is not None:
         yield from _judge_known_case(stream.source, known_case.fault, result)
         return
+    yield from session.findings.recorded(stream.source, result)
     yield events.ProgramChecked(stream.source.name, result)
     yield from session.findings.report(stream.source, result, deadline)
     stream.source.observe(result)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from autoscan import catalogue
 from autoscan.engine.check.runner import Timeouts
 from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
 from autoscan.engine.sources.selection import Selection
 from autoscan.engine.triage.examiner import Examiner
 from autoscan.engine.triage.findings import Findings
+from autoscan.engine.triage.other_build import OtherBuild
 from autoscan.engine.triage.rule_cases import RuleCases
+from autoscan.faults.baseline import load_baseline
 from autoscan.targets.machine import Machine, require_one_paddle
 from autoscan.targets.registry import load_target
 
@@ -23,14 +26,24 @@ class Session:
         settings.require_writable_outputs()
         self.pool = WorkerPool(settings.workers, settings.memory_limit, first_number)
         self._rule_cases = RuleCases(self.pool)
-        self.reset(settings)
+        self._other: OtherBuild | None = None
+        try:
+            if settings.against is not None:
+                self._other = OtherBuild(settings.against, settings.workers, settings.memory_limit, first_number)
+            self.reset(settings)
+        except BaseException:
+            self.close()
+            raise
 
     def reset(self, settings: Settings) -> None:
         """Start over under other settings, keeping the workers that there are."""
         self.settings = settings
+        path, updates = settings.baseline, settings.baseline_update
+        entries = load_baseline(path, catalogue.known_faults(), may_be_absent=updates) if path else []
+        self._rule_cases.forget_entries()
         timeouts = Timeouts(settings.timeout, settings.build_timeout)
-        self.examiner = Examiner(self.pool, timeouts, settings.show_known, self._rule_cases)
-        self.findings = Findings(self.examiner, settings.out, settings.shrink_time)
+        self.examiner = Examiner(self.pool, timeouts, settings.show_known, self._rule_cases, entries, self._other)
+        self.findings = Findings(self.examiner, settings.out, settings.shrink_time, updates)
         vars(self).pop("selection", None)
 
     @property
@@ -43,6 +56,8 @@ class Session:
 
     def close(self) -> None:
         self.pool.close()
+        if self._other is not None:
+            self._other.pool.close()
 
     def __enter__(self) -> Session:
         return self

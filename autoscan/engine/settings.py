@@ -18,6 +18,8 @@ from autoscan.options import (
     DEFAULT_SHRINK_TIME,
     DEFAULT_TIMEOUT,
     MOST_DEFAULT_WORKERS,
+    PLACES,
+    Shard,
 )
 from autoscan.program.variant import PRECISIONS
 
@@ -44,6 +46,11 @@ class Settings:
     out: Path = DEFAULT_OUT
     report: Path | None = None
     html: Path | None = None
+    junit: Path | None = None
+    against: str | None = None
+    baseline: Path | None = None
+    baseline_update: bool = False
+    shard: Shard | None = None
     show_known: bool = False
     variant: tuple[str, ...] = ()
     workspace: int | None = None
@@ -54,8 +61,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         # A test may change the current folder.
-        for name in ("out", "report", "html"):
+        for name in PLACES:
             object.__setattr__(self, name, getattr(self, name) and Path(getattr(self, name)).absolute())
+        if self.baseline_update and self.baseline is None:
+            raise UsageError("--baseline-update needs --baseline PATH, the file to update.")
         for word in (word for pattern in self.variant for word in pattern.split("-")):
             if word not in _VARIANT_WORDS and not re.fullmatch(r"opset\d+", word):
                 raise UsageError(
@@ -79,7 +88,7 @@ class Settings:
 
     def require_writable_outputs(self) -> None:
         require_writable(self.out, "findings")
-        for path in filter(None, (self.report, self.html)):
+        for path in filter(None, (self.report, self.html, self.junit, self.baseline if self.baseline_update else None)):
             require_writable(path.parent, "the report")
             if path.is_dir():
                 raise UsageError(f"cannot write the report to {path}: it is a folder. Name a file.")

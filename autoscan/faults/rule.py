@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from autoscan.faults.rewrites import Rewrite
 from autoscan.oracle.failure import KINDS, WRONG_OUTPUTS, Failure
+from autoscan.program.case import Case
+from autoscan.program.case_reader import load_case
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Run
 from autoscan.program.sites import Site
@@ -53,6 +55,10 @@ class KnownFault:
         if strangers := set(self.kinds) - set(KINDS):
             raise ValueError(f"unknown kind of failure {strangers.pop()!r}: use one of {', '.join(KINDS)}")
 
+    def load_case(self) -> Case:
+        assert self.case is not None
+        return load_case(self.case)
+
     def is_on(self, target: str, failure: Failure) -> bool:
         return (REFERENCE if failure.in_reference else target) in self.targets
 
@@ -88,7 +94,11 @@ class Rule(KnownFault):
         """Whether the failure is of its kind and, if it gives no outputs to predict, in its words."""
         if failure.kind not in self.kinds:
             return False
-        return failure.kind in WRONG_OUTPUTS or self.says is None or self.is_said_by(failure)
+        return failure.kind in WRONG_OUTPUTS or not self.has_words or self.is_said_by(failure)
+
+    @property
+    def has_words(self) -> bool:
+        return self.says is not None
 
     def is_said_by(self, failure: Failure) -> bool:
         return self.says is not None and re.search(self.says, f"{failure.message}\n{failure.log}", re.M) is not None
@@ -97,7 +107,7 @@ class Rule(KnownFault):
     def unstated_kinds(self) -> set[str]:
         """The kinds of failure that it names without saying what they look like."""
         stated = set(WRONG_OUTPUTS if self.instead else ())
-        if self.says:
+        if self.has_words:
             stated |= {*KINDS} - {"value", "dtype"}
         return set() if self.unpredictable else set(self.kinds) - stated
 

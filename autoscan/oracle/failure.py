@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 #: The kinds of failure in which the target gave outputs.
 WRONG_OUTPUTS = ("value", "shape", "dtype")
@@ -40,4 +41,37 @@ def error_signature(message: str) -> str:
     """An error without the sizes and names of one program: where it was raised, or else its words."""
     if places := re.findall(r"\(at (?:\S*/)?([^/\s]+:\d+)\)", message):
         return places[-1]
-    return re.sub(r"\[[^\]]*\]|'[^']*'|\S*\d\S*", "#", message.strip().partition("\n")[0])[:120]
+    return _words(message)[:120]
+
+
+def _words(message: str) -> str:
+    masked = re.sub(r"\[[^\]]*\]|'[^']*'|\(\)|\S*\d\S*", "#", message.strip().partition("\n")[0])
+    return re.sub(r"#( #)+", "#", masked)
+
+
+class Wording(NamedTuple):
+    """How a failure with no outputs is known again, on another program or build."""
+
+    signature: str
+    #: An error's words, or a crash's innermost frame. Empty where the heap was damaged, which can surface anywhere.
+    detail: str = ""
+
+    @classmethod
+    def of(cls, failure: Failure) -> Wording:
+        if failure.kind != "crash":
+            return cls(failure.signature, _words(failure.message)[:200] * (failure.kind == "error"))
+        frames = [] if DAMAGED_HEAP.search(failure.log) else native_stack(failure.log)
+        return cls(failure.signature, re.split("[<(]", frames[0])[0] if frames else "")
+
+    def fits(self, failure: Failure) -> bool:
+        other = Wording.of(failure)
+        if failure.kind == "error":  # Its line moves from one build to the next.
+            return other.signature == self.signature or other.detail == self.detail
+        return other.signature == self.signature and (other.detail == self.detail or not (self.detail and other.detail))
+
+
+def native_stack(log: str) -> list[str]:
+    """The frames that Paddle's signal handler printed, the innermost first."""
+    trace = log.rpartition("C++ Traceback (most recent call last):")
+    frames = re.findall(r"^\d+ +(\S.*)", trace[2].partition("Error Message Summary")[0], re.M) if trace[1] else []
+    return frames[::-1]

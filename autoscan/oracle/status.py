@@ -8,6 +8,8 @@ class Status(str, enum.Enum):
     FAILED = "failed"
     #: It failed, and a known fault explains that.
     KNOWN = "known"
+    #: It failed, and a baseline has the fault, or the build that is compared with.
+    ACCEPTED = "accepted"
     #: A teller kept it from running.
     SKIPPED = "skipped"
     #: The back end cleanly says no.

@@ -16,7 +16,7 @@ from autoscan.files import write_whole
 from autoscan.program.check import Check
 from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.dims import Dim
-from autoscan.program.runs import OWN
+from autoscan.program.runs import OWN, Arrays
 from autoscan.program.tensor import TensorConfig
 
 FORMAT = 1
@@ -45,21 +45,33 @@ def save_case(case: Case, path: Path) -> None:
 def case_files(case: Case, stem: str = "case") -> dict[str, bytes]:
     """The contents of a case's files by name; the JSON comes last."""
     writer = _Writer(stem)
-    document: dict[str, Any] = {"format": FORMAT, "target": case.target, "note": case.note, **case.about}
-    if case.check is not None:
-        document |= writer.check(case.check, case.has_variant)
-    document["program"] = writer.program(case.program)
-    document = {key: value for key, value in document.items() if value is not None}
-    return {
-        **writer.side_files,
-        f"{stem}.json": (_layout(document) + "\n").encode("utf-8", "backslashreplace"),
-    }
+    text = layout(writer.case(case)) + "\n"
+    return {**writer.side_files, f"{stem}.json": text.encode("utf-8", "backslashreplace")}
+
+
+def case_document(case: Case) -> dict[str, Any]:
+    """For a file that holds several cases, and so every tensor itself."""
+    return _Writer(None).case(case)
+
+
+def tensors_document(arrays: Arrays) -> dict[str, Any]:
+    return _Writer(None).arrays(arrays)
 
 
 class _Writer:
-    def __init__(self, stem: str) -> None:
+    def __init__(self, stem: str | None) -> None:
         self.stem = stem
         self.side_files: dict[str, bytes] = {}
+
+    def case(self, case: Case) -> dict[str, Any]:
+        document: dict[str, Any] = {"format": FORMAT, "target": case.target, "note": case.note, **case.about}
+        if case.check is not None:
+            document |= self.check(case.check, case.has_variant)
+        document["program"] = self.program(case.program)
+        return {key: value for key, value in document.items() if value is not None}
+
+    def arrays(self, arrays: Arrays) -> dict[str, Any]:
+        return self.tensors({name: TensorConfig.of(array) for name, array in arrays.items()})
 
     def check(self, check: Check, has_variant: bool) -> dict[str, Any]:
         outputs = check.expected_outputs
@@ -68,7 +80,7 @@ class _Writer:
             "options": check.options.changed() or None,
             "expected_nodes": check.expected_nodes,
             "expected_ops": check.expected_ops,
-            "expected_outputs": outputs and self.tensors({n: TensorConfig.of(a) for n, a in outputs.items()}),
+            "expected_outputs": outputs and self.arrays(outputs),
             "tolerance": check.tolerance
             and {name: part if math.isfinite(part) else str(part) for name, part in check.tolerance._asdict().items()},
             "repeats": check.repeats if check.repeats > 1 else None,
@@ -114,7 +126,7 @@ class _Writer:
             entry["follows"] = [_dim(size) for size in tensor.follows]
         if tensor.lod is not None:
             entry["lod"] = tensor.lod
-        if tensor.size > LARGEST_INLINE:
+        if self.stem and tensor.size > LARGEST_INLINE:
             name, buffer = f"{self.stem}.{len(self.side_files)}.npy", io.BytesIO()
             np.save(buffer, tensor.data, allow_pickle=False)
             self.side_files[name] = buffer.getvalue()
@@ -131,16 +143,16 @@ def _dim(size: int) -> Any:
     return "fixed" if size.name is None else {"name": size.name, "times": size.times, "plus": size.plus}
 
 
-def _layout(value: Any, depth: int = 0) -> str:
+def layout(value: Any, depth: int = 0) -> str:
     """JSON with one op or tensor a line, which people can read and edit."""
     flat = json.dumps(value, ensure_ascii=False, allow_nan=False)
     is_leaf = isinstance(value, dict) and ("type" in value or "dtype" in value) and depth > 1
     if is_leaf or (len(flat) < 80 and depth) or not isinstance(value, (dict, list)):
         return flat
     if isinstance(value, dict):
-        items = [f"{json.dumps(key, ensure_ascii=False)}: {_layout(item, depth + 1)}" for key, item in value.items()]
+        items = [f"{json.dumps(key, ensure_ascii=False)}: {layout(item, depth + 1)}" for key, item in value.items()]
     elif all(isinstance(item, dict) for item in value):
-        items = [_layout(item, depth + 1) for item in value]
+        items = [layout(item, depth + 1) for item in value]
     else:
         return flat
     indent = "\n" + " " * (depth + 1)

@@ -34,12 +34,12 @@ _CHECK_KEYS = [
 def load_case(path: Path) -> Case:
     """The case in a file, or a UsageError that names the file, the place and the cause."""
     try:
-        return _case(Node(read_json(path), ""), TensorReader(path.parent))
+        return read_case(Node(read_json(path), ""), TensorReader(path.parent))
     except Wrong as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _case(root: Node, tensors: TensorReader) -> Case:
+def read_case(root: Node, tensors: TensorReader) -> Case:
     if "program" not in root.of(dict) and "scans" in root.value:
         raise Wrong('it is a report, not a case. Replay the files that its "findings" name.')
     if "base_code" in root.value:

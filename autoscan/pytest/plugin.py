@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import random
 import sys
 from collections.abc import Generator
+from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -12,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from autoscan.options import OPTIONS
+from autoscan.options import OPTIONS, OUTPUTS
 
 if TYPE_CHECKING:
     from autoscan.pytest.run import PytestRun
@@ -99,6 +101,14 @@ def current_run(config: pytest.Config) -> PytestRun:
 @pytest.hookimpl(tryfirst=True)
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> list[pytest.Item] | None:
     testers = sys.modules.get("autoscan.tester.op_tester")
+    if testers is not None and isinstance(obj, testers.NamedTesters):
+        from autoscan.pytest.run import TesterItem
+
+        run = current_run(collector.config)
+        return [
+            TesterItem.from_parent(collector, name=name, tester=partial(copy.copy, tester), run=run, scan_name=name)
+            for name, tester in obj.make().items()
+        ]
     if testers is None or not isinstance(obj, type) or not issubclass(obj, testers.OpTester):
         return None
     module = collector.getparent(pytest.Module)
@@ -119,6 +129,10 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     _ = run.session  # Here, since unittest would catch the exit on a missing target.
     with running_under(run):
         return (yield)
+
+
+def _scans(item: pytest.Item) -> bool:
+    return hasattr(item, "autoscan_tester") or _is_adapted_tester(item)
 
 
 def _is_adapted_tester(item: pytest.Item) -> bool:
@@ -145,8 +159,21 @@ class _Collector:
         if self._config.getoption("autoscan_compat") and not self._config.option.collectonly:
             current_run(self._config).start()
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Other tests run in every shard."""
+        scanning = {item.nodeid for item in items if _scans(item)}
+        if scanning and (shard := self._config.getoption("autoscan_shard")):
+            from autoscan.engine.sources.shards import testers_of
+
+            if (own := testers_of(shard, scanning)) is None:
+                current_run(self._config).shard = shard
+                return
+            self._config.hook.pytest_deselected(items=[item for item in items if item.nodeid in scanning - own])
+            items[:] = [item for item in items if item.nodeid not in scanning - own]
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if count := sum(hasattr(item, "autoscan_tester") or _is_adapted_tester(item) for item in session.items):
+        if count := sum(map(_scans, session.items)):
             current_run(self._config).scanning_tests = count
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -154,7 +181,7 @@ class _Collector:
             current_run(self._config).receive(getattr(report, _CARRIER))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        is_wanted = _RUN in self._config.stash or any(map(self._config.getoption, ("autoscan_report", "autoscan_html")))
+        is_wanted = _RUN in self._config.stash or any(self._config.getoption(f"autoscan_{name}") for name in OUTPUTS)
         if is_wanted and not hasattr(self._config, "workerinput") and not self._config.option.collectonly:
             current_run(self._config).finish(session)
 

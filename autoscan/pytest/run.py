@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 import io
+import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -21,11 +22,12 @@ from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.testers import TesterSource
 from autoscan.errors import UsageError, describe_error
 from autoscan.files import write_whole
-from autoscan.options import PROFILES, given_options
+from autoscan.options import PLACES, PROFILES, Shard, given_options
+from autoscan.report import github
 from autoscan.report.conclusion import BAD_USAGE
 from autoscan.report.console import make_console, print_summary
 from autoscan.report.outputs import write_outputs
-from autoscan.report.report import Report
+from autoscan.report.report import WITH_CASES, Report
 from autoscan.tester.op_tester import OpTester
 
 
@@ -38,6 +40,8 @@ class PytestRun(Framework):
         self._refusal: str | None = None
         #: How many of the collected tests scan.
         self.scanning_tests = 0
+        #: Set where there are fewer of them than shards, so that each is split by its programs.
+        self.shard: Shard | None = None
 
     @property
     def settings(self) -> Settings:
@@ -46,9 +50,11 @@ class PytestRun(Framework):
             options["profile"] = profile
         with suppress(TypeError, ValueError):
             options.setdefault("seed", int(self._config.getoption("hypothesis_seed", None)))
-        for name in ("out", "report", "html"):
+        for name in PLACES:
             if path := options.get(name, getattr(Settings, name)):
                 options[name] = self.folder / path
+        if "/" in options.get("against", ""):
+            options["against"] = str(self.folder / os.path.expanduser(options["against"]))
         # Under xdist the processes are the workers.
         return Settings(**options, workers=1 if self._worker else default_workers(), fallback_seed=self._fallback_seed)
 
@@ -81,6 +87,8 @@ class PytestRun(Framework):
         return budget and budget * min(1, self._worker.get("workercount", 1) / max(1, self.scanning_tests))
 
     def scan(self, sources: Sequence[Source], max_time: float | None) -> None:
+        for source in sources:
+            source.shard = self.shard
         with _term_as_interrupt():
             super().scan(sources, max_time)
 
@@ -96,7 +104,7 @@ class PytestRun(Framework):
         if not report.testers and not (self._worker and self._refusal):
             return None
         out, document = self.settings.out, report.to_dict()
-        folders = {Path(entry["case"]).parent for entry in (*document["findings"], *document["not_repeated"])}
+        folders = {Path(entry["case"]).parent for entry in _with_cases(document)}
         paths = [path for folder in folders for path in sorted(folder.iterdir())] if self._worker else []
         files = {str(path.relative_to(out)): path.read_bytes() for path in paths if path.is_file()}
         return {"report": document, "out": str(out), "files": files, "refusal": self._refusal}
@@ -109,16 +117,18 @@ class PytestRun(Framework):
             # The case last, so that one which exists is whole.
             for name in sorted(parcel["files"], key=lambda name: name.endswith("case.json")):
                 write_whole(out / name, parcel["files"].pop(name))
-            for entry in (*document["findings"], *document["not_repeated"]):
+            for entry in _with_cases(document):
                 entry["case"] = str(out / Path(entry["case"]).relative_to(parcel["out"]))
         self.merged.merge(document)
 
     def finish(self, session: pytest.Session) -> None:
         self.merged.merge(self.current.to_dict())
         self.merged.interrupted |= session.exitstatus == pytest.ExitCode.INTERRUPTED and self._refusal is None
+        self.merged.shards = [str(shard) for shard in filter(None, [self._config.getoption("autoscan_shard")])]
         self.merged.testers = dict(sorted(self.merged.testers.items()))
         try:
-            write_outputs(self.merged, self.settings)
+            if self._refusal is None:
+                write_outputs(self.merged, self.settings)
         except UsageError as error:
             self._refusal = str(error)
         if self._refusal is not None:
@@ -130,7 +140,9 @@ class PytestRun(Framework):
             # Each finding is already shown with its failed test.
             print_summary(make_console(text), self.merged, with_findings=False)
             terminal.section("autoscan")
-            terminal.write(text.getvalue())
+            with github.no_commands(terminal.line):
+                terminal.write(text.getvalue())
+            terminal.write("".join(github.annotation_lines(self.merged)))
         if self._refusal is not None:
             terminal.line(f"autoscan: {self._refusal}", red=True)
 
@@ -142,26 +154,32 @@ class PytestRun(Framework):
 class TesterItem(pytest.Item):
     __test__ = False
 
-    def __init__(self, *, tester: type[OpTester], run: PytestRun, **arguments: Any) -> None:
+    def __init__(
+        self, *, tester: Callable[[], OpTester], run: PytestRun, scan_name: str | None = None, **arguments: Any
+    ) -> None:
         super().__init__(**arguments)
-        self.autoscan_tester, self._run = tester, run
+        self.autoscan_tester, self._run, self._scan_name = tester, run, scan_name or self.nodeid
         for mark in getattr(tester, "pytestmark", ()):
             self.add_marker(getattr(pytest.mark, mark.name).with_args(*mark.args, **mark.kwargs))
 
     def runtest(self) -> None:
         session = self._run.session
         try:
-            source = TesterSource(session.selection, self.nodeid, self.autoscan_tester())
+            source = TesterSource(session.selection, self._scan_name, self.autoscan_tester())
         except Exception as error:
             pytest.fail(f"{self.nodeid}: {describe_error(error)}", pytrace=False)
         self._run.scan([source], self._run.time_share)
-        self._run.conclude(self.nodeid)
+        self._run.conclude(self._scan_name)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         line = 0
         with suppress(OSError, TypeError):
             line = inspect.getsourcelines(self.autoscan_tester)[1] - 1
         return self.path, line, self.name
+
+
+def _with_cases(document: dict[str, Any]) -> list[dict[str, Any]]:
+    return [entry for key in WITH_CASES for entry in document[key]]
 
 
 def _worker_number(worker: dict[str, Any]) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from autoscan.engine import events
@@ -10,6 +9,7 @@ from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
 from autoscan.files import write_whole
 from autoscan.report.entry import finding_entry
+from autoscan.report.markdown import block, code
 from autoscan.report.rendering import render
 from autoscan.report.script import SCRIPT, NoScript, script_files
 
@@ -31,9 +31,9 @@ def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool)
         options=finding.evidence.check.options.changed(),
         script=SCRIPT,
         why_no_script=why_no_script,
-        versions=_versions(pool.environment),
-        code=_code,
-        block=_block,
+        versions=versions(pool.environment),
+        code=code,
+        block=block,
     )
     for name, content in files.items():
         write_whole(finding.case.with_name(name), content)
@@ -43,18 +43,3 @@ def _versions(environment: dict[str, Any]) -> dict[str, str]:
     return {
         name: ", ".join(fact) if isinstance(fact, list) else str(fact) for name, fact in environment.items() if fact
     }
-
-
-def _fence(text: str, least: int) -> str:
-    """More backticks than the text has in a row, so that a user's text stays text."""
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _code(text: str) -> str:
-    text = " ".join(text.split())
-    return _fence(text, 1).join(["", f" {text} " if "`" in text else text, ""])
-
-
-def _block(lines: list[str]) -> str:
-    text = "\n".join(lines)
-    return _fence(text, 3).join(["", f"\n{text}\n", ""])

@@ -11,7 +11,7 @@ from autoscan.targets.registry import installed_targets
 
 OK, FOUND, BAD_USAGE = 0, 1, 2
 #: The statuses that make a tester which passed no check a skip, and not a failure.
-_SKIPPING = (Status.KNOWN, *DECLINED)
+_SKIPPING = (Status.KNOWN, Status.ACCEPTED, *DECLINED)
 
 
 class Conclusion(NamedTuple):
@@ -30,6 +30,8 @@ def conclusion_of(report: Report, tester: str) -> Conclusion:
         return Conclusion("failed")
     if not scans:
         return Conclusion("skipped", report.excused.get(tester, "it has no target"))
+    if not any(scan.generated for scan in scans) and not _is_whole(report):
+        return Conclusion("skipped", "its programs are in other shards")
     most = max(scans, key=lambda scan: scan.generated)
     if most.invalid * 2 > (unfiltered := most.generated - most.filtered):
         why = _commonest([most], "invalid")
@@ -49,11 +51,22 @@ def exit_status(report: Report) -> int:
     outcomes = {conclusion_of(report, tester).outcome for tester in report.testers}
     if "error" in outcomes:
         return BAD_USAGE
-    return FOUND if "failed" in outcomes or report.interrupted or not checked_anything(report) else OK
+    return FOUND if "failed" in outcomes or report.interrupted or is_empty(report) else OK
 
 
-def checked_anything(report: Report) -> bool:
-    return any(s.values_compared or s.nodes_compared or s.built or s.known or s.failed for s in report.scans)
+def is_empty(report: Report) -> bool:
+    """Whether nothing was checked. A shard may have got only skips, so there the merged report decides."""
+    return _is_whole(report) and not _checked_anything(report)
+
+
+def _is_whole(report: Report) -> bool:
+    return len(report.shards) != 1 or report.shards == ["1/1"]
+
+
+def _checked_anything(report: Report) -> bool:
+    return any(
+        s.values_compared or s.nodes_compared or s.built or s.known or s.accepted or s.failed for s in report.scans
+    )
 
 
 def _why_empty(scans: list[Scan], most: Scan, total: dict[str, int]) -> str:

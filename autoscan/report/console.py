@@ -18,7 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from autoscan.engine import events
-from autoscan.report.conclusion import Conclusion, checked_anything, conclusion_of
+from autoscan.report.conclusion import Conclusion, conclusion_of, is_empty
 from autoscan.report.entry import third_opinion
 from autoscan.report.notes import gathered_notes
 from autoscan.report.report import GRAPHS, Report, Scan
@@ -29,7 +29,8 @@ _COLUMNS = {
 }  # fmt: skip
 #: These are mostly zero, so they go on a line below the table.
 _OTHER_COUNTS = (
-    "filtered", "invalid", "built", "known", "skipped", "unsupported", "undecided", "not_applicable", "set_aside",
+    "filtered", "invalid", "built", "known", "accepted",
+    "skipped", "unsupported", "undecided", "not_applicable", "set_aside",
 )  # fmt: skip
 #: With more rows, the table has one for each target and one for each scan that failed.
 _MOST_ROWS = 24
@@ -71,7 +72,7 @@ class LiveProgress:
                 self._bar.update(self._task, description=text, advance=not result.trial.filtered)
                 if self._started is not None:
                     self._bar.update(self._task, completed=time.monotonic() - self._started)
-            case events.FaultFound(finding):
+            case events.FaultFound(finding) if not finding.accepted_by:
                 self._found += 1
                 self._console.print(f"found: {finding.tester} on {finding.target}, {finding.failure.kind}", style="red")
 
@@ -96,8 +97,18 @@ def describe_finding(finding: dict[str, Any]) -> str:
     ]
     lines += [f"blame: {finding['blame']['text']}"] * bool(finding["blame"]["text"])
     lines += [f"side: {opinion}"] if (opinion := third_opinion(finding)) else []
+    lines += [f"against: {finding['against']}"] * bool(finding["against"])
     lines += ["", *finding["program"], "", replay_command(finding)]
-    return _title(finding) + "\n" + textwrap.indent("\n".join(lines), "  ")
+    return finding_title(finding) + "\n" + textwrap.indent("\n".join(lines), "  ")
+
+
+def describe_accepted(finding: dict[str, Any]) -> str:
+    by = f"the baseline's entry {finding['entry']}" if finding["by"] == "baseline" else finding["against"]
+    return f"accepted: {finding_title(finding)}: {by}"
+
+
+def _flakiness(entry: dict[str, Any]) -> list[str]:
+    return ["flaky: it showed in {showed} of {tries} runs".format(**entry["flaky"])] if entry.get("flaky") else []
 
 
 def replay_command(finding: dict[str, Any]) -> str:
@@ -114,10 +125,16 @@ def print_summary(console: Console, report: Report, with_findings: bool = True) 
         _print_counts(console, report)
     _print_notes(console, report)
     if with_findings:
-        _print_findings(console, list(report.findings.values()))
+        _print_findings(console, report.ordered_findings)
+    accepted = list(report.accepted.values())
+    for finding in accepted[:_MOST_NOTES]:
+        _print_wrapped(console, describe_accepted(finding), "dim")
+    if len(accepted) > _MOST_NOTES:
+        console.print(f"accepted: {len(accepted) - _MOST_NOTES} more, {_IN_FILES}", style="dim")
     for lone in report.not_repeated:
         console.print(
-            f"\nnot repeated in a fresh worker, so no finding: {lone['kind']} of {lone['tester']} on {lone['target']}. "
+            f"\nnot repeated in a fresh worker, so no finding: {lone['kind']} of {lone['tester']} on {lone['target']}"
+            f"{''.join(f' ({words})' for words in _flakiness(lone))}. "
             f"It is saved with the programs before it in {short_path(str(Path(lone['case']).parent))}",
             style="yellow",
         )
@@ -130,7 +147,7 @@ def print_summary(console: Console, report: Report, with_findings: bool = True) 
         _print_wrapped(console, line, "none")
     if report.interrupted:
         console.print("Interrupted: these results are partial.", style="yellow")
-    elif not checked_anything(report):
+    elif is_empty(report):
         console.print("Nothing was checked.", style="red")
     _print_wrapped(
         console, last_line(report, Counter(conclusion.outcome for conclusion in conclusions.values())), "bold"
@@ -141,9 +158,14 @@ def known_fault_lines(report: Report) -> Iterator[str]:
     total = _total("", "", report.scans)
     if report.fixed:
         yield f"Fixed on this build, and so excusing nothing: {', '.join(sorted(report.fixed))}."
-    if total.known:
-        share = f"{total.known:,} of {total.checks:,} checks ({total.known / total.checks:.1%})"
-        yield f"Known faults excused {share}, {total.on_trust:,} of them on trust."
+    for name, entry in sorted(report.added_entries.items()):
+        yield f"Added to the baseline: {name}: {entry['case']['note']}"
+    if report.dropped_entries:
+        yield f"Dropped from the baseline, as fixed or changed: {', '.join(sorted(report.dropped_entries))}."
+    if excused := total.known + total.accepted:
+        share = f"{excused:,} of {total.checks:,} checks ({excused / total.checks:.1%})"
+        which = "Known and accepted" if total.accepted else "Known"
+        yield f"{which} faults excused {share}, {total.on_trust:,} of them on trust."
 
 
 def last_line(report: Report, outcomes: Counter[str]) -> str:
@@ -156,11 +178,14 @@ def last_line(report: Report, outcomes: Counter[str]) -> str:
     )
 
 
-def _title(finding: dict[str, Any]) -> str:
+def finding_title(finding: dict[str, Any]) -> str:
     known = [f"known fault {finding['known_fault']}"] if finding["known_fault"] else []
     times = [f"met {finding['count']} times"] if finding["count"] > 1 else []
-    about = ", ".join([finding["variant"], *known, *times])
-    return f"{finding['kind']}: {finding['tester']} on {finding['target']} ({about})"
+    about = ", ".join([finding["variant"], *known, *times, *_flakiness(finding)])
+    return (
+        "regression, " * finding["regression"]
+        + f"{finding['kind']}: {finding['tester']} on {finding['target']} ({about})"
+    )
 
 
 def _print_wrapped(console: Console, text: str, style: str) -> None:
@@ -224,7 +249,7 @@ def _print_findings(console: Console, findings: list[dict[str, Any]]) -> None:
     if brief := findings[_MOST_FULL_FINDINGS:]:
         console.print(f"\n{len(brief)} more, each explained in the report.md beside its case:")
     for finding in brief:
-        console.print(Text.assemble((_title(finding), "red"), "\n  ", replay_command(finding)))
+        console.print(Text.assemble((finding_title(finding), "red"), "\n  ", replay_command(finding)))
 
 
 def _print_conclusions(console: Console, conclusions: dict[str, Conclusion], is_interrupted: bool) -> None:

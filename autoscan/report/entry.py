@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import Any
 
 import numpy as np
 
 from autoscan.engine.check.judge import tolerance_of
 from autoscan.engine.finding import Finding
+from autoscan.oracle.failure import native_stack
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.values import EXACT, mismatches
 from autoscan.program.config import ProgramConfig
@@ -36,15 +36,18 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
         "known_fault": finding.known and finding.known.name,
         "known_note": finding.known and finding.known.note,
         "side": finding.side,
+        "regression": finding.is_regression,
+        "against": finding.comparison and finding.comparison.text,
+        "flaky": finding.frequency._asdict() if finding.frequency.showed < finding.frequency.tries else None,
         "blame": _blame(finding),
-        "stack": native_stack(finding.failure.log) if finding.failure.kind == "crash" else [],
+        "stack": native_stack(finding.failure.log)[:_MOST_FRAMES] if finding.failure.kind == "crash" else [],
         "program": list_program(program),
         "op_types": program.op_types,
         "input_elements": sum(tensor.size for tensor in program.inputs.values()),
         "partition": partition and {"engines": partition.engines, "left": _left_to_paddle(partition)},
         "graph": _graph(program, partition, finding.blame.op),
         "difference": _difference(finding),
-    }
+    } | ({"by": finding.accepted_by, "entry": finding.entry} if finding.accepted_by else {})
 
 
 def third_opinion(entry: dict[str, Any]) -> str | None:
@@ -53,13 +56,6 @@ def third_opinion(entry: dict[str, Any]) -> str | None:
     if entry.get("side") in wrong:
         return f"{wrong[entry['side']]}, by the NumPy definitions"
     return "not known, as the NumPy definitions do not decide" if entry["kind"] == "value" else None
-
-
-def native_stack(log: str) -> list[str]:
-    """The frames that Paddle's signal handler printed, the innermost first."""
-    trace = log.rpartition("C++ Traceback (most recent call last):")
-    frames = re.findall(r"^\d+ +(\S.*)", trace[2].partition("Error Message Summary")[0], re.M) if trace[1] else []
-    return frames[::-1][:_MOST_FRAMES]
 
 
 def _blame(finding: Finding) -> dict[str, Any]:

@@ -7,7 +7,13 @@ from typing import Any
 
 from autoscan.report import pictures
 from autoscan.report.conclusion import conclusion_of
-from autoscan.report.console import describe_environment, known_fault_lines, last_line, replay_command
+from autoscan.report.console import (
+    describe_accepted,
+    describe_environment,
+    known_fault_lines,
+    last_line,
+    replay_command,
+)
 from autoscan.report.entry import third_opinion
 from autoscan.report.notes import gathered_notes
 from autoscan.report.rendering import render
@@ -33,6 +39,7 @@ def render_page(report: Report) -> str:
         conclusions=conclusions,
         notes=gathered_notes(report),
         pictures=pictures,
+        accepted=list(map(describe_accepted, report.accepted.values())),
         third_opinion=third_opinion,
         replay_command=replay_command,
     )
@@ -41,6 +48,14 @@ def render_page(report: Report) -> str:
 def _cell(scan: Scan, finding: str | None) -> dict[str, Any]:
     """A pass that compared nothing must not look like one that did."""
     compared = scan.values_compared or scan.nodes_compared or scan.built
-    state = "failed" if scan.failed else "known" if scan.known else "passed" if scan.passed and compared else "idle"
+    state = (
+        "failed"
+        if scan.failed
+        else "known"
+        if scan.known or scan.accepted
+        else "passed"
+        if scan.passed and compared
+        else "idle"
+    )
     counts = [f"{count:,} {status.replace('_', ' ')}" for status, count in scan.statuses.items() if count]
     return {"state": state, "text": ", ".join(counts) or "no checks", "scan": scan, "finding": finding}

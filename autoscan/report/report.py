@@ -21,6 +21,10 @@ FORMAT = 1
 GRAPHS = "graphs"
 #: A long scan must not grow without bound, so further distinct notes are counted together.
 _MOST_NOTES = 200
+#: The lists whose entries name a case.
+WITH_CASES = ("findings", "accepted", "not_repeated")
+#: What a finding in the first release's report lacks.
+_LATER_KEYS = {"side": None, "regression": False, "against": None, "flaky": None}
 
 
 @dataclass
@@ -37,12 +41,13 @@ class Scan:
     passed: int = 0
     failed: int = 0
     known: int = 0
+    accepted: int = 0
     skipped: int = 0
     unsupported: int = 0
     undecided: int = 0
     not_applicable: int = 0
     set_aside: int = 0
-    #: Of those that are known, the ones that were not held against a stated failure.
+    #: Of those that are known or accepted, the ones that were not held against a stated failure.
     on_trust: int = 0
     reached: int = 0
     values_compared: int = 0
@@ -70,7 +75,7 @@ class Scan:
     def count_check(self, verdict: Verdict, op_types: list[str]) -> None:
         self.checks += 1
         setattr(self, verdict.status, getattr(self, verdict.status) + 1)
-        self.on_trust += verdict.status is Status.KNOWN and bool(verdict.excuse and verdict.excuse.on_trust)
+        self.on_trust += verdict.is_on_trust and verdict.status is not Status.FAILED
         self.reached += verdict.reached
         self.values_compared += verdict.values_compared
         self.nodes_compared += verdict.nodes_compared
@@ -116,7 +121,14 @@ class Report:
         self.testers: dict[str, list[Scan]] = {}
         self.notices: list[str] = []
         self.findings: dict[str, dict[str, Any]] = {}
+        self.accepted: dict[str, dict[str, Any]] = {}
         self.fixed: set[str] = set()
+        self.added_entries: dict[str, dict[str, Any]] = {}
+        self.dropped_entries: set[str] = set()
+        #: The parts of a scan that it holds, as "I/N".
+        self.shards: list[str] = []
+        #: The lists that only some reports have, such as a model's plans.
+        self._other_lists: dict[str, list[Any]] = {}
         self.not_repeated: list[dict[str, Any]] = []
         self.tester_errors: list[dict[str, Any]] = []
         self.excused: dict[str, str] = {}
@@ -124,6 +136,11 @@ class Report:
     @property
     def scans(self) -> list[Scan]:
         return [scan for scans in self.testers.values() for scan in scans]
+
+    @property
+    def ordered_findings(self) -> list[dict[str, Any]]:
+        """Regressions first."""
+        return sorted(self.findings.values(), key=lambda finding: not finding["regression"])
 
     def scan_of(self, tester: str, target: str) -> Scan:
         scans = self.testers.setdefault(tester, [])
@@ -135,6 +152,7 @@ class Report:
         match event:
             case events.ScanStarted():
                 self.environment, self.seed = event.environment, event.seed
+                self.shards = [str(event.shard)] if event.shard else []
                 for tester, targets in event.testers.items():
                     self.testers.setdefault(tester, [])
                     for target in targets:
@@ -153,12 +171,17 @@ class Report:
                 self._count(finding, check)
             case events.FaultFixed(name):
                 self.fixed.add(name)
-            case events.FailureNotRepeated(tester, target, failure, case, earlier):
+            case events.EntryAdded(document):
+                self.added_entries[document["name"]] = document
+            case events.EntryDropped(name):
+                self.dropped_entries.add(name)
+            case events.FailureNotRepeated(tester, target, failure, case, earlier, frequency):
                 entry = {
                     "kind": failure.kind,
                     "tester": tester,
                     "target": target,
                     "message": failure.headline,
+                    "flaky": frequency._asdict(),
                 }
                 self.not_repeated.append(entry | {"case": str(case), "earlier_cases": list(map(str, earlier))})
             case events.TesterFailed(tester, message, is_usage):
@@ -170,9 +193,10 @@ class Report:
                 self.interrupted |= interrupted
 
     def _count(self, finding: Finding, check: Check) -> None:
-        if finding.identity not in self.findings:
-            self.findings[finding.identity] = finding_entry(finding)
-        _add_meetings(self.findings[finding.identity], 1, [str(check.variant)])
+        entries = self.accepted if finding.accepted_by else self.findings
+        if finding.identity not in entries:
+            entries[finding.identity] = finding_entry(finding)
+        _add_meetings(entries[finding.identity], 1, [str(check.variant)])
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -184,12 +208,16 @@ class Report:
             "notices": self.notices,
             "testers": list(self.testers),
             "scans": [scan.to_dict() for scan in self.scans],
-            "findings": list(self.findings.values()),
+            "findings": self.ordered_findings,
+            "accepted": list(self.accepted.values()),
             "fixed": sorted(self.fixed),
             "not_repeated": self.not_repeated,
             "tester_errors": self.tester_errors,
             "excused": self.excused,
-        }
+            "shards": self.shards,
+            "added_entries": list(self.added_entries.values()),
+            "dropped_entries": sorted(self.dropped_entries),
+        } | self._other_lists
 
     def merge(self, other: dict[str, Any]) -> None:
         """Add another report, as `to_dict` gave it."""
@@ -202,9 +230,16 @@ class Report:
             self.testers.setdefault(tester, [])
         for scan in other["scans"]:
             self.scan_of(scan["tester"], scan["target"]).add(scan)
-        for finding in other["findings"]:
-            entry = self.findings.setdefault(finding["id"], finding | {"count": 0})
-            _add_meetings(entry, finding["count"], finding["variants"])
+        for key, entries in (("findings", self.findings), ("accepted", self.accepted)):
+            for finding in other.get(key, ()):
+                entry = entries.setdefault(finding["id"], finding | _LATER_KEYS | finding | {"count": 0})
+                _add_meetings(entry, finding["count"], finding["variants"])
+        self.added_entries |= {entry["name"]: entry for entry in other.get("added_entries", ())}
+        self.dropped_entries.update(other.get("dropped_entries", ()))
+        self.shards += other.get("shards", ())
+        for key in other.keys() - Report().to_dict().keys():
+            if isinstance(other[key], list):
+                self._other_lists.setdefault(key, []).extend(other[key])
         self.fixed.update(other.get("fixed", ()))
         self.not_repeated += other["not_repeated"]
         self.tester_errors += other["tester_errors"]
@@ -218,7 +253,7 @@ class Report:
             return entry | {"case": str(case.relative_to(path.parent) if case.is_relative_to(path.parent) else case)}
 
         document = self.to_dict()
-        document |= {key: list(map(placed, document[key])) for key in ("findings", "not_repeated")}
+        document |= {key: list(map(placed, document[key])) for key in WITH_CASES}
         write_whole(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
 
 

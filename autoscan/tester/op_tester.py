@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
@@ -100,6 +100,12 @@ class OpTester:
             if rule.is_in_force(target, self.versions) and getattr(self, name)(program, variant):
                 return rule
         return None
+
+
+class NamedTesters(NamedTuple):
+    """In a test module, it has pytest collect testers that are made, and not written as classes."""
+
+    make: Callable[[], Mapping[str, OpTester]]
 
 
 def overrides(tester: type[OpTester], hook: str) -> bool:

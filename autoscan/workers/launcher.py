@@ -13,11 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import packaging
+
 from autoscan.errors import UsageError
 from autoscan.workers.wire import Wire, new_shelf
 
 _BOOT = """import sys
-sys.path[:] = sys.argv[3:]
+sys.path[:] = sys.argv[4:] + [entry for entry in sys.path if entry and sys.argv[3]]
 from autoscan.workers.server import serve
 serve(int(sys.argv[1]), sys.argv[2])"""
 #: Workers are many, so each keeps to one thread.
@@ -32,10 +34,16 @@ class Launcher:
     """Forks workers from a server that has run `preload`. A server that touched CUDA cannot fork usefully."""
 
     def __init__(
-        self, environment: Callable[[Path], Mapping[str, str]], preload: Callable[[], Any] | None = None
+        self,
+        environment: Callable[[Path], Mapping[str, str]],
+        preload: Callable[[], Any] | None = None,
+        python: str | None = None,
     ) -> None:
-        """`environment` gives the server's variables. It may put files into the folder that it is handed."""
-        self._environment, self._preload = environment, preload
+        """`environment` gives the server's variables. It may put files into the folder that it is handed.
+
+        Another interpreter, `python`, keeps its own packages and borrows only autoscan.
+        """
+        self._environment, self._preload, self._python = environment, preload, python
         self._lock = threading.Lock()
         self._server: subprocess.Popen | None = None
         self._ready = self.closed = False
@@ -44,6 +52,7 @@ class Launcher:
         """Let the server load while the caller does something else."""
         try:
             self._scratch = Path(tempfile.mkdtemp(prefix="autoscan-"))
+            import_path = _borrowed_path(self._scratch) if self._python else _import_path()
             wanted = self._environment(self._scratch)
         except OSError as error:
             raise UsageError(f"cannot make a temporary folder: {error}. Free some space or set TMPDIR.") from None
@@ -53,11 +62,14 @@ class Launcher:
             **wanted,
             "TMPDIR": str(self._scratch),
         }
+        for name in ("PYTHONPATH", "PYTHONHOME") if self._python else ():  # They would hand it this build.
+            environment.pop(name, None)
         ours, theirs = socket.socketpair()
         self._control = Wire(ours)
+        arguments = [str(theirs.fileno()), str(self._scratch), self._python or "", *import_path]
         with theirs, (self._scratch / "log").open("wb") as log:
             self._server = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, str(theirs.fileno()), str(self._scratch), *_import_path()],
+                [self._python or sys.executable, "-c", _BOOT, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -121,3 +133,11 @@ def _import_path() -> list[str]:
     home = Path(__file__).parents[2]
     entries = [Path(entry).absolute() for entry in sys.path if entry]
     return [str(entry) for entry in entries if entry != Path.cwd() or entry == home] + [str(home)]
+
+
+def _borrowed_path(scratch: Path) -> list[str]:
+    """A folder with autoscan alone, and the one library beside NumPy that its workers import."""
+    (folder := scratch / "borrowed").mkdir()
+    for package in (Path(__file__).parents[1], Path(packaging.__file__).parent):
+        (folder / package.name).symlink_to(package)
+    return [str(folder)]

@@ -7,9 +7,13 @@ import os
 import pickle
 import socket
 import struct
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
+
+import numpy as np
 
 #: The pickle's size, and the number of arrays beside it.
 _HEADER = struct.Struct("<QQ")
@@ -19,6 +23,10 @@ _IN_THE_SOCKET = -1
 _SMALLEST_APART = 1 << 15
 _SOCKET_ROOM = 4 << 20
 _SHELF_ROOM = 32 << 20
+
+if int(np.__version__.partition(".")[0]) < 2:  # The other end may be another interpreter, with NumPy 2's names.
+    for name in ("multiarray", "numeric"):
+        sys.modules.setdefault(f"numpy._core.{name}", import_module(f"numpy.core.{name}"))
 
 
 def new_shelf() -> int:

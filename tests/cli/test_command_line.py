@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from support import ROOT
 
 import autoscan
 from autoscan import catalogue
-from autoscan.cli import make_parser
+from autoscan.cli import main, make_parser
 from autoscan.targets.registry import target_names
 
 
@@ -132,3 +133,9 @@ def test_the_manual_has_every_command_and_option():
     for name, parser in commands.items():
         flags = [flag for action in parser._actions if action.dest != "help" for flag in action.option_strings]
         assert [word for word in (f"autoscan {name}", *flags) if f"`{word}" not in manual] == []
+
+
+def test_the_version_is_shown(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"autoscan {metadata.version('paddle-autoscan')}\n"

@@ -17,12 +17,13 @@ from autoscan.engine.settings import Settings
 from autoscan.engine.sources.cases import case_trial
 from autoscan.engine.sources.testers import TesterSource
 from autoscan.engine.trial import KnownCase
-from autoscan.faults.rule import KnownFault
+from autoscan.faults.prediction import suspects_of
+from autoscan.faults.rule import ExpectedFailure, FailedCheck, Rule
+from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import Status
 from autoscan.program.case import Case, save_case
 from autoscan.program.case_reader import load_case
 from autoscan.program.check import Check
-from autoscan.program.sites import sites
 from autoscan.report.conclusion import conclusion_of, exit_status
 from autoscan.report.report import Report
 from autoscan.targets.registry import load_target
@@ -273,15 +274,9 @@ def test_a_known_fault_whose_case_passes_fails_its_tester(run_tester, misbehavin
     assert conclusion(report).outcome == "failed" and "no longer shows" in conclusion(report).reason
 
 
-def test_a_condition_that_needs_an_unknown_shape_leaves_the_failure_a_finding(configure, misbehaving):
-    session, target = configure(), load_target(misbehaving("Raises"))
-
-    def asks_for_no_tensor(check):
-        return next(sites(check.program, layouts=check.layouts)).layout("absent")
-
-    fault = KnownFault("unsure", "it cannot tell", (target.name,), ("error",), condition=asks_for_no_tensor)
-    result = session.examiner.examine("unsure", case_trial(Case(relu(5)), [target], (fault,)), confirms=False)
-    assert {verdict.status for verdict in result.verdicts} == {"failed"}
+def test_a_condition_that_needs_an_unknown_shape_suspects_no_op():
+    rule = Rule("unsure", "it cannot tell", ("passes",), ("error",), condition=lambda op, check: op.layout("absent"))
+    assert not list(suspects_of(rule, FailedCheck(relu(5), Variant(), "passes", Failure("error", ""))))
 
 
 @pytest.mark.parametrize(("name", "worker"), [("NeedsAFreshWorker", "cpu"), ("NeedsAFreshGpuWorker", "gpu")])
@@ -290,8 +285,8 @@ def test_a_damaged_worker_neither_breaks_a_target_nor_cures_a_known_fault(
 ):
     save_case(Case(relu(5)), tmp_path / "five.json")
     session, target = configure(), load_target(misbehaving(name))
-    fault = KnownFault("five", "five is too many", (target.name,), ("error",))
-    known_case = KnownCase(fault, case_trial(load_case(tmp_path / "five.json"), [target], (fault,)), is_binding=True)
+    fault = ExpectedFailure("five", "five is too many", (target.name,), ("error",))
+    known_case = KnownCase(fault, case_trial(load_case(tmp_path / "five.json"), [target], (fault,)))
 
     for _ in ("before the target has started", "and after"):
         for pair in session.pool.pairs:
@@ -370,3 +365,9 @@ def test_an_output_whose_dtype_paddle_does_not_infer_is_declared_as_what_it_is(r
     program = gen.single_op("flatten2", {"X": TensorConfig([5, 1], dtype="int32")}, axis=1)
     finding = only_finding(run_tester(StaticOnly(program), misbehaving("Raises"), shrink_time=0))
     assert load_case(Path(finding["case"])).program.ops[0].outputs_dtype == {"Out": "int32"}
+
+
+def test_a_bug_in_autoscan_is_not_blamed_on_the_tester(run_tester, monkeypatch):
+    monkeypatch.setattr("autoscan.engine.check.runner.judge", None)
+    reason = conclusion(run_tester(Relu(), "passes")).reason
+    assert "a bug in autoscan" in reason and "Traceback" in reason and "runner.py" in reason

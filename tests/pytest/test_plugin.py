@@ -124,3 +124,14 @@ def test_an_unknown_target_ends_the_run_with_one_message(pytester):
     pytester.makepyfile(test_stranger=TESTERS)
     result = pytester.runpytest_subprocess("--autoscan-target=onedn")
     assert result.ret == 2 and "Did you mean onednn" in result.stdout.str() + result.stderr.str()
+
+
+def test_the_catalogue_runs_in_shards_and_updates_one_baseline(pytester):
+    options = ["--pyargs", "autoscan.programs", "-k", "softplus or layer_norm and not _layer", "--autoscan-seed=0"]
+    options += ["--autoscan-target=onednn", "--autoscan-variant=static", "--autoscan-show-known"]
+    options += ["--autoscan-baseline=baseline.json", "--autoscan-shrink-time=0"]
+    pytester.runpytest_subprocess(*options, "--autoscan-baseline-update", "-n", "1").assert_outcomes(passed=2)
+    entries = json.loads((pytester.path / "baseline.json").read_text())["entries"]
+    assert {entry["tester"] for entry in entries} == {"softplus", "layer_norm"}
+    pytester.runpytest_subprocess(*options, "--autoscan-shard=2/2", "--autoscan-junit=a.xml").assert_outcomes(passed=1)
+    assert 'name="softplus"' in (pytester.path / "a.xml").read_text()

@@ -22,14 +22,13 @@ from autoscan.engine.results import Evidence
 from autoscan.engine.scan import scan
 from autoscan.engine.sources.cases import CaseSource
 from autoscan.engine.sources.testers import TesterSource
-from autoscan.oracle.failure import KINDS, Failure
+from autoscan.oracle.failure import KINDS, Failure, native_stack
 from autoscan.program.case import Case
 from autoscan.program.case_reader import load_case
 from autoscan.program.check import Check
 from autoscan.program.config import BlockConfig
 from autoscan.program.variant import Variant
 from autoscan.report.attachments import write_attachments
-from autoscan.report.entry import native_stack
 from autoscan.report.report import Report
 from autoscan.report.script import script_files
 from autoscan.targets import Repro

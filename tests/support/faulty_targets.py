@@ -2,8 +2,12 @@
 
 import ctypes
 import time
+from dataclasses import replace
 
+from autoscan.targets.onednn.target import OneDNN
+from autoscan.targets.passes.pipeline import run_with_passes
 from autoscan.targets.passes.target import Passes
+from autoscan.targets.tensorrt.plan import TensorRTPlan
 
 
 def ops_of(job, op_type):
@@ -93,3 +97,29 @@ class SlowToStart(CrashingTanh):
     def warm_up(self):
         time.sleep(self.SECONDS)
         return []
+
+
+class WrongEveryOtherTime(Planted):
+    counter = None
+
+    def is_wrong(self, job):
+        with self.counter.open("a") as file:
+            return file.tell() % 2 == file.write(".") - 1
+
+
+class OneDNNNotInUse(OneDNN):
+    def is_off(self, job):
+        return True
+
+    def run(self, job):
+        return run_with_passes(job, onednn=False) if self.is_off(job) else super().run(job)
+
+
+class OneDNNWithoutTanh(OneDNNNotInUse):
+    def is_off(self, job):
+        return ops_of(job, "tanh")
+
+
+class PlanNotInUse(TensorRTPlan):
+    def run(self, job):
+        return super().run(replace(job, options=replace(job.options, disabled_ops=job.program.op_types)))

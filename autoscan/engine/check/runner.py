@@ -51,7 +51,7 @@ class Runner:
     def __init__(
         self, pair: WorkerPair, timeouts: Timeouts, program: ProgramConfig, checks: Sequence[Check] = ()
     ) -> None:
-        self.pair, self._timeouts, self.program, self._checks = pair, timeouts, program, checks
+        self.pair, self.timeouts, self.program, self._checks = pair, timeouts, program, checks
         self._references: dict[Any, tuple[ProgramConfig, Reference | Failure]] = {}
         self.notices: list[str] = []
 
@@ -79,7 +79,7 @@ class Runner:
 
     def of(self, program: ProgramConfig) -> Runner:
         """A runner of another program, on the same workers."""
-        other = Runner(self.pair, self._timeouts, program)
+        other = Runner(self.pair, self.timeouts, program)
         other.notices = self.notices
         return other
 
@@ -95,7 +95,7 @@ class Runner:
             return []
 
     def call_cpu(self, function: Callable[..., T], *arguments: Any) -> T:
-        return call_patiently(self.pair.cpu, function, *arguments, timeout=self._timeouts.check)
+        return call_patiently(self.pair.cpu, function, *arguments, timeout=self.timeouts.check)
 
     def _judged(self, verdict: Verdict, evidence: Evidence, reference: Reference, outcome: Outcome) -> Attempt:
         judgement = judge(evidence.check, reference.outputs, outcome)
@@ -180,7 +180,7 @@ class Runner:
     ) -> Outcome | Failure:
         worker = self.pair.worker_for(target.name)
         on_gpu = worker is not self.pair.cpu
-        timeout = self._timeouts.check + (self._timeouts.build if on_gpu else 0)
+        timeout = self.timeouts.check + (self.timeouts.build if on_gpu else 0)
         for remaining in reversed(range(_OUTSIDE_KILLS)):
             try:
                 said = self._warm_up(worker, target)

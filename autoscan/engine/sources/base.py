@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from autoscan.engine.trial import KnownCase, Trial
+from autoscan.options import Shard
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 
@@ -29,6 +30,8 @@ class Source:
     weight = 1.0
     #: Whether its programs were written by someone, whose values a small one should keep.
     is_saved = False
+    #: Set where only a share of its trials is to be checked.
+    shard: Shard | None = None
 
     @property
     def seed_name(self) -> str:

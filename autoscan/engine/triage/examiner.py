@@ -5,17 +5,20 @@ from __future__ import annotations
 import copy
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from autoscan import catalogue
 from autoscan.engine.check.runner import Invalid, Runner, Timeouts
 from autoscan.engine.pool import WorkerPair, WorkerPool
-from autoscan.engine.results import Evidence, Result, Unconfirmed, Verdict, failed_parts
+from autoscan.engine.results import Comparison, Evidence, Frequency, Result, There, Unconfirmed, Verdict, failed_parts
 from autoscan.engine.triage.identity import identity, symptom
+from autoscan.engine.triage.other_build import OtherBuild
 from autoscan.engine.triage.proof import Proof, Unexplained
 from autoscan.engine.triage.rule_cases import RuleCases
 from autoscan.engine.trial import KnownCase, Task, Trial
+from autoscan.faults.entry import Entry
 from autoscan.faults.rule import Excuse, KnownFault, Rule
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import Status
@@ -26,9 +29,18 @@ _CONFIRMATIONS = 2
 
 
 class Examiner:
-    def __init__(self, pool: WorkerPool, timeouts: Timeouts, shows_known: bool, cases: RuleCases) -> None:
+    def __init__(
+        self,
+        pool: WorkerPool,
+        timeouts: Timeouts,
+        shows_known: bool,
+        cases: RuleCases,
+        entries: list[Entry],
+        other: OtherBuild | None,
+    ) -> None:
+        """`entries` are those of the baseline, and `other` is the build to compare with."""
         self.pool, self.timeouts, self._shows_known = pool, timeouts, shows_known
-        self.cases = cases
+        self.cases, self.entries, self._other = cases, entries, other
         #: The identities of the failures that a fresh worker has repeated.
         self._confirmed: set[str] = set()
         #: (tester, known fault) for each that has cost a worker.
@@ -98,20 +110,32 @@ class Examiner:
             return self._confirmed_verdict(runner.pair, tester, task, verdict)
         return verdict
 
-    def _classified(self, runner: Runner, task: Task) -> Verdict:
+    def _classified(self, runner: Runner, task: Task, is_thorough: bool = False) -> Verdict:
+        """Known faults come first, then the other build, and the baseline has the last word on a finding."""
         attempt = runner.attempt(task.check)
-        verdict = attempt.verdict
-        if not attempt.failures:
+        verdict, failures = attempt.verdict, attempt.failures
+        if not failures:
             return verdict
-        found = self._proof(runner, task).explain(attempt.failures)
+        found = self._proof(runner, task).explain(failures)
         if isinstance(found, Unexplained):
-            return replace(verdict, status=Status.FAILED, note="", failure=found.failure, evidence=found.evidence)
-        (failure, evidence), known = attempt.failures[0], found.faults[0]
-        is_finding = self._shows_known or self._blames_own_pass(runner, task, found)
-        status, note = Status.FAILED if is_finding else Status.KNOWN, f"{known.name}: {known.note}"
-        return replace(verdict, status=status, note=note, failure=failure, evidence=evidence, excuse=found)
+            verdict.status, verdict.note, verdict.failure, verdict.evidence = Status.FAILED, "", *found
+            tried = failures if any(found.evidence is e for _, e in failures) else [(found.failure, found.evidence)]
+        else:
+            is_finding = self._shows_known or self._blames_own_pass(runner, task, found)
+            verdict.status, verdict.excuse = Status.FAILED if is_finding else Status.KNOWN, found
+            verdict.note, tried = f"{found.faults[0].name}: {found.faults[0].note}", failures
+            (verdict.failure, verdict.evidence), verdict.is_on_trust = failures[0], found.on_trust
+        if self._other is not None:
+            _apply(verdict, self._other.compare(runner, tried, is_thorough))
+        if self.entries and verdict.status is Status.FAILED:
+            rules = [*self.entries, *([] if verdict.excuse else catalogue.known_faults())]
+            found = self._proof(runner, replace(task, known_faults=()), rules).explain(failures)
+            if isinstance(found, Excuse) and (entry := next((f for f in found.faults if isinstance(f, Entry)), None)):
+                verdict.status, verdict.note = Status.ACCEPTED, ": ".join(filter(None, [entry.name, entry.note]))
+                verdict.entry, verdict.is_on_trust = entry, found.on_trust
+        return verdict
 
-    def _proof(self, runner: Runner, task: Task) -> Proof:
+    def _proof(self, runner: Runner, task: Task, rules: Sequence[Rule] | None = None) -> Proof:
         check = task.check
 
         def expected(failure: Failure) -> KnownFault | None:
@@ -125,7 +149,12 @@ class Examiner:
                     return fault
             return None
 
-        return Proof(runner, catalogue.known_faults(), partial(self.cases.holds, runner, check.target), expected)
+        return Proof(
+            runner,
+            catalogue.known_faults() if rules is None else rules,
+            partial(self.cases.holds, runner, check.target),
+            expected,
+        )
 
     def _blames_own_pass(self, runner: Runner, task: Task, excuse: Excuse) -> bool:
         """Whether one of the catalogue's faults goes away without the passes that the tester is about."""
@@ -156,17 +185,30 @@ class Examiner:
         (failure, evidence), target = failed_parts(first), task.check.target
         key = identity(tester, target, failure, evidence.program, first.known)
         # Two answers from one worker need no confirming, and a race may not show again.
-        if key in self._confirmed or failure.unstable:
+        if (key in self._confirmed and self._other is None) or failure.unstable:
             return first
         earlier, exact = list(pair.recent), replace(task, check=evidence.check)
-        for _ in range(_CONFIRMATIONS):
+        for tries in range(2, 2 + _CONFIRMATIONS):
             pair.replace_workers(target)
-            again = self._classified(Runner(pair, self.timeouts, evidence.program), exact)
+            again = self._classified(Runner(pair, self.timeouts, evidence.program), exact, is_thorough=True)
+            again.check = task.check
             if again.status is Status.FAILED and again.failure is not None:
                 if symptom(target, again.failure, again.known) == symptom(target, failure, first.known):
                     self._confirmed.add(key)
+                return replace(again, frequency=Frequency(2, tries))
+            if again.accepted_by or (again.known and first.known):
                 return again
-        return replace(again, unconfirmed=Unconfirmed(failure, evidence, earlier))
+        return replace(again, unconfirmed=Unconfirmed(failure, evidence, earlier, Frequency(1, 1 + _CONFIRMATIONS)))
+
+
+def _apply(verdict: Verdict, comparison: Comparison) -> None:
+    verdict.comparison = comparison
+    if comparison.there is There.PASSES:
+        verdict.status = Status.FAILED
+    elif comparison.there is There.FAILS_ALIKE and verdict.status is Status.FAILED:
+        verdict.status, verdict.note = Status.ACCEPTED, comparison.text
+    elif comparison.there is There.UNTRIED and verdict.known:
+        verdict.remarks.append(f"a known fault was not compared: {comparison.text}")
 
 
 def is_gone(fault: KnownFault, result: Result) -> bool:

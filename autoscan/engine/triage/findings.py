@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 import time
 from collections.abc import Iterator
@@ -11,38 +12,64 @@ from pathlib import Path
 
 from autoscan.engine import events
 from autoscan.engine.check.judge import tolerance_of
-from autoscan.engine.finding import Finding, Pattern, Trigger
-from autoscan.engine.results import Result, Verdict, failed_parts, program_of_run
+from autoscan.engine.check.runner import Runner
+from autoscan.engine.finding import Finding, Pattern
+from autoscan.engine.results import Frequency, Result, Verdict, failed_parts, program_of_run
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.failed_draws import FailedDraws
 from autoscan.engine.triage.blame import blame
 from autoscan.engine.triage.examiner import Examiner
 from autoscan.engine.triage.identity import identity, is_same_fault, symptom
+from autoscan.engine.triage.learning import as_rule, learnt_entry
 from autoscan.engine.triage.probe import Probe
 from autoscan.engine.triage.recognise import recognised
 from autoscan.engine.triage.reduce import reduce_failure
+from autoscan.engine.triage.rule_cases import CaseEnd
 from autoscan.engine.triage.store import Store
-from autoscan.engine.trial import Trial
+from autoscan.engine.trial import Task, Trial
+from autoscan.faults.trigger import Trigger
 from autoscan.oracle.sides import wrong_side
 from autoscan.oracle.status import Status
+from autoscan.targets.registry import load_target
 
 #: The share of a finding's time that is kept for blame.
 _BLAME_SHARE = 0.25
 #: Seconds past a scan's deadline, so that a finding of its last moments is still reduced.
 _GRACE = 2.0
+#: How often a finding's case runs again, to tell a flaky failure.
+_RERUNS = 4
+#: One check can show several faults, or one that a first explanation does not cover.
+_MOST_ENTRIES_A_CHECK = 3
 
 
 class Findings:
     """The findings so far, by identity."""
 
-    def __init__(self, examiner: Examiner, out: Path, seconds: float) -> None:
+    def __init__(self, examiner: Examiner, out: Path, seconds: float, updates_baseline: bool) -> None:
         """`seconds` are for reducing and blaming one finding."""
         self._examiner, self._out, self._seconds = examiner, out, seconds
+        self._updates_baseline = updates_baseline
         self._found: dict[str, Finding] = {}
 
     @cached_property
     def _store(self) -> Store:
         return Store(self._out, self._examiner.pool.environment)
+
+    def recorded(self, source: Source, result: Result) -> Iterator[events.Event]:
+        """Under --baseline-update, give each failure an entry, and the result the verdicts that then hold."""
+        for place, verdict in enumerate(result.verdicts if self._updates_baseline else ()):
+            for left in reversed(range(_MOST_ENTRIES_A_CHECK + 1)):
+                if verdict.status is not Status.FAILED:
+                    break
+                # Entries have come since it ran.
+                trial = replace(
+                    result.trial, tasks=[task for task in result.trial.tasks if task.check is verdict.check]
+                )
+                again = self._examiner.examine(source.name, trial, confirms=False).verdicts
+                if again and again[0].status is Status.ACCEPTED:
+                    result.verdicts[place] = verdict = again[0]
+                elif left:
+                    yield from self._record(source, result.trial, verdict, explains=left > 1)
 
     def report(self, source: Source, result: Result, deadline: float) -> Iterator[events.Event]:
         trial, failed = result.trial, [verdict for verdict in result.verdicts if verdict.status is Status.FAILED]
@@ -51,8 +78,47 @@ class Findings:
         for verdict in failed:
             yield from self._report(source, trial, verdict, deadline)
         for verdict in result.verdicts:
+            if verdict.accepted_by:
+                yield self._accepted(source, verdict)
             if verdict.unconfirmed is not None:
                 yield self._store.save_not_repeated(source.name, verdict.unconfirmed)
+
+    def _accepted(self, source: Source, verdict: Verdict) -> events.Event:
+        """It is listed and saved, but no time goes into reducing it."""
+        finding = self._finding(source.name, verdict)
+        if finding.identity in self._found:
+            return events.FaultMetAgain(self._found[finding.identity], verdict.check)
+        self._found[finding.identity] = finding
+        self._store.save(finding)
+        return events.FaultFound(finding)
+
+    def _record(self, source: Source, trial: Trial, verdict: Verdict, explains: bool) -> Iterator[events.Event]:
+        examiner, finding = self._examiner, self._finding(source.name, verdict)
+        if self._seconds:
+            finding = self._diagnosed(self._probe(source, trial, verdict, math.inf), trial, verdict)
+        finding.frequency = self._frequency(finding, verdict)
+        with examiner.pool.pair() as pair:
+            runner = Runner(pair, examiner.timeouts, finding.evidence.program)
+            document = learnt_entry(runner, finding, verdict, explains)
+            entry = as_rule(document)
+            # A tester's comparator, say, is not in a case. Such a finding stays one.
+            is_new = all(
+                other.name != entry.name or not examiner.cases.holds(runner, finding.target, other)
+                for other in examiner.entries
+            )
+            if not (is_new and examiner.cases.run_case(runner, finding.target, entry) is CaseEnd.FAILS):
+                return
+        examiner.entries.append(entry)
+        yield events.EntryAdded(document)
+
+    def _frequency(self, finding: Finding, verdict: Verdict) -> Frequency:
+        """Of the finding's own case, and of the checks that confirmed it. A hang or a GPU makes more runs too dear."""
+        check, (showed, tries) = finding.evidence.check, verdict.frequency
+        if finding.failure.kind == "timeout" or load_target(check.target).uses_gpu(self._examiner.pool.machine):
+            return verdict.frequency
+        again = Trial(finding.evidence.program, [Task(check)] * _RERUNS)
+        verdicts = self._examiner.examine(finding.tester, again, confirms=False).verdicts
+        return Frequency(showed + sum(other.failure is not None for other in verdicts), tries + len(verdicts))
 
     def _report(self, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Iterator[events.Event]:
         first = self._finding(source.name, verdict)
@@ -67,6 +133,7 @@ class Findings:
             FailedDraws(self._out, source).remember(trial.origin)
         try:
             small = self._diagnosed(make_probe(), trial, verdict) if make_probe else first
+            small.frequency = self._frequency(small, verdict)
         except (KeyboardInterrupt, Exception):
             yield events.FaultFound(first)
             raise
@@ -85,7 +152,8 @@ class Findings:
     def _alike(self, finding: Finding) -> list[Finding]:
         """The tester's findings with the same symptom."""
         wanted = symptom(finding.target, finding.failure, finding.known)
-        own = (other for other in self._found.values() if other.tester == finding.tester)
+        own = (other for other in self._found.values() if other.tester == finding.tester and not other.accepted_by)
+        own = (other for other in own if other.is_regression == finding.is_regression)
         return [other for other in own if symptom(other.target, other.failure, other.known) == wanted]
 
     def _side(self, finding: Finding) -> str | None:
@@ -112,9 +180,18 @@ class Findings:
 
     def _finding(self, tester: str, verdict: Verdict, triggers: frozenset[Trigger] = frozenset()) -> Finding:
         (failure, evidence), target = failed_parts(verdict), verdict.check.target
-        key = identity(tester, target, failure, evidence.program, verdict.known, triggers)
-        case = self._store.case_path(tester, failure, evidence)
-        patterns = [Pattern(frozenset(evidence.program.op_types), triggers)]
+        marks = filter(None, [verdict.accepted_by, "regression" * verdict.is_regression])
         return Finding(
-            tester, target, failure, evidence, key, case, verdict.known, verdict.partition, patterns=patterns
+            tester,
+            target,
+            failure,
+            evidence,
+            identity(tester, target, failure, evidence.program, verdict.entry or verdict.known, triggers, marks),
+            self._store.case_path(tester, failure, evidence),
+            verdict.known,
+            verdict.partition,
+            comparison=verdict.comparison,
+            accepted_by=verdict.accepted_by,
+            entry=verdict.entry.name if verdict.entry else None,
+            patterns=[Pattern(frozenset(evidence.program.op_types), triggers)],
         )

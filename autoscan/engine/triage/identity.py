@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable
 
-from autoscan.engine.finding import Finding, Pattern, Trigger
+from autoscan.engine.finding import Finding, Pattern
 from autoscan.faults.rule import REFERENCE, KnownFault
+from autoscan.faults.trigger import Trigger
 from autoscan.oracle.failure import NOT_IN_USE, Failure
 from autoscan.program.config import ProgramConfig
 
@@ -24,9 +25,11 @@ def identity(
     program: ProgramConfig,
     known: KnownFault | None,
     triggers: Iterable[Trigger] = (),
+    marks: Iterable[str] = (),
 ) -> str:
+    """`marks` keeps apart what is a regression or accepted, since one of those must not hide the other."""
     parts = [] if names_its_fault(failure, known) else [*sorted(set(program.op_types)), *sorted(map(repr, triggers))]
-    return hashlib.sha256(repr((tester, symptom(target, failure, known), parts)).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((tester, symptom(target, failure, known), parts, *marks)).encode()).hexdigest()[:12]
 
 
 def names_its_fault(failure: Failure, known: KnownFault | None) -> bool:

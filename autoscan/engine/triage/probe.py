@@ -55,7 +55,7 @@ class Probe:
         self.target = load_target(verdict.check.target)
         self.on_gpu = self.target.uses_gpu(examiner.pool.machine)
         self.is_hang = self._failure.kind == "timeout"
-        self._last_seconds = 0.0
+        self._is_regression, self._last_seconds = verdict.is_regression, 0.0
 
     @property
     def is_costly(self) -> bool:
@@ -97,6 +97,8 @@ class Probe:
     def is_alike(self, verdict: Verdict) -> bool:
         """A known fault's condition can hold of a bystander, so its name is left out here."""
         if verdict.status != Status.FAILED or verdict.failure is None:
+            return False
+        if self._is_regression and not verdict.is_regression:
             return False
         target = self._check.target
         return symptom(target, verdict.failure, None) == symptom(target, self._failure, None)

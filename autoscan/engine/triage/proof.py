@@ -13,7 +13,7 @@ import numpy as np
 
 from autoscan.engine.check.agreement import agrees, differing_outputs
 from autoscan.engine.check.runner import Invalid, Runner
-from autoscan.engine.results import Evidence, program_of_run
+from autoscan.engine.results import Evidence, Failures, program_of_run
 from autoscan.engine.triage.cutter import Cutter, check_for, other_runs
 from autoscan.faults.prediction import Prediction, Suspect, Unpredicted, rewritten, suspects_of
 from autoscan.faults.rewrites import NotFetched
@@ -32,8 +32,6 @@ from autoscan.workers.worker import CallFailed, WorkerLost
 _MOST_CHECKS, _MOST_PREDICTIONS = 64, 32
 #: With more ops that one rule suspects, all are cut out without asking which of them matter.
 _MOST_SORTED_OUT = 12
-
-Failures = list[tuple[Failure, Evidence]]
 
 
 class Unexplained(NamedTuple):
@@ -143,7 +141,7 @@ class _Inquiry:
     def _recognised(self) -> Iterator[Excuse | Unexplained]:
         """The failure is in a rule's words, or the rule calls it unpredictable; and the rest of the program passes."""
         for rule in dict.fromkeys(suspect.rule for suspect in self._suspects):
-            is_stated = not self._has_outputs and rule.says is not None
+            is_stated = not self._has_outputs and rule.has_words
             if (
                 (is_stated or rule.unpredictable or self._failure.kind in rule.unstated_kinds)
                 and rule.admits(self._failure)
@@ -157,6 +155,7 @@ class _Inquiry:
         for suspect in self._suspects:
             rule, places = suspect.rule, with_ops_between(self._program, suspect.group)
             can_show = rule.instead or (rule.unpredictable and set(rule.kinds) & set(WRONG_OUTPUTS))
+            can_show = can_show or (rule.has_words and not self._has_outputs)
             if not (can_show and len(places) < len(self._program.ops) and self._proof.holds(rule)):
                 continue
             part = self._cutter.part(places)
@@ -171,6 +170,8 @@ class _Inquiry:
         """Readers can do anything with a wrong shape or dtype, or a wrong index. Wrong floats only flow on."""
         for failure, evidence in failures:
             if failure.kind in ("shape", "dtype"):
+                return True
+            if failure.kind in ("error", "crash") and not self._has_outputs:  # Any reader may be the first to complain.
                 return True
             if failure.kind == "value" and self._has_outputs and excuse.on_trust:
                 return True

@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from autoscan.engine.finding import Trigger
 from autoscan.engine.results import Verdict, failed_parts
 from autoscan.engine.sources.drawing import Escape, explore
 from autoscan.engine.triage.probe import OutOfTime, Probe, known_name
 from autoscan.engine.triage.simplify import Simplifier
 from autoscan.engine.trial import Trial
+from autoscan.faults.trigger import Trigger
 
 #: A reduced program with more fed elements has sizes tied to its attributes, which only its strategy understands.
 _SMALL = 32

@@ -5,19 +5,22 @@ from __future__ import annotations
 import enum
 import threading
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
 from autoscan import catalogue
+from autoscan.engine.check.agreement import differing_outputs
 from autoscan.engine.check.runner import Invalid, Runner
 from autoscan.engine.pool import WorkerPool
+from autoscan.engine.results import Evidence
 from autoscan.engine.sources.cases import case_trial
 from autoscan.engine.triage.proof import Proof
 from autoscan.engine.trial import Trial
+from autoscan.faults.entry import Entry
 from autoscan.faults.memory import Memory
 from autoscan.faults.rule import REFERENCE, Excuse, Rule
 from autoscan.oracle.status import Status
-from autoscan.program.case_reader import load_case
 from autoscan.targets.registry import load_target
 
 _TRIES_IF_INTERMITTENT, _TRIES_IF_UNPREDICTABLE = 8, 3
@@ -26,8 +29,8 @@ _TRIES_IF_INTERMITTENT, _TRIES_IF_UNPREDICTABLE = 8, 3
 class CaseEnd(str, enum.Enum):
     FAILS = "fails"
     PASSES = "passes"
-    #: It fails in another way, or this machine cannot tell.
-    UNCLEAR = "unclear"
+    FAILS_OTHERWISE = "fails otherwise"
+    UNDECIDED = "undecided"
 
 
 class RuleCases:
@@ -44,12 +47,24 @@ class RuleCases:
         passing = (rule for (rule, _), end in ends.items() if end is CaseEnd.PASSES and rule not in failing)
         return sorted({rule.name for rule in passing if not rule.versions.are_newer_than(versions)})
 
+    @property
+    def outdated(self) -> list[str]:
+        """The baseline's entries whose case passes, or shows another fault."""
+        is_outdated = (CaseEnd.PASSES, CaseEnd.FAILS_OTHERWISE)
+        return [
+            rule.name for (rule, _), end in self._ends.copy().items() if isinstance(rule, Entry) and end in is_outdated
+        ]
+
+    def forget_entries(self) -> None:
+        self._ends = {key: end for key, end in self._ends.items() if not isinstance(key[0], Entry)}
+
     def holds(self, runner: Runner, target: str, rule: Rule) -> bool:
         """The case runs on the runner's workers, when the rule is first needed."""
         key = rule, REFERENCE if REFERENCE in rule.targets else target
         with self._locks[key]:
             if key not in self._ends:
-                self._ends[key] = self._remembered(runner, target, rule)
+                find_out = self.run_case if isinstance(rule, Entry) else self._remembered
+                self._ends[key] = find_out(runner, target, rule)
         return self._ends[key] is CaseEnd.FAILS
 
     def _remembered(self, runner: Runner, target: str, rule: Rule) -> CaseEnd:
@@ -64,8 +79,7 @@ class RuleCases:
 
     def run_case(self, runner: Runner, target: str, rule: Rule) -> CaseEnd:
         """Many faults depend on stale memory, so one that was seen on this line of Paddle gets fresh workers too."""
-        assert rule.case is not None
-        trial, pair = case_trial(load_case(rule.case), [load_target(target)]), runner.pair
+        trial, pair = case_trial(rule.load_case(), [load_target(target)]), runner.pair
         tries = _TRIES_IF_INTERMITTENT if rule.intermittent else _TRIES_IF_UNPREDICTABLE if rule.unpredictable else 2
         for attempt in range(tries if rule.versions.share_line_with(self._pool.machine.versions) else 1):
             if attempt:
@@ -83,15 +97,20 @@ class RuleCases:
 
 def _end_of(runner: Runner, trial: Trial, rule: Rule) -> CaseEnd:
     assert trial.program is not None
-    runner, passes = runner.of(trial.program), True
+    runner, ends = runner.of(trial.program), set()
     for task in trial.tasks:
         try:
             attempt = runner.attempt(task.check)
         except Invalid:
-            return CaseEnd.UNCLEAR
-        passes &= not attempt.failures and attempt.verdict.status is Status.PASSED
+            return CaseEnd.UNDECIDED
+        is_pass = attempt.verdict.status is Status.PASSED
+        ends.add(CaseEnd.FAILS_OTHERWISE if attempt.failures else CaseEnd.PASSES if is_pass else CaseEnd.UNDECIDED)
         for failure, rules in product(attempt.failures, ([rule], [rule, *catalogue.known_faults()])):
             found = Proof(runner, rules).explain([failure])
-            if isinstance(found, Excuse) and rule in found.faults:
+            if isinstance(found, Excuse) and rule in found.faults and _is_as_recorded(rule, failure[1]):
                 return CaseEnd.FAILS
-    return CaseEnd.PASSES if passes else CaseEnd.UNCLEAR
+    return next((end for end in (CaseEnd.FAILS_OTHERWISE, CaseEnd.UNDECIDED) if end in ends), CaseEnd.PASSES)
+
+
+def _is_as_recorded(rule: Rule, evidence: Evidence) -> bool:
+    return not (isinstance(rule, Entry) and rule.gives and differing_outputs(replace(evidence, expected=rule.gives)))

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from autoscan.engine.finding import Trigger
 from autoscan.engine.results import Evidence, Verdict, failed_parts, program_of_run
 from autoscan.engine.triage.cutter import Places, check_for, other_runs
 from autoscan.engine.triage.probe import Probe, known_name
 from autoscan.engine.triage.subprograms import Subprograms
+from autoscan.faults.trigger import Trigger
 from autoscan.oracle.status import Status
 from autoscan.paddle.definitions import Definition, definitions
 from autoscan.paddle.domain import is_in_domain

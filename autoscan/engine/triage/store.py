@@ -32,7 +32,7 @@ class Store:
         for path, program in zip(earlier, lone.earlier):
             save_case(Case(program, target, "Ran before the failure, on the same worker."), path)
         self._save_case(tester, lone.failure, lone.evidence, folder / "case.json")
-        return events.FailureNotRepeated(tester, target, lone.failure, folder / "case.json", earlier)
+        return events.FailureNotRepeated(tester, target, lone.failure, folder / "case.json", earlier, lone.frequency)
 
     def _save_case(self, tester: str, failure: Failure, evidence: Evidence, path: Path) -> None:
         if failure.log.strip():
