@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from autoscan import versions
 from autoscan.engine import events
 from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings

@@ -37,6 +37,8 @@ class FailingCase:
     ranges: Ranges = field(default_factory=dict)
     value_ranges: Ranges = field(default_factory=dict)
     had_comparator: bool = False
+    #: The back end agreed with Paddle only because it took no part.
+    was_absent: bool = False
 
 
 def show_failure(
@@ -60,6 +62,8 @@ def show_failure(
         cannot_judge(outcome.declined.reason)
     if case.kind == "value" and not (outcome.answers and outcome.has_values):
         cannot_judge("the back end computed no values on this machine")
+    if case.was_absent and not outcome.reached:
+        cannot_judge("the outputs agree, but nothing here shows that the back end took part; `autoscan replay` tells")
     require_no_comparator(case)
 
 

@@ -13,6 +13,7 @@ from autoscan.engine.check.judge import tolerance_of
 from autoscan.engine.finding import Finding
 from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
+from autoscan.oracle.failure import NOT_IN_USE, NOT_REACHED
 from autoscan.paddle.reference import Request, run_reference
 from autoscan.program.runs import OWN, Ranges, Run, ShapeRange, feed_ranges
 from autoscan.report import repro
@@ -129,6 +130,7 @@ def _failing_case(finding: Finding, target: Target, settings: Settings, pool: Wo
         ranges=ranges,
         value_ranges=value_ranges,
         had_comparator=check.comparator is not None,
+        was_absent=failure.signature in (NOT_REACHED, NOT_IN_USE),
     )
 
 

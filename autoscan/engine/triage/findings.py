@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -127,8 +126,7 @@ class Findings:
             yield events.FaultMetAgain(met, verdict.check)
             return
         # Saved before it is reduced, so that nothing is lost if the scan is killed meanwhile.
-        was_there = first.case.exists()
-        self._store.save(first)
+        self._store.save_for_now(first)
         if trial.origin is not None:
             FailedDraws(self._out, source).remember(trial.origin)
         try:
@@ -145,8 +143,7 @@ class Findings:
             self._store.save(small)
         else:
             finding.patterns += [pattern for pattern in small.patterns if pattern not in finding.patterns]
-        if finding.case != first.case and not was_there:
-            shutil.rmtree(first.case.parent, ignore_errors=True)
+        self._store.settle(first, finding)
         yield events.FaultFound(finding) if finding is small else events.FaultMetAgain(finding, verdict.check)
 
     def _alike(self, finding: Finding) -> list[Finding]:

@@ -29,7 +29,7 @@ from autoscan.program.runs import Arrays
 from autoscan.workers.worker import CallFailed, WorkerLost
 
 #: Limits on the work for one check. Past them its failure stays a finding.
-_MOST_CHECKS, _MOST_PREDICTIONS = 64, 32
+_MOST_CHECKS, _MOST_PREDICTIONS = 64, 96
 #: With more ops that one rule suspects, all are cut out without asking which of them matter.
 _MOST_SORTED_OUT = 12
 
@@ -128,7 +128,8 @@ class _Inquiry:
         suspects = [suspect for suspect in self._suspects if suspect.rule.instead and self._proof.holds(suspect.rule)]
         renaming = [s.rule for s in self._suspects if self._is_renamed_by(s.rule) and self._proof.holds(s.rule)]
         for steps in islice(_combinations(suspects, bool(renaming)), _MOST_PREDICTIONS):
-            with suppress(Unpredicted, NotFetched):
+            # A rule's function can meet shapes that another suspect's rewrite has made.
+            with suppress(Unpredicted, NotFetched, ValueError, IndexError):
                 prediction = Prediction(program, steps, actual, self._proof.runner.run_plainly)
                 given = _under_old_names(prediction.outputs, actual) if renaming else actual
                 if agrees(evidence, prediction.program, prediction.outputs, given, prediction.run_alike):
@@ -258,9 +259,9 @@ class _Layouts(Mapping[str, Any]):
 
 def _combinations(suspects: Sequence[Suspect], may_be_empty: bool) -> Iterator[list[tuple[Suspect, Rewriter]]]:
     """A condition says only where a fault can be. So: each suspect alone, all together, then those between."""
-    count = len(suspects)
-    sizes = [*[0] * may_be_empty, *([1] if count <= 4 else []), *range(count, 0, -1)]
-    for size in dict.fromkeys(sizes):
+    few = range(1, len(suspects) + 1) if len(suspects) <= _MOST_SORTED_OUT else ()
+    sizes = [size for pair in zip(few, reversed(few)) for size in pair] or range(len(suspects), 0, -1)
+    for size in dict.fromkeys([*[0] * may_be_empty, *sizes]):
         for chosen in combinations(suspects, size):
             for rewriters in product(*(suspect.rule.instead for suspect in chosen)):
                 yield list(zip(chosen, rewriters))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from autoscan.program.case import Case, save_case
 class Store:
     def __init__(self, out: Path, environment: dict[str, Any]) -> None:
         self._out, self._environment = out, environment
+        self._made_for_now: set[Path] = set()
 
     def case_path(self, tester: str, failure: Failure, evidence: Evidence) -> Path:
         return self._out / _folder_name(tester, failure, evidence) / "case.json"
@@ -24,6 +26,17 @@ class Store:
         for name, content in finding.evidence.files.items():
             write_whole(finding.case.with_name(name), content)
         self._save_case(finding.tester, finding.failure, finding.evidence, finding.case)
+
+    def save_for_now(self, finding: Finding) -> None:
+        if not finding.case.exists():
+            self._made_for_now.add(finding.case)
+        self.save(finding)
+
+    def settle(self, unreduced: Finding, final: Finding) -> None:
+        """Remove what was saved for now, if another case stands for it."""
+        if unreduced.case in self._made_for_now and unreduced.case != final.case:
+            shutil.rmtree(unreduced.case.parent, ignore_errors=True)
+        self._made_for_now.discard(unreduced.case)
 
     def save_not_repeated(self, tester: str, lone: Unconfirmed) -> events.FailureNotRepeated:
         folder = self._out / "not-repeated" / _folder_name(tester, lone.failure, lone.evidence)
