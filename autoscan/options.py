@@ -67,6 +67,8 @@ def _flag(help: str) -> dict[str, Any]:
     return {"action": "store_true", "default": None, "help": help}
 
 
+_REPEATED = {"action": "append"}
+
 #: By flag. Each becomes the field of `Settings` with the same name; one that is not given is None.
 OPTIONS = {
     "target": _option(_names, "A,B", "the targets to check (default: tensorrt, or else tensorrt-plan and onednn)"),
@@ -95,6 +97,9 @@ OPTIONS = {
     "shard": _option(_shard, "I/N", "scan only the Ith of N parts, from 1"),
     "show-known": _flag("report known faults as findings"),
     "variant": _option(_names, "A,B", "check only such variants: dynamic, fp16, static-fp32 and so on"),
+    "config": _option(str, "CALL", "a call of Config on the side under test, such as 'enable_memory_optim()'")
+    | _REPEATED,
+    "load-ops": _option(lambda text: Path(text).expanduser().absolute(), "LIBRARY", "load custom ops") | _REPEATED,
     "workspace": _option(_number(int), "BYTES", f"TensorRT's workspace (default: {Options.workspace_size >> 20} MiB)"),
     "disable-ops": _option(_names, "A,B", "op types to keep out of TensorRT; counts are then not compared"),
     "no-plugin-fp16": _flag("keep Paddle's TensorRT plugins in FP32"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import random
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,8 @@ class Settings:
     shard: Shard | None = None
     show_known: bool = False
     variant: tuple[str, ...] = ()
+    config: Sequence[str] = ()
+    load_ops: Sequence[Path] = ()
     workspace: int | None = None
     disable_ops: tuple[str, ...] = ()
     no_plugin_fp16: bool = False
