@@ -3,43 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import PADDLE_3, Condition, fault
+from ..conditions import folded_inputs
+
+WRONG_DTYPE = r"requires output type \[\w+\],but receives type"
+CANNOT_FOLD = "Can not constant fold eltwise node"
 
 
-def openvino_fault(ops: str, kinds: str, side: str = "target") -> Callable[[Condition], Condition]:
-    return fault(ops, "openvino", kinds, paddle=PADDLE_3, side=side)
+def openvino_fault(ops: str, kinds: str, **statement: Any) -> Callable[[Condition], Condition]:
+    return fault(ops, "openvino", kinds, paddle=PADDLE_3, **statement)
 
 
-def says(check: FailedCheck, *phrases: str) -> bool:
-    return any(phrase in check.failure.message for phrase in phrases)
-
-
-@openvino_fault("", "error")
+@openvino_fault("", "error", says=r"requires input_shape is \[\[\]\]|\(shape=\[\]\) and the tensor \(shape=\(1\)\)")
 def openvino_cannot_feed_scalar(op: Site, check: FailedCheck) -> bool:
     """Paddle hands a 0-D feed to the engine with shape [1], which the engine refuses. It should stay 0-D."""
-    has_scalar = any(not feed.shape for feed in check.program.inputs.values())
-    return has_scalar and says(check, "requires input_shape is [[]]", "(shape=[]) and the tensor (shape=(1))")
+    return any(not feed.shape for name, feed in check.program.inputs.items() if name in op.op.input_names)
 
 
-@openvino_fault("", "error")
+@openvino_fault("", "error", says=r"Port for tensor name \S+ was not found")
 def openvino_loses_feed_name(op: Site, check: FailedCheck) -> bool:
     """An op that converts to nothing, such as an inference dropout, gives its feed the output's name.
     Paddle then cannot find the feed, logs that, and returns stale memory."""
-    return any(says(check, f"Port for tensor name {name} was not found") for name in op.op.input_names)
+    feeds = check.program.inputs.keys() & op.op.input_names
+    return any(f"tensor name {name} was" in check.failure.message for name in feeds)
 
 
-@openvino_fault("", "nodes")
+@openvino_fault("", "nodes", says=r"\(engine ops, other ops\) is \(0, ")
 def openvino_skips_float16_models(op: Site, check: FailedCheck) -> bool:
     """One float16 weight makes Paddle drop its pass list, so the model runs without OpenVINO and nothing says so."""
-    return any(weight.dtype == "float16" for weight in check.program.weights.values())
+    return any(w.dtype == "float16" for name, w in check.program.weights.items() if name in op.op.input_names)
 
 
-@openvino_fault("", "error")
+@openvino_fault("", "error", says=CANNOT_FOLD)
 def openvino_cannot_fold_float64(op: Site, check: FailedCheck) -> bool:
     """OpenVINO merges the constants of a chain of sums or products, and fails where they are float64."""
-    is_float64 = any(weight.dtype == "float64" for weight in check.program.weights.values())
-    return is_float64 and says(check, "Can not constant fold eltwise node")
+    has_constant = op.type == "scale" or bool(folded_inputs(op))
+    return has_constant and any(op.layout(name)[1] == "float64" for name in op.op.input_names if name)
