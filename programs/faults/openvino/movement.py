@@ -14,7 +14,7 @@ from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site
 
 from ...slicing import OPEN_END
-from ..conditions import given_integers
+from ..conditions import given_integers, is_folded
 from .engine import WRONG_DTYPE, openvino_fault
 from .rewriters import as_defined, defined
 
@@ -130,7 +130,10 @@ def _unsqueezed_at_once(op: Operands) -> np.ndarray:
 
 
 @openvino_fault(
-    "unsqueeze2", "shape error", says="::Unsqueeze ", instead=lambda op, check: computing(op, _unsqueezed_at_once)
+    "unsqueeze2",
+    "shape error",
+    says="::Unsqueeze |conflicts with the unsqueeze pattern",
+    instead=lambda op, check: computing(op, _unsqueezed_at_once),
 )
 def openvino_unsqueeze_takes_axes_at_once(op: Site, check: FailedCheck) -> bool:
     """Paddle inserts the axes one after another. OpenVINO reads them all as places in the result."""
@@ -224,23 +227,40 @@ def openvino_one_hot_of_scalar(op: Site, check: FailedCheck) -> bool:
     return op.rank() == 0
 
 
-def _with_a_repeat_an_axis(op: Site, check: FailedCheck) -> Rewrite:
-    repeats = given_integers(op, "repeat_times", "RepeatTimes", "repeat_times_tensor")
-    if not repeats:
+def _repeats(op: Site) -> list[int]:
+    return given_integers(op, "repeat_times", "RepeatTimes", "repeat_times_tensor")
+
+
+def _may_repeat_many_axes(op: Site) -> bool:
+    """Whether it repeats three axes past the first. The kernel for that leaves the result unwritten."""
+    repeats, rank = _repeats(op), op.rank("Out")
+    return rank >= 4 and (not repeats or sum(count > 1 for count in repeats[1 - rank :]) >= 3)
+
+
+def _with_a_constant_repeat_an_axis(op: Site, check: FailedCheck) -> Rewrite:
+    """OpenVINO then tiles one axis at a time."""
+    if not (repeats := _repeats(op)):
         raise Unpredicted
     missing, longer = len(repeats) - op.rank(), f"{op.name('Out')}.X"
-    if missing < 0:
-        return changed(op, "RepeatTimes", "repeat_times_tensor", repeat_times=[1] * -missing + repeats)
+    plain = partial(changed, op, "RepeatTimes", "repeat_times_tensor", repeat_times=[1] * -missing + repeats)
+    if missing <= 0:
+        return plain()
     unsqueeze = OpConfig("unsqueeze2", {"X": [op.name()]}, {"Out": [longer]}, {"axes": list(range(missing))})
-    return replaced(op, unsqueeze, *changed(op, X=[longer]).ops)
+    return replaced(op, unsqueeze, *plain(X=[longer]).ops)
 
 
-@openvino_fault("tile", "value", unpredictable=_UNWRITTEN, avoided_by=_with_a_repeat_an_axis)
+@openvino_fault("tile", "value", unpredictable=_UNWRITTEN, avoided_by=_with_a_constant_repeat_an_axis)
+def openvino_tile_by_fed_repeats(op: Site, check: FailedCheck) -> bool:
+    """With repeats that are not constant, a result of rank 4 or more can stay unwritten."""
+    return not all(is_folded(op, name) for name in op.op.input_names if name != op.name()) and _may_repeat_many_axes(op)
+
+
+@openvino_fault("tile", "value", unpredictable=_UNWRITTEN, avoided_by=_with_a_constant_repeat_an_axis)
 def openvino_tile_with_other_rank(op: Site, check: FailedCheck) -> bool:
     """With more or fewer repeats than the input has axes, a result of rank 4 or more can stay unwritten."""
     listed = op.op.inputs.get("repeat_times_tensor") or op.attr("repeat_times", ())
     count = op.shape("RepeatTimes")[0] if op.has("RepeatTimes") else len(listed)
-    return max(op.rank(), count) >= 4 and count != op.rank()
+    return 0 < count != op.rank() and _may_repeat_many_axes(op)
 
 
 @openvino_fault(
