@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from autoscan import versions
 from autoscan.engine import events
 from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
@@ -32,7 +31,7 @@ def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool)
         options=finding.evidence.check.options.changed(),
         script=SCRIPT,
         why_no_script=why_no_script,
-        versions=versions(pool.environment),
+        versions=_versions(pool.environment),
         code=code,
         block=block,
     )

@@ -155,8 +155,8 @@ class _Inquiry:
         """A suspect alone goes wrong as its rule states, in a way that its readers cannot be predicted on."""
         for suspect in self._suspects:
             rule, places = suspect.rule, with_ops_between(self._program, suspect.group)
-            can_show = rule.instead or (rule.unpredictable and set(rule.kinds) & set(WRONG_OUTPUTS))
-            can_show = can_show or (rule.has_words and not self._has_outputs)
+            spoils_outputs = rule.instead or (rule.unpredictable and set(rule.kinds) & set(WRONG_OUTPUTS))
+            can_show = spoils_outputs or (rule.has_words and not self._has_outputs)
             if not (can_show and len(places) < len(self._program.ops) and self._proof.holds(rule)):
                 continue
             part = self._cutter.part(places)

@@ -1,6 +1,6 @@
 """The side that each known fault blames, held against a calculation that uses neither Paddle nor a target.
 
-test_known_faults.py shows that the two sides differ. This file shows which of them is wrong.
+test_cases.py shows that the two sides differ. This file shows which of them is wrong.
 """
 
 from dataclasses import replace
@@ -74,9 +74,13 @@ def showings(session, fault, runs=None):
     targets = [target for target in targets if not target.missing(session.machine)]
     if not targets or not fault.versions.hold_for(session.machine.versions):
         return None
-    trial = case_trial(load_case(fault.case), targets, (fault,))
+    trial = case_trial(fault.load_case(), targets)
     trial.tasks = [replace(task, check=replace(task.check, runs=runs or task.check.runs)) for task in trial.tasks]
-    verdicts = [v for v in session.examiner.examine(fault.name, trial, confirms=False).verdicts if v.known is fault]
+    verdicts = [
+        v
+        for v in session.examiner.examine(fault.name, trial, confirms=False).verdicts
+        if v.excuse and fault in v.excuse.faults
+    ]
     if "crash" in fault.kinds:  # A worker that survived may have a damaged heap.
         for pair in session.pool.pairs:
             pair.cpu.stop()
@@ -113,7 +117,7 @@ def test_the_target_is_right_unless_both_are_blamed(configure, fault):
     if verdicts is None:
         pytest.skip("needs a target that has the fault")
     stopped = [v.failure.message for v in verdicts if v.failure.kind in ("error", "crash", "timeout")]
-    answered = [v for v in verdicts if v.evidence.actual is not None]
+    answered = [v for v in verdicts if v.evidence.actual is not None and v.evidence.has_values]
     if verdicts and not stopped and not answered:
         pytest.skip("the target builds the program here, but does not run it")
     wrong = [difference(program_of_run(v.evidence, v.failure), v.evidence.actual) for v in answered]
