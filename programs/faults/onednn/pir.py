@@ -2,77 +2,133 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
+
+from autoscan.faults.prediction import Unpredicted
+from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, output_names, replaced, skipped
 from autoscan.faults.rule import FailedCheck
-from autoscan.program.sites import Site
+from autoscan.program.config import OpConfig
+from autoscan.program.sites import Site, sites
 
-from ...activations import CURVES
-from .. import PADDLE_3, Condition, fault
-from ..conditions import ARITHMETIC, uses_batch_statistics
-from .fusions import matmul_add_pass_ignores_broadcast
-
-
-def pir_onednn_fault(ops: str, kinds: str) -> Callable[[Condition], Condition]:
-    return fault(ops, "pir-onednn", kinds, paddle=PADDLE_3)
-
-
-def _readers(op: Site, *op_types: str) -> list[Site]:
-    return [reader for reader in op.consumers() if reader.type in op_types and reader.op is not op.op]
+from .. import PADDLE_3, fault
+from ..conditions import after, uses_batch_statistics
+from ..passes.patterns import CONVS, MISALIGNED, PRODUCTS, before, convs_before, is_shared
+from .fusions import added_in_kernel, matmul_add_pass_ignores_broadcast, onednn_vector_transpose_drops_fused_reshape
+from .kernels import (
+    refusal,
+)
+from .post_ops import POST_OPS
 
 
-def _norms_after(conv: Site) -> list[Site]:
-    """The batch_norms that a pass would fold into it, at once or after its bias."""
-    return [norm for end in (conv, *_readers(conv, "elementwise_add")) for norm in _readers(end, "batch_norm")]
-
-
-@pir_onednn_fault("concat", "error")
+@fault("concat", "pir-onednn", "error", paddle=PADDLE_3, says=r"drr attr \[fuse_activation\] is not found")
 def pir_concat_pass_meets_second_activation(op: Site, check: FailedCheck) -> bool:
     """conv_concat_activation's pass raises on convolutions that already have an activation fused into them."""
-    return "drr attr [fuse_activation] is not found" in check.failure.message
+    return any(before(op, CONVS, through=f"{POST_OPS} elementwise_add")) and any(after(op, POST_OPS))
 
 
-@pir_onednn_fault("conv2d depthwise_conv2d conv2d_transpose", "error crash")
-def pir_conv_bn_pass_needs_scale_and_bias(op: Site, check: FailedCheck) -> bool:
+@fault("batch_norm", "pir-onednn", "error crash", paddle=PADDLE_3, says="Only support paddle::dialect::DenseTensorType")
+def pir_conv_bn_pass_needs_scale_and_bias(op: Site, check: FailedCheck) -> list[Site]:
     """The conv_bn passes use a batch_norm's Scale and Bias even where these optional inputs are absent."""
-    return any(not (norm.has("Scale") and norm.has("Bias")) for norm in _norms_after(op))
+    return [] if op.has("Scale") and op.has("Bias") else convs_before(op)
 
 
-@pir_onednn_fault("conv2d_transpose", "error value shape")
-def pir_transposed_conv_bn_pass_ignores_groups(op: Site, check: FailedCheck) -> bool:
+@fault("batch_norm", "pir-onednn", "error", paddle=PADDLE_3, says=MISALIGNED)
+def pir_transposed_conv_bn_pass_ignores_groups(op: Site, check: FailedCheck) -> list[Site]:
     """conv2d_transpose_bn's pass scales the filter as if it had one slice for each output channel, in one group."""
-    return op.attr("groups", 1) > 1 and bool(_norms_after(op))
+    return [conv for conv in convs_before(op) if conv.type == "conv2d_transpose" and conv.attr("groups", 1) > 1]
 
 
-@pir_onednn_fault("matmul matmul_v2 mul", "shape value error")
-def pir_matmul_add_pass_ignores_broadcast(op: Site, check: FailedCheck) -> bool:
+@fault(
+    "elementwise_add",
+    "pir-onednn",
+    "shape error",
+    paddle=PADDLE_3,
+    says=refusal("matmul"),
+    instead=added_in_kernel,
+)
+def pir_matmul_add_pass_ignores_broadcast(op: Site, check: FailedCheck) -> list[Site]:
     """A sum that is fused into a matrix product keeps the product's shape, even where the addend is the larger."""
     return matmul_add_pass_ignores_broadcast(op, check)
 
 
-@pir_onednn_fault("matmul matmul_v2 mul", "shape value error")
-def pir_matmul_reshape_add_pass_drops_reshape(op: Site, check: FailedCheck) -> bool:
+def _as_matrix(op: Operands) -> np.ndarray:
+    return op.result().reshape(-1, op.result().shape[-1])
+
+
+@fault("elementwise_add", "pir-onednn", "shape", paddle=PADDLE_3, instead=lambda op, check: afterwards(op, _as_matrix))
+def pir_matmul_reshape_add_pass_drops_reshape(op: Site, check: FailedCheck) -> list[Site]:
     """matmul_reshape_add_fuse_pass gives the product's shape, without the reshape between it and the sum.
     The translator makes such a reshape for every `mul` whose result is no matrix."""
-    reshaped = [op] if op.type == "mul" and op.rank("Out") > 2 else _readers(op, "reshape2")
-    return any(_readers(each, "elementwise_add") for each in reshaped)
+    products = [product for reshape in before(op, "reshape2") for product in before(reshape, PRODUCTS)]
+    products += [mul for mul in before(op, "mul") if mul.rank("Out") > 2]
+    return [product for product in products if not is_shared(product)]
 
 
-@pir_onednn_fault("transpose2", "shape value error")
-def pir_fused_transpose_of_vector_drops_reshape(op: Site, check: FailedCheck) -> bool:
+@fault("reshape2 unsqueeze2", "pir-onednn", "shape", paddle=PADDLE_3, instead=lambda op, check: skipped(op))
+def pir_fused_transpose_of_vector_drops_reshape(op: Site, check: FailedCheck) -> list[Site]:
     """oneDNN's transpose only copies a vector, and skips the reshape or unsqueeze that is fused into it."""
-    return op.rank() <= 1 and bool(_readers(op, "reshape2", "unsqueeze2"))
+    return onednn_vector_transpose_drops_fused_reshape(op, check)
 
 
-@pir_onednn_fault("conv2d depthwise_conv2d conv2d_transpose", "value")
-def pir_conv_bn_pass_ignores_batch_statistics(op: Site, check: FailedCheck) -> bool:
+@fault(
+    "batch_norm", "pir-onednn", "value", paddle=PADDLE_3, instead=lambda op, check: changed(op, use_global_stats=True)
+)
+def pir_conv_bn_pass_ignores_batch_statistics(op: Site, check: FailedCheck) -> list[Site]:
     """The conv_bn passes fold in the running statistics even where the attributes ask for the batch's."""
-    return any(map(uses_batch_statistics, _norms_after(op)))
+    return convs_before(op) if uses_batch_statistics(op) else []
 
 
-@pir_onednn_fault("", "value")
-def pir_activation_overwrites_fetched_result(op: Site, check: FailedCheck) -> bool:
+#: These stay on oneDNN, which gives each a result of its own.
+_NEVER_IN_PLACE = f"{POST_OPS} elementwise_add elementwise_sub elementwise_mul elu exp round scale softmax softplus"
+
+
+def _in_place_chain(op: Site) -> list[Site]:
+    """The ops that can each write over the result of the one before."""
+    name = output_names(op.op, "Out")[0]
+    for reader in reversed(op.consumers()):
+        is_fit = reader.op is not op.op and reader.type not in _NEVER_IN_PLACE.split()
+        if is_fit and op.layouts.get(output_names(reader.op, "Out")[0]) == op.layout(name):
+            return [reader, *_in_place_chain(reader)]
+    return []
+
+
+def _overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
+    """Once that many ops of the chain have run, the op's result holds the last one's."""
+    if len(_in_place_chain(op)) < count:
+        raise Unpredicted
+    last, name = _in_place_chain(op)[count - 1], output_names(op.op, "Out")[0]
+
+    def renamed(slots: dict[str, list[str]]) -> dict[str, list[str]]:
+        return {slot: [f"{name}.first" if each == name else each for each in names] for slot, names in slots.items()}
+
+    for site in sites(op.program):
+        early = replace(site.op, inputs=renamed(site.op.inputs), outputs=renamed(site.op.outputs))
+        if site.op is last.op:
+            yield replaced(site, early, OpConfig("assign", {"X": output_names(last.op, "Out")}, {"Out": [name]}))
+            return
+        if early != site.op:
+            yield replaced(site, early)
+
+
+@fault("", "pir-onednn", "value", paddle=PADDLE_3, instead=[partial(_overwritten, count) for count in (1, 2, 3)])
+def pir_activation_overwrites_fetched_result(op: Site, check: FailedCheck) -> list[Site]:
     """A oneDNN result is overwritten by an op that runs in place, even where it is fetched or stacked later."""
-    in_place = f"{ARITHMETIC} affine_channel clip dropout pow scale set_value softmax".split()
-    is_needed = check.failure.output in op.op.output_names or bool(_readers(op, "stack", "concat", "sum"))
-    return is_needed and bool(_readers(op, *CURVES, *in_place))
+    is_needed = set(op.op.output_names) & set(check.program.outputs) or any(after(op, "stack concat sum"))
+    return _in_place_chain(op) if is_needed else []
+
+
+@fault(
+    "matmul matmul_v2",
+    "pir-onednn",
+    "shape",
+    paddle=PADDLE_3,
+    instead=lambda op, check: afterwards(op, lambda op: op.result().ravel()),
+)
+def pir_fused_dot_product_is_no_scalar(op: Site, check: FailedCheck) -> list[Site]:
+    """With its alpha or a later op fused into it, a product of two vectors has shape [1]. It should be a scalar."""
+    fused = list(after(op, f"{POST_OPS} scale elementwise_add")) + [op] * (op.attr("alpha", 1) != 1)
+    return fused if op.rank() == op.rank("Y") == 1 else []

@@ -10,7 +10,7 @@ from autoscan.program.sites import Site
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from ..conditions import uses_batch_statistics
 from ..geometry import is_channels_last
-from ..onednn.layers import batch_norm_infer_takes_bias_for_scale
+from ..pir.translation import batch_norm_infer_takes_bias_for_scale
 from .export import EXPORTED, WRONG_GRAPH, largest_gap
 
 

@@ -13,7 +13,7 @@ from autoscan.program.sites import Site
 
 from .. import PADDLE_2, fault, geometry
 from ..conditions import after, uses_batch_statistics
-from ..onednn.layers import removed_dropout_renames_output
+from ..passes.fusions import removed_dropout_renames_output
 
 engine_fault = partial(fault, paddle=PADDLE_2, trt="==8.5.*")
 TRT = "tensorrt"

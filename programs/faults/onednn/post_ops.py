@@ -1,0 +1,140 @@
+"""Faults of the passes that append an activation to a oneDNN kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from autoscan.faults.prediction import Unpredicted
+from autoscan.faults.rewrites import Operands, Rewrite, changed, computing, output_names, replaced, skipped
+from autoscan.faults.rule import FailedCheck
+from autoscan.program.sites import Site
+
+from .. import BOTH, PADDLE_3, fault
+from ..conditions import after
+from ..passes.patterns import CONVS, MISSES_TENSOR, PRODUCTS, before, is_shared
+
+ELEMENTWISE = "elementwise_add elementwise_sub elementwise_mul elementwise_div"
+#: The activations that oneDNN appends to a kernel.
+POST_OPS = "abs clip gelu hard_sigmoid hard_swish leaky_relu mish relu relu6 sigmoid sqrt swish tanh"
+#: The ops that a pass can fold into a kernel before its activation.
+FOLDED = "elementwise_add batch_norm affine_channel concat scale dropout"
+_KERNELS = f"{CONVS} {PRODUCTS} {ELEMENTWISE} softplus"
+#: The attribute that becomes the fused kernel's `fuse_alpha`.
+_ALPHA = {"clip": "min", "hard_sigmoid": "slope", "leaky_relu": "alpha", "swish": "beta"}
+
+
+def _kernels_before(activation: Site) -> list[Site]:
+    return list(before(activation, _KERNELS, through=FOLDED))
+
+
+def _chain(first: Site) -> list[Site]:
+    """The activation and those that follow it."""
+    following = next(after(first, POST_OPS, through="dropout concat"), None)
+    return [first, *(_chain(following) if following else ())]
+
+
+def _only_last_of(count: int, first: Site, check: FailedCheck) -> list[Rewrite]:
+    """relu and relu6 set no alpha, so they get the one that an earlier activation has left behind."""
+    if len(_chain(first)) < count:
+        raise Unpredicted
+    *lost, last = _chain(first)[:count]
+    alphas = [1 / 6 if op.type == "hard_swish" else op.attr(_ALPHA.get(op.type, "")) for op in lost]
+    alpha = next((alpha for alpha in reversed(alphas) if alpha is not None), None)
+    rewrites = [skipped(op) for op in lost]
+    if alpha and last.type == "relu":
+        rewrites.append(changed(last, type="leaky_relu", alpha=alpha))
+    if alpha and last.type == "relu6":
+        rewrites.append(computing(last, lambda op: np.minimum(np.maximum(op.array(), alpha), op.attr("threshold", 6))))
+    return rewrites
+
+
+#: How many of a chain are fused depends on the order in which the passes try them.
+_ONLY_LAST = [partial(_only_last_of, count) for count in (2, 3, 4)]
+
+
+@fault(POST_OPS, "onednn", "value", paddle=BOTH, instead=_ONLY_LAST)
+def onednn_second_activation_replaces_first(op: Site, check: FailedCheck) -> list[Site]:
+    """The activation fuse passes overwrite an activation that is already fused, so the first of two is lost."""
+    kernels, later = _kernels_before(op), _chain(op)[1:]
+    return [*kernels, *later] if kernels and later else []
+
+
+@fault(POST_OPS, "pir-onednn", "value", paddle=PADDLE_3, instead=_ONLY_LAST)
+def pir_fc_second_activation_replaces_first(op: Site, check: FailedCheck) -> list[Site]:
+    """fc_activation_fuse_pass overwrites an activation that is already fused, so the first of two is lost."""
+    products = [product for add in before(op, "elementwise_add", FOLDED) for product in before(add, PRODUCTS)]
+    is_after_fc = any(product.is_weight("Y") for product in products)
+    return [*products, *_chain(op)] if is_after_fc and _chain(op)[1:] else []
+
+
+def _clipped_by_attributes(op: Operands) -> np.ndarray:
+    return np.asarray(np.minimum(np.maximum(op.array(), op.attr("min", 0)), op.attr("max", 0)))
+
+
+@fault("clip", "onednn", "value", paddle=BOTH, instead=lambda op, check: computing(op, _clipped_by_attributes))
+def onednn_fused_clip_ignores_tensors(op: Site, check: FailedCheck) -> list[Site]:
+    """The activation fuse passes take a clip's `min` and `max`, even where the tensors Min and Max override them."""
+    return list(before(op, _KERNELS, f"{FOLDED} {POST_OPS}")) if op.has("Min") or op.has("Max") else []
+
+
+def _with_retired_attribute(op: Operands) -> np.ndarray:
+    x = op.array()
+    return np.asarray(x.clip(0, op.attr("threshold")) if op.type == "relu6" else x / (1 + np.exp(-op.attr("beta") * x)))
+
+
+@fault(
+    "relu6 swish",
+    "onednn",
+    "value",
+    paddle=BOTH,
+    side="convention",
+    instead=lambda op, check: computing(op, _with_retired_attribute),
+)
+def only_fused_activation_reads_attribute(op: Site, check: FailedCheck) -> list[Site]:
+    """relu6 and swish ignore the retired `threshold` and `beta`. Once fused into the op before, they apply them."""
+    is_unusual = op.attr("threshold", 6) != 6 or op.attr("beta", 1) != 1
+    return list(before(op, _KERNELS, f"{FOLDED} {POST_OPS}")) if is_unusual else []
+
+
+def _activated_before_joining(op: Site, check: FailedCheck) -> Iterator[Rewrite]:
+    if (activation := next(after(op, POST_OPS), None)) is None:
+        raise Unpredicted
+    yield skipped(activation)
+    for end in before(op, f"conv2d depthwise_conv2d elementwise_add {POST_OPS}"):
+        slot, name = next(iter(end.op.outputs)), output_names(end.op, "Out")[0]
+        moved = replace(activation.op, inputs=activation.op.inputs | {"X": [f"{name}.plain"]}, outputs={"Out": [name]})
+        if end.type in POST_OPS.split():  # The moved one takes its place in the kernel.
+            yield replaced(end, replace(moved, inputs=moved.inputs | {"X": [end.name()]}))
+        else:
+            yield replaced(end, replace(end.op, outputs={slot: moved.inputs["X"]}), moved)
+
+
+@fault("concat", "onednn", "value", paddle=BOTH, instead=_activated_before_joining)
+def concat_activation_pass_changes_shared_conv(op: Site, check: FailedCheck) -> list[Site]:
+    """An activation after a concat is moved into the convolutions before it, even where another op reads one."""
+    ends = before(op, f"conv2d depthwise_conv2d elementwise_add {POST_OPS}")
+    convs = list(before(op, "conv2d depthwise_conv2d", through=f"elementwise_add {POST_OPS}"))
+    activations = list(after(op, POST_OPS))
+    return [*convs, *activations] if convs and activations and any(map(is_shared, ends)) else []
+
+
+@fault("batch_norm", "onednn", "error", paddle=BOTH, says=r"The BatchNorm\+Act fusion may happen only")
+def batch_norm_act_pass_refuses_batch_statistics(op: Site, check: FailedCheck) -> bool:
+    """batch_norm_act_fuse_pass raises on a batch_norm that it cannot fuse. It should leave the ops alone."""
+    return any(after(op, "relu", through="dropout")) and bool(op.attr("trainable_statistics") or not op.attr("is_test"))
+
+
+@fault("batch_norm", "onednn", "error", paddle=BOTH, says=MISSES_TENSOR)
+def batch_norm_act_pass_drops_shared_result(op: Site, check: FailedCheck) -> bool:
+    """batch_norm_act_fuse_pass removes the normalised tensor even where something else reads it."""
+    return is_shared(op) and any(after(op, "relu"))
+
+
+@fault("leaky_relu", "pir-onednn", "crash", paddle=PADDLE_3, says=r"(?s)drr::CreateOperation.*FloatAttribute::data")
+def pir_activation_passes_die_on_leaky_relu(op: Site, check: FailedCheck) -> list[Site]:
+    """The new IR's activation fuse passes kill the process when the activation is leaky_relu."""
+    return list(before(op, _KERNELS, f"{FOLDED} {POST_OPS}"))

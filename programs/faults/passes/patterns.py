@@ -1,0 +1,43 @@
+"""What the rules of fuse passes ask about a chain of ops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autoscan.program.sites import Site, sites
+
+from ..geometry import is_channels_last
+
+CONVS = "conv2d depthwise_conv2d conv2d_transpose"
+PRODUCTS = "matmul matmul_v2 mul"
+#: How the predictor, or a later op, finds that a pass has removed a tensor.
+MISSES_TENSOR = "is not found|is empty|not initialized|nullptr|No Input|DataType should be indicated"
+#: How an elementwise op refuses operands that were lined up wrongly.
+MISALIGNED = "Broadcast dimension mismatch"
+
+
+def before(op: Site, op_types: str, through: str = "") -> Iterator[Site]:
+    """The ops of those types whose result it reads, at once or after ops that a pass can fold away."""
+    for maker in sites(op.program, layouts=op.layouts):
+        if maker.op is op.op:
+            return
+        if set(maker.op.output_names).intersection(op.op.input_names):
+            if maker.type in op_types.split():
+                yield maker
+            if maker.type in through.split():
+                yield from before(maker, op_types, through)
+
+
+def is_shared(op: Site) -> bool:
+    """Whether its result has more than one use."""
+    fetched = set(op.op.output_names).intersection(op.program.outputs)
+    return len(fetched) + sum(reader.op is not op.op for reader in op.consumers()) > 1
+
+
+def channel_axis(layer: Site) -> int:
+    return 3 if is_channels_last(layer) else 1
+
+
+def convs_before(norm: Site) -> list[Site]:
+    """The convolutions that a pass would fold it into."""
+    return list(before(norm, CONVS, through="elementwise_add batch_norm dropout"))
