@@ -17,7 +17,7 @@ from ...activations import CURVES
 from .. import BOTH, fault
 from ..conditions import ONEDNN
 from ..geometry import is_channels_last
-from ..passes.patterns import CONVS, PRODUCTS, before
+from ..passes.patterns import CONVS, PRODUCTS, before, result_slot
 from .kernels import (
     NO_RESHAPE,
     refusal,
@@ -72,7 +72,7 @@ def onednn_matmul_misreads_conv_result(op: Site, check: FailedCheck) -> list[Sit
 
 def _with_channels_first(op: Site, check: FailedCheck) -> Rewrite:
     """The same op between two transposes."""
-    slot, out_slot = "Input" if op.has("Input") else "X", next(iter(op.op.outputs))
+    slot, out_slot = "Input" if op.has("Input") else "X", result_slot(op)
     rank, out = op.rank(slot), op.name(out_slot)
     key = "data_format" if "data_format" in op.op.attrs else "data_layout"
     attrs = op.op.attrs | {key: "NCDHW" if op.attr(key) == "NDHWC" else "NCHW"}

@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Operands, Rewrite, changed, computing, output_names, replaced, skipped
+from autoscan.faults.rewrites import Operands, Rewrite, changed, computing, replaced, skipped
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_3, fault
 from ..conditions import after
-from ..passes.patterns import CONVS, MISSES_TENSOR, PRODUCTS, before, is_shared
+from ..passes.patterns import CONVS, MISSES_TENSOR, PRODUCTS, before, is_shared, result_slot
 
 ELEMENTWISE = "elementwise_add elementwise_sub elementwise_mul elementwise_div"
 #: The activations that oneDNN appends to a kernel.
@@ -105,7 +105,7 @@ def _activated_before_joining(op: Site, check: FailedCheck) -> Iterator[Rewrite]
         raise Unpredicted
     yield skipped(activation)
     for end in before(op, f"conv2d depthwise_conv2d elementwise_add {POST_OPS}"):
-        slot, name = next(iter(end.op.outputs)), output_names(end.op, "Out")[0]
+        slot, name = result_slot(end), end.name(result_slot(end))
         moved = replace(activation.op, inputs=activation.op.inputs | {"X": [f"{name}.plain"]}, outputs={"Out": [name]})
         if end.type in POST_OPS.split():  # The moved one takes its place in the kernel.
             yield replaced(end, replace(moved, inputs=moved.inputs | {"X": [end.name()]}))

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, output_names, replaced
+from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site
@@ -15,7 +15,7 @@ from autoscan.program.sites import Site
 from .. import BOTH, fault
 from ..conditions import ONEDNN, after
 from ..geometry import is_channels_last
-from .patterns import CONVS, MISALIGNED, MISSES_TENSOR, before, channel_axis, convs_before, is_shared
+from .patterns import CONVS, MISALIGNED, MISSES_TENSOR, before, channel_axis, convs_before, is_shared, result_slot
 
 
 def _on_channels_of_conv(op: Site, check: FailedCheck) -> Rewrite:
@@ -27,7 +27,7 @@ def _crossed(norm: Site) -> list[Site]:
 
 
 def _channels(conv: Site) -> int:
-    return conv.shape("Output")[channel_axis(conv)]
+    return conv.shape(result_slot(conv))[channel_axis(conv)]
 
 
 def _count(norm: Site) -> int:
@@ -49,7 +49,7 @@ def conv_bn_pass_ignores_layouts(op: Site, check: FailedCheck) -> list[Site]:
 
 def _kept_apart(op: Site, check: FailedCheck) -> Rewrite:
     """Behind an op that changes nothing, and that no pass removes."""
-    same = f"{output_names(op.op, 'Out')[0]}.x"
+    same = f"{op.name(result_slot(op))}.x"
     barrier = OpConfig("elementwise_max", {"X": [op.name()], "Y": [op.name()]}, {"Out": [same]})
     return replaced(op, barrier, replace(op.op, inputs=op.op.inputs | {"X": [same]}))
 

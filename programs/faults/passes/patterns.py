@@ -41,3 +41,7 @@ def channel_axis(layer: Site) -> int:
 def convs_before(norm: Site) -> list[Site]:
     """The convolutions that a pass would fold it into."""
     return list(before(norm, CONVS, through="elementwise_add batch_norm dropout"))
+
+
+def result_slot(layer: Site) -> str:
+    return next((slot for slot in ("Output", "Y") if slot in layer.op.outputs), "Out")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Rewrite, afterwards
+from autoscan.faults.rewrites import Operands, Rewrite, afterwards
 from autoscan.faults.rule import FailedCheck
 from autoscan.oracle.numpy_ops import Undefined, calculate
 from autoscan.program.config import ProgramConfig
@@ -18,6 +20,11 @@ def calculated(program: ProgramConfig) -> Arrays:
         raise Unpredicted from None
 
 
+def _results(op: Operands) -> dict[str, list[np.ndarray]]:
+    named = calculated(op.program)
+    return {slot: [named[name] for name in names] for slot, names in op.op.outputs.items() if set(names) <= set(named)}
+
+
 def as_defined(op: Site, check: FailedCheck) -> Rewrite:
     """For an op that means the same in Paddle 2 and 3. The faulty kernel is not run."""
-    return afterwards(op, lambda op: calculated(op.program)[op.program.outputs[0]])
+    return afterwards(op, _results)
