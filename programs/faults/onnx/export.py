@@ -2,52 +2,82 @@
 
 from __future__ import annotations
 
-import math
 import re
+from collections.abc import Iterable
 
+from autoscan.faults.rewrites import Rewrite, changed
 from autoscan.faults.rule import FailedCheck
-from autoscan.program.sites import Site
+from autoscan.program.sites import Site, sites
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
+from .norms import exported_affine_channel, exported_norm
+from .pooling import POOLS, exported_pool
+from .resampling import RESIZES, exported_resize
+from .rewriters import EXPORTED, without
 
-#: The targets that load what the exporter writes.
-EXPORTED = "onnxruntime tensorrt-onnx"
-#: A wrong graph can show as any of these, depending on the sizes and on the ops that follow.
-WRONG_GRAPH = "value shape error"
+_REFUSAL = r".*support|.*Cannot convert|[\s\S]*There are unsupported features"
+#: How Paddle2ONNX 1.3 converts the forms that it has refused.
+_CONVERTERS = {
+    "affine_channel": exported_affine_channel,
+    "group_norm": exported_norm,
+    POOLS: exported_pool[0],
+    RESIZES: exported_resize,
+    "softplus mish": without("beta", threshold=80.0),
+}
 
 
-def largest_gap(check: FailedCheck) -> float:
-    """How far apart the worst pair of elements is."""
-    worst = re.search(r"got (\S+), expected (\S+)", check.failure.message)
-    try:
-        return abs(float(worst[1]) - float(worst[2])) if worst else math.inf
-    except ValueError:  # They are booleans.
-        return math.inf
+def _is_named(op: Site, message: str) -> bool:
+    """The exporter may go by the op's name in the new IR, which has no family before it and no version after."""
+    stem = re.sub(r"^(?:elementwise|reduce|depthwise)_|_v2$|\d$", "", op.type)
+    return re.search(rf"(?:\b|_){re.escape(stem)}(?:\b|_|\d)", message) is not None
 
 
-@fault("", EXPORTED, "crash", paddle=BOTH)
+@fault(
+    "",
+    EXPORTED,
+    "crash",
+    paddle=BOTH,
+    says=rf"SIGABRT.*after saying: (?!.*pd_op\.softplus)(?:{_REFUSAL})",
+)
 def paddle2onnx_aborts_on_a_form_it_lacks(op: Site, check: FailedCheck) -> bool:
     """Paddle2ONNX has the op but not this form of it, such as NHWC or an axis in a tensor, and aborts the process."""
     words = check.failure.message.partition("after saying:")[2]
-    is_refusal = (
-        "support" in words or "Cannot convert" in words or "There are unsupported features" in check.failure.log
+    return bool(words) and (_is_named(op, words) or not any(_is_named(other, words) for other in sites(op.program)))
+
+
+def _as_channels_first(op: Site, check: FailedCheck) -> Rewrite | Iterable[Rewrite]:
+    """What the converter writes when it goes on regardless."""
+    for op_types, rewriter in _CONVERTERS.items():
+        if op.type in op_types.split():
+            return rewriter(op, check)
+    layouts = {"NHWC": "NCHW", "NDHWC": "NCDHW"}
+    return changed(
+        op, **{name: layouts[op.attr(name)] for name in ("data_format", "data_layout") if op.attr(name) in layouts}
     )
-    return "SIGABRT" in check.failure.message and is_refusal and "pd_op.softplus" not in words
 
 
-@fault("", EXPORTED, f"{WRONG_GRAPH} dtype crash", paddle=PADDLE_2)
+@fault(
+    "",
+    EXPORTED,
+    "value shape error crash",
+    paddle=PADDLE_2,
+    says=r"\[ERROR\]\[Paddle2ONNX\] \[\w+: ",
+    instead=_as_channels_first,
+)
 def paddle2onnx_exports_what_it_refused(op: Site, check: FailedCheck) -> bool:
     """Paddle2ONNX 1.3 logs that it cannot convert this form of the op, such as NHWC, and then converts it wrongly."""
     return f"[ERROR][Paddle2ONNX] [{op.type}: " in check.failure.log
 
 
-@fault("transpose", EXPORTED, "error", paddle=PADDLE_3)
+@fault("transpose", EXPORTED, "error", paddle=PADDLE_3, says="Input x not found when parsing op transpose")
 def onnx_old_transpose_is_not_translated(op: Site, check: FailedCheck) -> bool:
-    """The translation to the new IR, which Paddle2ONNX 2 needs, looks for the old transpose's input in a wrong slot."""
-    return "not found when parsing op transpose" in check.failure.message
+    """The translation to the new IR, which Paddle2ONNX 2 needs, looks for the old transpose's input in a wrong slot.
+    Every use of the op fails."""
+    return True
 
 
-@fault("", EXPORTED, "error", paddle=PADDLE_3)
+@fault("", EXPORTED, "error", paddle=PADDLE_3, says=r"expected to be equal.*shape = \[1?\], .*shape = \[1?\]")
 def onnx_list_of_mixed_ranks_is_not_translated(op: Site, check: FailedCheck) -> bool:
     """The translation to the new IR stacks a list of sizes, which fails where some are 0-D and some 1-D."""
-    return re.search(r"expected to be equal.*shape = \[1?\], .*shape = \[1?\]", check.failure.message) is not None
+    lists = (names for slot, names in op.op.inputs.items() if "tensor" in slot.lower())
+    return any({len(op.layout(name)[0]) for name in names} == {0, 1} for names in lists if len(names) > 1)
