@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from autoscan.faults.rewrites import Operands
@@ -79,7 +81,7 @@ def _with_stale_slope(op: Operands) -> np.ndarray:
     "onnxruntime",
     "value",
     paddle=PADDLE_3,
-    instead=(calculating(lambda op: _with_slope(op, 0)), calculating(_with_stale_slope)),
+    instead=(calculating(_with_stale_slope), *(calculating(partial(_with_slope, slope=s)) for s in (0, np.nan))),
 )
 def onnx_leaky_relu_loses_alpha(op: Site, check: FailedCheck) -> bool:
     """Paddle 3.3 stores alpha as a double, which Paddle2ONNX 2.1 does not read: the slope is stale memory."""

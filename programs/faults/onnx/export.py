@@ -20,7 +20,7 @@ _REFUSAL = r".*support|.*Cannot convert|[\s\S]*There are unsupported features"
 _CONVERTERS = {
     "affine_channel": exported_affine_channel,
     "group_norm": exported_norm,
-    POOLS: exported_pool[0],
+    POOLS: lambda op, check: exported_pool[check.variant.dynamic_shape](op, check),
     RESIZES: exported_resize,
     "softplus mish": without("beta", threshold=80.0),
 }

@@ -166,14 +166,16 @@ def _spans(op: Operands, steps: str) -> list[tuple[int, ...]]:
     return list(zip(op.attr("axes"), *(integers(op, name) or [] for name in ("starts", "ends", steps))))
 
 
-@giving
-def _set_at_written_bounds(op: Operands) -> np.ndarray:
-    out = op.array("Input").copy()
+def _set_at(op: Operands, wraps: bool) -> np.ndarray:
+    """Version 2 adds the size once to a negative bound, and over several axes takes any backward span for empty."""
+    out, spans = op.array("Input").copy(), _spans(op, "steps")
     places = [range(size) for size in out.shape]
-    for axis, start, end, step in _spans(op, "steps"):
-        if not _onnx_range(out.shape[axis], start, end, step):
+    for axis, start, end, step in spans:
+        size = out.shape[axis]
+        start, end = (bound + size * (wraps and bound < 0) for bound in (start, end))
+        if len(spans) > 1 and min(end, size) <= start:
             return out
-        places[axis] = range(start, min(end, out.shape[axis]), step)
+        places[axis] = range(start, min(end, size), step)
     value = op.array("ValueTensor") if op.has("ValueTensor") else np.reshape(op.attr("values"), op.attr("shape"))
     if value.ndim != out.ndim:
         value = np.expand_dims(value, op.attr("decrease_axes", []))
@@ -187,8 +189,14 @@ def _set_at_written_bounds(op: Operands) -> np.ndarray:
     EXPORTED,
     "value error",
     paddle=BOTH,
-    says=either(at_node("ScatterElements ScatterND", ""), no_broadcast("Expand"), at_node("Unsqueeze", "axis")),
-    instead=_set_at_written_bounds,
+    says=either(
+        at_node("ScatterElements ScatterND", ""),
+        no_broadcast("Expand"),
+        "invalid expand shape",
+        "branch_ScatterND",
+        at_node("Unsqueeze", "axis"),
+    ),
+    instead=(giving(lambda op: _set_at(op, wraps=False)), giving(lambda op: _set_at(op, wraps=True))),
 )
 def onnx_set_value_does_not_normalise_bounds(op: Site, check: FailedCheck) -> bool:
     """The export counts from start to end as they are written, which is wrong for negative or too large bounds."""

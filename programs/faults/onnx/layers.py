@@ -54,7 +54,7 @@ def onnx_scaled_dot_product_is_a_vector(op: Site, check: FailedCheck) -> bool:
 @fault("mul", EXPORTED, "error", paddle=PADDLE_3, says="Only one dimension value of 'shape' in ReshapeOp can be -1")
 def onnx_mul_reshapes_to_unknown_sizes(op: Site, check: FailedCheck) -> bool:
     """The translation to the new IR reshapes by the declared shapes, which may hold more than one -1."""
-    return check.variant.dynamic_shape and max(op.rank("X"), op.rank("Y")) > 2
+    return check.variant.dynamic_shape
 
 
 @fault("rnn", EXPORTED, "error crash", paddle=BOTH, says=NEVER_WRITTEN)

@@ -150,7 +150,7 @@ def _with_stale_epsilon(op: Operands) -> np.ndarray:
     "onnxruntime",
     "value",
     paddle=PADDLE_3,
-    instead=(without(epsilon=1e-30), giving(_with_stale_epsilon)),
+    instead=(giving(_with_stale_epsilon), without(epsilon=1e-30), calculating(lambda op: _normalised(op, 0))),
 )
 def onnx_group_norm_loses_epsilon(op: Site, check: FailedCheck) -> bool:
     """Paddle 3.3 stores epsilon as a double, which Paddle2ONNX 2.1 does not read: it writes stale memory instead,
@@ -189,7 +189,7 @@ def onnx_instance_norm_of_matrix(op: Site, check: FailedCheck) -> bool:
     "onnxruntime",
     "error",
     paddle=BOTH,
-    says=r"Scale and \(optional\) bias must match X.shape|Size of X.shape.*must match|Last dimension of (?:gamma|beta) and input",
+    says=r"bias must match X.shape|Size of X.shape.*must match|Last dimension of (?:gamma|beta) and input",
 )
 def onnx_layer_norm_keeps_flat_parameters(op: Site, check: FailedCheck) -> bool:
     """From opset 17 the export does not reshape Scale and Bias to the normalised axes."""

@@ -82,7 +82,7 @@ def _pooled(op: Operands, kernel: list[int], counts_overhang: bool = False) -> n
     return x
 
 
-#: An axis whose size is not declared keeps its window, and version 2 counts the end's padding in two dimensions.
+#: With the window cut down; with it kept, where sizes are not declared; and cut as by the newer pool2d converter.
 exported_pool = (
     giving(lambda op: _pooled(op, _exported_kernel(op))),
     giving(lambda op: _pooled(op, op.attr("ksize"))),

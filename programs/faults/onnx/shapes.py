@@ -73,7 +73,7 @@ def _padded_with_stale_value(op: Operands) -> np.ndarray:
     return np.where(is_padding, actual_like(op, is_padding)[is_padding][0], op.result())
 
 
-@fault("pad3d", "onnxruntime", "value", paddle=PADDLE_3, instead=(without(value=0.0), _padded_with_stale_value))
+@fault("pad3d", "onnxruntime", "value", paddle=PADDLE_3, instead=(_padded_with_stale_value, without(value=0.0)))
 def onnx_pad3d_loses_value(op: Site, check: FailedCheck) -> bool:
     """Paddle 3.3 stores the padding value as a double, which Paddle2ONNX 2.1 does not read."""
     return op.attr("mode", "constant") == "constant"
