@@ -91,10 +91,7 @@ def _groups(op: Operands) -> tuple[np.ndarray, np.ndarray]:
 
 def _parameters(op: Operands) -> list[Any]:
     """The scale and the bias, as the export spreads them."""
-    is_grouped = op.type == "group_norm"
-    if is_grouped and not (op.has("Scale") and op.has("Bias")):
-        return [1, 0]
-    shape = (-1, *[1] * (2 if is_grouped else op.rank() - 2))
+    shape = (-1, *[1] * (2 if op.type == "group_norm" else op.rank() - 2))
     return [op.array(slot).reshape(shape) if op.has(slot) else unit for slot, unit in (("Scale", 1), ("Bias", 0))]
 
 
