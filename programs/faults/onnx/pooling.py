@@ -63,8 +63,8 @@ def _count(axis: geometry.Axis) -> int:
     return int((axis.size + axis.before + axis.after - axis.kernel) / axis.stride) + 1
 
 
-def _pooled(op: Operands, kernel: list[int], counts_overhang: bool = False) -> np.ndarray:
-    """ONNX Runtime's pooling, an axis at a time."""
+def _pooled(op: Operands, kernel: list[int], is_old: bool = False) -> np.ndarray:
+    """ONNX Runtime's pooling, an axis at a time. An old release divides by the whole window under ceil_mode too."""
     x, axes = _exported(op, kernel)
     if min(map(_count, axes)) < 1:
         return np.empty((*x.shape[:2], *map(_count, axes)), x.dtype)
@@ -73,7 +73,7 @@ def _pooled(op: Operands, kernel: list[int], counts_overhang: bool = False) -> n
         for index in range(_count(axis)):
             start = index * axis.stride - axis.before
             cells = x.take(np.arange(max(start, 0), min(start + axis.kernel, axis.size)), place)
-            padded = axis.kernel if counts_overhang else min(axis.kernel, axis.size + axis.after - start)
+            padded = min(axis.kernel, axis.size + axis.after - start) if axis.ceil and not is_old else axis.kernel
             if op.attr("pooling_type") == "max":
                 windows.append(cells.max(place, initial=np.finfo("float32").min))
             else:
@@ -163,7 +163,7 @@ def onnx_pool_divisor_is_wrong_in_paddle(op: Site, check: FailedCheck) -> bool:
     "value",
     paddle=BOTH,
     onnxruntime="<1.29",
-    instead=giving(lambda op: _pooled(op, op.attr("ksize"), counts_overhang=True)),
+    instead=giving(lambda op: _pooled(op, op.attr("ksize"), is_old=True)),
 )
 def onnx_ceil_pool_divides_by_whole_window(op: Site, check: FailedCheck) -> bool:
     """Before 1.29, ONNX Runtime's inclusive average also counts what ceil_mode adds beyond the padding."""
