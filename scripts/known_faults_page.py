@@ -1,4 +1,4 @@
-"""Writes docs/known-faults.md from the catalogue."""
+"""Writes docs/reference/known-faults.md from the catalogue."""
 
 from __future__ import annotations
 
@@ -9,19 +9,19 @@ from autoscan import catalogue
 from autoscan.faults.rule import Rule
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs" / "known-faults.md"
+PAGE = ROOT / "docs" / "reference" / "known-faults.md"
 _INTRODUCTION = """\
-# Known faults
+# The list of known faults
 
-The {count} faults of released wheels that the catalogue expects. A scan counts them and passes, and `--show-known`
-reports them as findings. `autoscan replay --show-known CASE` shows one.
+The {count} faults that the catalogue has [rules](../known-faults.md) for. The versions are those on which each was seen.
+`autoscan replay --show-known CASE` shows one.
 
 The side at fault is the `target`, the `reference` (plain Paddle), `both`, or a `convention` on which the two differ.
 As a target, `reference` means that plain Paddle itself fails.
 
 `python scripts/known_faults_page.py` writes this page from `programs/faults/`.
 """
-_HEADER = "| fault and its case | ops | versions | kind | side at fault | note |\n" + "| --- " * 6 + "|"
+_HEADER = "| fault and its case | ops | seen on | kind | side at fault | note |\n" + "| --- " * 6 + "|"
 
 
 def page() -> str:
@@ -35,10 +35,11 @@ def page() -> str:
 
 def _row(fault: Rule) -> str:
     name = (
-        f"[`{fault.name}`](../programs/faults/{'/'.join(fault.case.parts[-3:])})" if fault.case else f"`{fault.name}`"
+        f"[`{fault.name}`](../../programs/faults/{'/'.join(fault.case.parts[-3:])})" if fault.case else f"`{fault.name}`"
     )
     ops = ", ".join(f"`{op}`" for op in fault.op_types) or "any"
-    cells = [name, ops, f"`{fault.versions}`", ", ".join(fault.kinds), fault.side, _as_text(fault.note)]
+    note = fault.note + (f" On trust: {fault.unpredictable}." if fault.unpredictable else "")
+    cells = [name, ops, f"`{fault.versions}`", ", ".join(fault.kinds), fault.side, _as_text(note)]
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
