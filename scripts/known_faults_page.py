@@ -35,7 +35,9 @@ def page() -> str:
 
 def _row(fault: Rule) -> str:
     name = (
-        f"[`{fault.name}`](../../programs/faults/{'/'.join(fault.case.parts[-3:])})" if fault.case else f"`{fault.name}`"
+        f"[`{fault.name}`](../../programs/faults/{'/'.join(fault.case.parts[-3:])})"
+        if fault.case
+        else f"`{fault.name}`"
     )
     ops = ", ".join(f"`{op}`" for op in fault.op_types) or "any"
     note = fault.note + (f" On trust: {fault.unpredictable}." if fault.unpredictable else "")

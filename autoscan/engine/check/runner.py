@@ -77,9 +77,9 @@ class Runner:
             return Attempt(verdict, [(outcome, evidence)])
         return self._judged(verdict, evidence, reference, outcome)
 
-    def of(self, program: ProgramConfig) -> Runner:
+    def of(self, program: ProgramConfig, checks: Sequence[Check] = ()) -> Runner:
         """A runner of another program, on the same workers."""
-        other = Runner(self.pair, self.timeouts, program)
+        other = Runner(self.pair, self.timeouts, program, checks)
         other.notices = self.notices
         return other
 

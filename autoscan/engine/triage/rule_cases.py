@@ -97,7 +97,7 @@ class RuleCases:
 
 def _end_of(runner: Runner, trial: Trial, rule: Rule) -> CaseEnd:
     assert trial.program is not None
-    runner, ends = runner.of(trial.program), set()
+    runner, ends = runner.of(trial.program, [task.check for task in trial.tasks]), set()
     for task in trial.tasks:
         try:
             attempt = runner.attempt(task.check)

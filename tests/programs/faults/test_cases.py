@@ -5,6 +5,7 @@ ONEDNN_MAX_CPU_ISA=AVX2 tries the first on a processor that has both.
 """
 
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from autoscan.oracle.status import Status
 from autoscan.program.case_reader import load_case
 from autoscan.program.runs import Run
 from autoscan.targets.registry import load_target, target_names
+from autoscan.versions import parse_range
 
 FAULTS = catalogue.known_faults()
 #: Faults that a processor with a certain feature does not have.
@@ -38,6 +40,8 @@ def target(shared_session, needs_target, fault, name):
     needs_target(runs_on := "passes" if name == REFERENCE else name)
     if not fault.versions.hold_for(shared_session.machine.versions):
         pytest.skip("the fault was not seen on this wheel")
+    if fault.versions.onnxruntime and metadata.version("onnxruntime") not in parse_range(fault.versions.onnxruntime):
+        pytest.skip("the fault was not seen on this ONNX Runtime")
     if CURED_BY.get(fault.name, "no such feature") in Path("/proc/cpuinfo").read_text():
         pytest.skip("this processor does not have the fault")
     return load_target(runs_on)
