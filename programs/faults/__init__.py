@@ -9,8 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from autoscan.faults.rule import Condition as Condition
-from autoscan.faults.rule import FailedCheck, Rewriter, Rule
-from autoscan.program.sites import Site
+from autoscan.faults.rule import Rewriter, Rule
 from autoscan.versions import VersionRanges
 
 PADDLE_2, PADDLE_3, BOTH = "==2.6.*", "==3.3.*", ">=2.6,<3.4"
@@ -61,10 +60,6 @@ def fault(
         return condition
 
     return register
-
-
-def applies(condition: Condition, op: Site, check: FailedCheck) -> bool:
-    return op.type in _RULES[condition.__name__].op_types and bool(condition(op, check))
 
 
 def all_faults() -> list[Rule]:

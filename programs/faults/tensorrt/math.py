@@ -2,38 +2,35 @@
 
 from __future__ import annotations
 
-from functools import partial
+import math
 
 import numpy as np
 
-from autoscan.faults.rule import FailedCheck
-from autoscan.program.dims import Dim
+from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, computing
+from autoscan.faults.rule import FailedCheck, Rewriter
 from autoscan.program.sites import Site
 from autoscan.program.tensor import DTYPE_CODES
 
-from .. import PADDLE_2, fault
-from ..conditions import after, folded_inputs, is_folded, may_hold, may_move
+from ..conditions import may_hold
+from .broadcasting import has_implicit_batch
+from .engines import NEEDS_FLOATS, NO_EIGHT_BITS, engine_fault, in_converter, trimmed
 
-_fault = partial(fault, paddle=PADDLE_2, trt="==8.5.*")
-_ARITHMETIC = " ".join(
-    f"elementwise_{name}" for name in ("add", "sub", "mul", "div", "pow", "min", "max", "floordiv", "mod")
-)
 _COMPARISONS = "equal not_equal less_than less_equal greater_than greater_equal"
-#: Operands that an engine lines up wrongly can fail in any way.
-_ANY = "value shape error crash"
+_NO_SUCH_AXIS = "softmax can be performed on exactly one dimension"
+#: Below this, the rounding of a sigmoid shows in its log.
+_SIGMOID_IS_SMALL = -5
 
 
 def _is_int(op: Site) -> bool:
     return op.dtype() in ("int32", "int64")
 
 
-def _is_static(op: Site, check: FailedCheck) -> bool:
-    """Whether an engine with an implicit batch could have the op."""
-    ranks = [len(op.layout(name)[0]) for name in op.op.input_names if not is_folded(op, name)]
-    return not check.variant.dynamic_shape and min(ranks, default=0) >= 2
+def _clipped_softplus(op: Operands) -> np.ndarray:
+    beta = op.attr("beta", 1)
+    return np.asarray(np.log1p(np.exp(beta * np.minimum(op.array(), op.attr("threshold", 20) / beta))) / beta)
 
 
-@_fault("softplus", "tensorrt", "value")
+@engine_fault("softplus", kinds="value", instead=lambda op, check: computing(op, _clipped_softplus))
 def trt_softplus_clips_at_threshold(op: Site, check: FailedCheck) -> bool:
     """The converter clips x to threshold / beta, so the result stops growing where it should become x itself.
     With a negative beta it clips the wrong side."""
@@ -41,112 +38,147 @@ def trt_softplus_clips_at_threshold(op: Site, check: FailedCheck) -> bool:
     return beta < 0 or may_hold(op, lambda x: beta * x > op.attr("threshold", 20))
 
 
-@_fault("round", "tensorrt", "value", side="convention")
+@engine_fault(
+    "round", kinds="value", side="convention", instead=lambda op, check: computing(op, lambda op: np.rint(op.array()))
+)
 def trt_rounds_half_to_even(op: Site, check: FailedCheck) -> bool:
     """Paddle 2.6 rounds a half away from zero, and TensorRT to the even neighbour."""
     return may_hold(op, lambda x: np.abs(x) % 2 == 0.5)
 
 
-@_fault("logsigmoid", "tensorrt", "value")
+def _log_of_rounded_sigmoid(op: Site, check: FailedCheck) -> Rewrite:
+    rounding = np.finfo("float32" if check.variant.precision == "fp32" else "float16").eps
+
+    def log(op: Operands) -> np.ndarray:
+        is_near = np.abs(np.exp(op.actual()) - np.exp(op.result())) <= rounding
+        return np.where((op.array() < _SIGMOID_IS_SMALL) & is_near, op.actual(), op.result())
+
+    return computing(op, log)
+
+
+@engine_fault("logsigmoid", kinds="value", instead=_log_of_rounded_sigmoid)
 def trt_logsigmoid_underflows(op: Site, check: FailedCheck) -> bool:
     """The converter takes the log of a sigmoid, which underflows: far below zero it gives -inf instead of x."""
-    return may_hold(op, lambda x: x < -5)
+    return may_hold(op, lambda x: x < _SIGMOID_IS_SMALL)
 
 
-@_fault("hard_swish swish", "tensorrt", "value", side="reference")
+def _swish_by_attributes(op: Operands) -> np.ndarray:
+    x = op.array()
+    if op.type == "swish":
+        return np.asarray(x / (1 + np.exp(-op.attr("beta", 1) * x)))
+    return np.asarray(x * np.clip(x + op.attr("offset", 3), 0, op.attr("threshold", 6)) / op.attr("scale", 6))
+
+
+@engine_fault(
+    "hard_swish swish", kinds="value", side="reference", instead=lambda op, check: computing(op, _swish_by_attributes)
+)
 def only_trt_reads_activation_attributes(op: Site, check: FailedCheck) -> bool:
     """Paddle's kernels ignore hard_swish's threshold, scale and offset, and swish's beta. The engine applies them."""
     defaults = {"threshold": 6, "scale": 6, "offset": 3, "beta": 1}
     return any(op.attr(name, default) != default for name, default in defaults.items())
 
 
-@_fault("exp log", "tensorrt", "dtype value")
+def _cast_back_from(dtype: str) -> Rewriter:
+    def cast(op: Operands) -> np.ndarray:
+        limits = np.iinfo("int32")  # A GPU saturates, and takes NaN for 0.
+        return np.clip(np.nan_to_num(op.result().astype(dtype).astype(float)), limits.min, limits.max).astype("int32")
+
+    return lambda op, check: afterwards(op, cast)
+
+
+@engine_fault("exp log", kinds="dtype value", instead=[_cast_back_from("float32"), _cast_back_from("float16")])
 def trt_casts_unary_back_to_integer(op: Site, check: FailedCheck) -> bool:
     """Of an integer tensor these ops give floats, but the converter casts the result back to int32."""
     return _is_int(op)
 
 
-@_fault("clip", "tensorrt", "crash")
+@engine_fault("clip", kinds="crash", says=NEEDS_FLOATS)
 def trt_clip_of_integers(op: Site, check: FailedCheck) -> bool:
     """The teller accepts an integer clip, but TensorRT's activation layer takes only floats, and the build fails."""
     return _is_int(op) and not (op.has("Min") or op.has("Max"))
 
 
-@_fault("pow elementwise_pow", "tensorrt", "crash")
+@engine_fault(
+    "pow elementwise_pow",
+    kinds="crash",
+    says="operation POW (has incompatible input types|requires inputs with activation type)",
+)
 def trt_power_of_int64(op: Site, check: FailedCheck) -> bool:
     """The teller refuses int32, which TensorRT cannot raise to a power, but accepts int64, which becomes int32."""
     return op.dtype() == "int64"
 
 
-@_fault("pow", "tensorrt", "value")
+@engine_fault("pow", kinds="value", instead=lambda op, check: changed(op, "FactorTensor"))
 def trt_pow_ignores_factor_tensor(op: Site, check: FailedCheck) -> bool:
     """The converter reads the `factor` attribute even where FactorTensor overrides it."""
     return op.has("FactorTensor")
 
 
-@_fault("scale", "tensorrt", "value", side="convention")
+def _with_rounded_factors(op: Site, check: FailedCheck) -> Rewrite:
+    scale, bias = (float(int(x + math.copysign(0.5, x))) for x in (op.attr("scale", 1), op.attr("bias", 0)))
+    return changed(op, scale=scale, bias=bias)
+
+
+@engine_fault("scale", kinds="value", side="convention", instead=_with_rounded_factors)
 def trt_scale_rounds_integer_factors(op: Site, check: FailedCheck) -> bool:
     """For an integer tensor Paddle truncates a fractional scale or bias, and the converter rounds it."""
     return _is_int(op) and any(abs(op.attr(name, 0)) % 1 >= 0.5 for name in ("scale", "bias"))
 
 
-@_fault("prelu", "tensorrt", "crash error")
+@engine_fault("prelu", kinds="crash", says=in_converter("PRelu"))
 def trt_prelu_needs_stored_alpha(op: Site, check: FailedCheck) -> bool:
     """The converter reads Alpha as a weight, and fails when it is fed. The teller should refuse it."""
     return not op.is_weight("Alpha")
 
 
-@_fault("softmax", "tensorrt", "value crash")
+@engine_fault("prelu", kinds="crash", says="reshape of non-empty tensor to empty tensor")
+def trt_prelu_of_scalar_alpha(op: Site, check: FailedCheck) -> bool:
+    """The converter reads the number of channels from Alpha's first dimension, which a scalar does not have."""
+    return check.variant.dynamic_shape and op.rank("Alpha") == 0
+
+
+@engine_fault("softmax", kinds="value crash", says=_NO_SUCH_AXIS, instead=lambda op, check: changed(op, axis=-1))
 def trt_static_softmax_over_batch(op: Site, check: FailedCheck) -> bool:
     """With static shapes an engine cannot reach axis 0. The teller accepts it, and the converter takes another."""
-    return _is_static(op, check) and op.attr("axis", -1) % op.rank() == 0
+    return has_implicit_batch(op, check) and op.attr("axis", -1) % op.rank() == 0
 
 
-@_fault("softmax", "tensorrt", "value crash")
+def _counted_before_ones(op: Site, check: FailedCheck) -> Rewrite:
+    ones = next((count for count, size in enumerate(op.shape()[:1:-1]) if size != 1), op.rank() - 2)
+    return changed(op, axis=op.attr("axis", -1) - ones)
+
+
+@engine_fault("softmax", kinds="value crash", says=_NO_SUCH_AXIS, instead=_counted_before_ones)
 def trt_static_softmax_skips_trailing_ones(op: Site, check: FailedCheck) -> bool:
     """With static shapes the converter counts a negative axis from the last dimension that is not 1."""
-    return _is_static(op, check) and op.attr("axis", -1) < 0 and op.rank() > 2 and op.shape()[-1] == 1
+    return has_implicit_batch(op, check) and op.attr("axis", -1) < 0 and op.rank() > 2 and op.shape()[-1] == 1
 
 
-@_fault(f"cast sign logical_not {_COMPARISONS}", "tensorrt", "error")
+@engine_fault(f"cast sign logical_not {_COMPARISONS}", kinds="error", says=NO_EIGHT_BITS)
 def trt_takes_eight_bit_tensors(op: Site, check: FailedCheck) -> bool:
     """The teller accepts ops on int8 and uint8 tensors, which an engine cannot be fed or give. The converter raises."""
-    return "INT8. Boolean type is supported" in check.failure.message
+    return not {op.dtype(), op.dtype("Out")}.isdisjoint(("int8", "uint8"))
 
 
-@_fault("cast", "tensorrt", "crash")
+@engine_fault("cast", kinds="crash", says="fp16 is not configured in the builder")
 def trt_casts_to_half_only_in_half_mode(op: Site, check: FailedCheck) -> bool:
     """An FP32 engine cannot hold a float16 tensor, and the build fails. The teller should refuse such a cast."""
     return check.variant.precision == "fp32" and op.dtype("Out") == "float16" and op.dtype() != "float32"
 
 
-@_fault("logical_not", "tensorrt", "crash")
+@engine_fault("logical_not", kinds="crash", says="operation NOT not allowed on type")
 def trt_logical_not_of_numbers(op: Site, check: FailedCheck) -> bool:
     """The teller accepts logical_not of any dtype, but TensorRT negates only bools, and the build fails."""
     return check.variant.dynamic_shape and op.dtype() != "bool"
 
 
-@_fault("bitwise_not", "tensorrt", "crash")
+@engine_fault("bitwise_not", kinds="crash", says=r"hasImplicitBatchDimension\(\) \|\| !builder::isMyelinOnly")
 def trt_static_not_of_bools(op: Site, check: FailedCheck) -> bool:
     """TensorRT cannot negate bools with an implicit batch. The teller refuses that for logical_not only."""
-    return _is_static(op, check) and op.dtype() == "bool"
+    return has_implicit_batch(op, check) and op.dtype() == "bool"
 
 
-@_fault("bitwise_and bitwise_or", "tensorrt", "crash")
-def trt_bitwise_needs_equal_ranks(op: Site, check: FailedCheck) -> bool:
-    """The converter does not broadcast operands of different ranks, and the build fails."""
-    return check.variant.dynamic_shape and op.dtype() == "bool" and op.rank() != op.rank("Y")
-
-
-@_fault("equal not_equal", "tensorrt", "crash")
-def trt_equal_reshapes_moving_operand(op: Site, check: FailedCheck) -> bool:
-    """To match ranks the converter reshapes with the sizes known at build time, which fails when two are -1."""
-    slot = min("X", "Y", key=op.rank)
-    moving = [size for size in op.shape(slot) if not isinstance(size, Dim) or size.name is not None]
-    return check.variant.dynamic_shape and op.rank() != op.rank("Y") and not op.is_weight(slot) and len(moving) > 1
-
-
-@_fault("elementwise_floordiv", "tensorrt", "value")
+@engine_fault("elementwise_floordiv", kinds="value", instead=lambda op, check: changed(op, type="elementwise_div"))
 def trt_floordiv_does_not_floor(op: Site, check: FailedCheck) -> bool:
     """A converter is chosen by the name's last three letters, so this op gets elementwise_div's. Floats are then not
     rounded at all, and negative integer quotients toward zero."""
@@ -154,88 +186,63 @@ def trt_floordiv_does_not_floor(op: Site, check: FailedCheck) -> bool:
     return not _is_int(op) or any(values is None or (values < 0).any() for values in operands)
 
 
-@_fault(_ARITHMETIC, "tensorrt", _ANY)
-def trt_static_weight_spans_batch(op: Site, check: FailedCheck) -> bool:
-    """With static shapes an engine's tensors have no batch axis, so a weight cannot lie along it or before it.
-    The teller should leave such an op to Paddle."""
-    if not (_is_static(op, check) and is_folded(op, op.name("Y")) and op.rank("Y")):
-        return False
-    if op.rank("Y") == op.rank():
-        return op.shape("Y")[0] != 1
-    return op.rank("Y") > op.rank() or op.attr("axis", -1) == 0
-
-
-@_fault("sum", "tensorrt", _ANY)
-def trt_static_sum_of_weight(op: Site, check: FailedCheck) -> bool:
-    """With static shapes a weight loses its first axis as if that were 1, and no longer fits its values."""
-    return _is_static(op, check) and bool(folded_inputs(op)) and op.shape()[0] > 1
-
-
-@_fault("reduce_all reduce_any", "tensorrt", "error")
+@engine_fault("reduce_all reduce_any", kinds="error", says=r'cannot get value \(op_desc\.GetAttr\("dim"\)\)')
 def trt_converter_misreads_truth_dims(op: Site, check: FailedCheck) -> bool:
     """The converter reads `dim` as int32, but these two ops declare it as int64, so it always raises."""
-    return check.variant.dynamic_shape and 'op_desc.GetAttr("dim")' in check.failure.message
+    return check.variant.dynamic_shape
 
 
-@_fault("reduce_mean reduce_sum reduce_max reduce_min reduce_prod", "tensorrt", "shape value")
+@engine_fault(
+    "reduce_mean reduce_sum reduce_max reduce_min reduce_prod",
+    kinds="shape value",
+    instead=lambda op, check: changed(op, dim=list(range(1, op.rank())), reduce_all=False),
+)
 def trt_static_reduce_keeps_batch(op: Site, check: FailedCheck) -> bool:
     """An empty `dim` means every axis. With static shapes the teller accepts it, and the batch is not reduced."""
-    return _is_static(op, check) and op.attr("dim") == []
+    return has_implicit_batch(op, check) and op.attr("dim") == []
 
 
-@_fault("reduce_sum", "tensorrt", "value dtype error crash")
+@engine_fault(
+    "reduce_sum",
+    kinds="value dtype crash",
+    says="No supported formats for reduce_sum",
+    instead=lambda op, check: changed(op, "in_dtype", "out_dtype"),
+)
 def trt_reduce_sum_ignores_out_dtype(op: Site, check: FailedCheck) -> bool:
     """Paddle casts to `out_dtype` and then sums. The converter sums in the input's dtype, and keeps that."""
     is_summed_as_int = op.attr("out_dtype", -1) in (DTYPE_CODES["int32"], DTYPE_CODES["int64"])
     return op.attr("out_dtype", -1) >= 0 and is_summed_as_int != _is_int(op)
 
 
-@_fault("cumsum", "tensorrt", "value shape")
+def _plain_running_sum(op: Site, check: FailedCheck) -> list[Rewrite]:
+    return [changed(op, exclusive=False, reverse=False, flatten=False), *trimmed(op, check)]
+
+
+@engine_fault("cumsum", kinds="value shape", instead=_plain_running_sum)
 def trt_cumsum_ignores_modes(op: Site, check: FailedCheck) -> bool:
     """The converter ignores `exclusive`, `reverse` and `flatten`, and always gives the plain running sum."""
     return bool(op.attr("exclusive") or op.attr("reverse") or op.attr("flatten"))
 
 
-@_fault("cumsum", "tensorrt", "value shape")
+def _from_first_square(op: Operands) -> np.ndarray:
+    return np.asarray(op.result() + op.array().flat[0] ** 2, op.result().dtype)
+
+
+def _as_vector(op: Site, check: FailedCheck) -> list[Rewrite]:
+    return [afterwards(op, lambda op: op.result().reshape(1)), *trimmed(op, check)]
+
+
+@engine_fault(
+    "cumsum",
+    kinds="value shape",
+    instead=[lambda op, check: [afterwards(op, _from_first_square), *_as_vector(op, check)], _as_vector],
+)
 def trt_cumsum_of_scalar(op: Site, check: FailedCheck) -> bool:
-    """Of a tensor of rank 0 the engine gives one of shape [1]."""
+    """A tensor of rank 0 becomes one of shape [1], whose running sum can start from its square instead of 0."""
     return op.rank() == 0
 
 
-@_fault("cumsum", "tensorrt", "value")
+@engine_fault("cumsum", kinds="value", instead=lambda op, check: afterwards(op, _from_first_square), intermittent=True)
 def trt_cumsum_of_vector_starts_anywhere(op: Site, check: FailedCheck) -> bool:
-    """The running sum of a vector can start from stale memory, instead of 0."""
+    """The running sum of a vector can start from the square of its first element, instead of 0."""
     return op.rank() == 1
-
-
-@_fault("prelu", "tensorrt", "crash")
-def trt_prelu_of_scalar_alpha(op: Site, check: FailedCheck) -> bool:
-    """The converter reads the number of channels from Alpha's first dimension, which a scalar does not have."""
-    return check.variant.dynamic_shape and op.rank("Alpha") == 0
-
-
-@_fault(_ARITHMETIC, "tensorrt", _ANY)
-def trt_static_operands_of_unequal_rank(op: Site, check: FailedCheck) -> bool:
-    """With static shapes each operand's first axis is taken for the batch, even where the shorter one starts at a
-    later axis of the other. The teller should leave such an op to Paddle."""
-    is_fed = not folded_inputs(op)
-    return _is_static(op, check) and is_fed and op.rank() != op.rank("Y") and op.attr("axis", -1) != 0
-
-
-@_fault("elementwise_add", "tensorrt", "value")
-def trt_product_broadcasts_no_moving_axis(op: Site, check: FailedCheck) -> bool:
-    """An attention mask should broadcast along an axis that is 1 in this run only. The engine gives wrong values for
-    all but the first place along it."""
-    for slot, other in (("X", "Y"), ("Y", "X")):
-        maker, pairs = op.producer(other), zip(op.shape(slot)[::-1], op.shape(other)[::-1])
-        is_scores = maker is not None and maker.type in ("matmul", "matmul_v2", "scale") and any(after(op, "softmax"))
-        if is_scores and op.name(slot) in check.program.inputs:
-            return check.variant.dynamic_shape and any(may_move(own) and own == 1 < size for own, size in pairs)
-    return False
-
-
-@_fault("clip softplus", "tensorrt", "crash")
-def trt_deconv_fuses_only_clips_at_zero(op: Site, check: FailedCheck) -> bool:
-    """TensorRT fuses a clip into the transposed convolution before it, and then asserts that its lower bound is 0 and
-    its upper one positive. softplus's converter starts with such a clip."""
-    return op.producer() is not None and "second.params.alpha == 0.F" in check.failure.log

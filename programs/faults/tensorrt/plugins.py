@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
-from .. import PADDLE_2, fault
-
-_fault = partial(fault, targets="tensorrt", kinds="crash", paddle=PADDLE_2, trt="==8.5.*")
+from .engines import engine_fault
 
 
 def _is_generic_pad3d(op: Site) -> bool:
     return op.attr("mode") == "circular" or op.attr("data_format") == "NDHWC"
 
 
-@_fault("conv2d")
+@engine_fault("conv2d", kinds="crash", says=r"Check failed: hw_dims\.size\(\) == paddings_wrap")
 def generic_conv_aborts_on_uneven_padding(op: Site, check: FailedCheck) -> bool:
     """With a fed filter the teller accepts four paddings, but the plugin's shape inference aborts on them."""
     return check.variant.dynamic_shape and not op.is_weight("Filter") and len(op.attr("paddings", ())) == 4
 
 
-@_fault("conv2d_transpose")
+@engine_fault("conv2d_transpose", kinds="crash", says=r"dynamic_shape_infermeta\.cc:\d+\] Check failed")
 def generic_deconv_aborts_on_other_forms(op: Site, check: FailedCheck) -> bool:
     """The teller accepts every form, but the plugin's shape inference aborts on all but two explicit paddings,
     NCHW, and no output size or output padding."""
@@ -35,13 +31,17 @@ def generic_deconv_aborts_on_other_forms(op: Site, check: FailedCheck) -> bool:
     return check.variant.dynamic_shape and is_generic and not is_plain
 
 
-@_fault("pad3d")
+@engine_fault("pad3d", kinds="crash", says=r"Check failed: attr_names\.size\(\) == kernel_context")
 def generic_pad3d_aborts_on_padding_tensor(op: Site, check: FailedCheck) -> bool:
     """Where the paddings come as a tensor, the plugin aborts as it gathers its kernel's attributes."""
     return check.variant.dynamic_shape and _is_generic_pad3d(op) and op.has("Paddings")
 
 
-@_fault("argsort scatter scatter_nd_add pad pad3d")
+@engine_fault(
+    "argsort scatter scatter_nd_add pad pad3d",
+    kinds="crash",
+    says="could not find any supported formats consistent with input/output",
+)
 def generic_plugin_takes_only_floats(op: Site, check: FailedCheck) -> bool:
     """The teller accepts integer tensors, for which the plugin offers no format, and the build fails."""
     is_generic = op.type != "pad3d" or _is_generic_pad3d(op)
