@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 #: The packages whose frames say nothing about a tester.
@@ -15,8 +15,20 @@ class UsageError(Exception):
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choices, or nothing."""
-    near = get_close_matches(word, list(choices), n=3)
+    near = nearest(word, choices)
     return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def nearest(word: str, choices: Iterable[str], likeness: float = 0.6) -> list[str]:
+    """Up to three choices, whatever their letter case. One that differs in nothing else comes alone."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    near = [word.lower()] if word.lower() in by_lower else get_close_matches(word.lower(), by_lower, 3, likeness)
+    return [by_lower[choice] for choice in near]
+
+
+def as_spelt_in(word: str, choices: Collection[str]) -> str:
+    """The choice that a user means in another letter case, or else the word as it is."""
+    return word if word in choices else next((choice for choice in choices if choice.lower() == word.lower()), word)
 
 
 def describe_error(error: Exception) -> str:

@@ -41,6 +41,11 @@ def _names(text: str) -> tuple[str, ...]:
     raise argparse.ArgumentTypeError("expected names separated by commas")
 
 
+def plain_target_name(name: str) -> str:
+    """The same for every way to type a target's name."""
+    return re.sub("mkl-?dnn", "onednn", name.strip().lower().replace("_", "-"))
+
+
 class Shard(NamedTuple):
     number: int
     of: int
@@ -110,4 +115,5 @@ WORKERS = _option(_number(int), "N", f"checks to run at once (default: one a cor
 def given_options(namespace: Any, prefix: str = "") -> dict[str, Any]:
     """The options that the user gave, by their names in `Settings`."""
     names = [flag.replace("-", "_") for flag in (*OPTIONS, "workers", "profile")]
-    return {name: value for name in names if (value := getattr(namespace, prefix + name, None)) is not None}
+    options = {name: value for name in names if (value := getattr(namespace, prefix + name, None)) is not None}
+    return options | {"given": frozenset(options)}

@@ -10,8 +10,8 @@ from autoscan.targets.registry import target_names
 
 #: A package may import those before it, and none after it.
 ORDER = [
-    "errors", "files", "versions", "program", "options", "oracle", "faults", "strategies", "tester", "programs",
-    "catalogue", "workers", "paddle", "targets",
+    "errors", "files", "versions", "program", "options", "destinations", "oracle", "faults", "strategies", "tester",
+    "programs", "catalogue", "workers", "paddle", "targets",
     "engine.settings", "engine.pool", "engine.trial", "engine.results", "engine.finding", "engine.events",
     "engine.sources", "engine.check", "engine.triage", "engine.session", "engine.interrupts", "engine.scan",
     "report", "scaffold", "compat", "pytest", "cli", "__main__",

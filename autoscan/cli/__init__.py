@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from autoscan.cli.model_options import add_model_options
+from autoscan.engine.interrupts import signals_as_interrupts
 from autoscan.errors import UsageError, describe_bug
 from autoscan.options import OPTIONS, OUTPUTS, PROFILES, WORKERS
 
@@ -51,7 +53,9 @@ def make_parser() -> argparse.ArgumentParser:
     scan.add_argument(
         "names", nargs="*", metavar="NAME", help="op types, graphs, or tester files (default: everything)"
     )
-    scan.add_argument("--profile", choices=PROFILES, help="dev: quick (the default); ci: repeatable; nightly: long")
+    scan.add_argument(
+        "--profile", type=str.lower, choices=PROFILES, help="dev: quick (the default); ci: repeatable; nightly: long"
+    )
     without_drawing = [flag for flag in every if flag not in _FOR_DRAWING]
     replay = command("replay", "run saved cases again", without_drawing)
     replay.add_argument("cases", nargs="+", metavar="CASE", help="case files, or folders that hold them")
@@ -72,19 +76,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     # SIGINT too, which a shell's background jobs would otherwise ignore.
     previous = {sent: signal.signal(sent, signal.default_int_handler) for sent in (signal.SIGINT, signal.SIGTERM)}
     try:
-        arguments = make_parser().parse_args(argv)
-        return import_module(f"autoscan.cli.{arguments.command}").run(arguments)
+        with signals_as_interrupts():
+            arguments = make_parser().parse_args(argv)
+            return import_module(f"autoscan.cli.{arguments.command}").run(arguments)
     except UsageError as error:
         print(f"autoscan: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("autoscan: interrupted", file=sys.stderr)
         return 1
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.EPIPE, errno.EIO) and error.filename is None:
+            # The reader has gone, as `head` or a closed terminal does. Python would complain again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
         print(f"autoscan: {describe_bug(error)}", file=sys.stderr)
         return 2
     finally:

@@ -7,10 +7,10 @@ from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 
 from autoscan import catalogue
-from autoscan.errors import UsageError, did_you_mean
+from autoscan.errors import UsageError, as_spelt_in, did_you_mean
 from autoscan.faults.rule import REFERENCE, Rule
 from autoscan.report.console import make_console
-from autoscan.targets.registry import load_target, target_names
+from autoscan.targets.registry import load_target, registered_name, target_names
 from autoscan.tester.op_tester import OpTester
 from autoscan.tester.tellers import SkipRule, rules_of
 
@@ -52,10 +52,10 @@ def _overview(testers: Mapping[str, OpTester], faults: Sequence[Rule]) -> dict[s
 
 def _details(names: Iterable[str], testers: Mapping[str, OpTester], faults: Sequence[Rule]) -> dict[str, list[_Entry]]:
     sections = {}
-    for name in names:
+    choices = [*testers, *target_names(), REFERENCE, *(word for f in faults for word in (f.name, *f.op_types))]
+    for name in (as_spelt_in(registered_name(typed), choices) for typed in names):
         own = [fault for fault in faults if name in (fault.name, *fault.op_types, *fault.targets)]
         if not own and name not in (*testers, *target_names(), REFERENCE):
-            choices = [*testers, *target_names(), *(fault.name for fault in faults)]
             raise UsageError(f"{name!r} is no op of the catalogue, target or known fault.{did_you_mean(name, choices)}")
         if name in testers and (tellers := _tellers({name: testers[name]})):
             sections[f"{name}: skip tellers"] = tellers

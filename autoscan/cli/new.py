@@ -25,7 +25,7 @@ from autoscan.targets.registry import defaults_without_gpu
 
 def run(arguments: Namespace) -> int:
     place = arguments.place or Path()
-    path = place if place.suffix == ".py" else place / f"test_{arguments.op}.py"
+    path = place if place.suffix == ".py" else place / f"test_{arguments.op.lower()}.py"
     if os.path.lexists(path):
         raise _exists(path)
     with tempfile.TemporaryDirectory(prefix="autoscan-") as scratch, Session(Settings(out=Path(scratch))) as session:

@@ -13,7 +13,7 @@ from autoscan.program.case_reader import load_case
 
 def run(arguments: Namespace) -> int:
     cases = {str(path): load_case(path) for name in arguments.cases for path in _case_files(Path(name))}
-    with open_session(arguments) as session:
+    with open_session(arguments, list(map(Path, cases))) as session:
         sources = []
         for name, case in cases.items():
             try:

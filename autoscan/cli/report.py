@@ -14,7 +14,7 @@ from autoscan.report.stored import absent_shards, merge_file
 
 
 def run(arguments: Namespace) -> int:
-    settings, merged = Settings(**given_options(arguments)), Report()
+    settings, merged = Settings(**given_options(arguments), inputs=arguments.files), Report()
     settings.require_writable_outputs()
     for path in dict.fromkeys(path.resolve() for path in arguments.files):
         merge_file(merged, path)

@@ -11,12 +11,13 @@ from pathlib import Path
 from autoscan import catalogue
 from autoscan.cli.running import open_session, scan_and_report
 from autoscan.engine.sources.testers import TesterSource
-from autoscan.errors import UsageError, describe_error, did_you_mean
+from autoscan.errors import UsageError, as_spelt_in, describe_error, did_you_mean
 from autoscan.tester.op_tester import OpTester, is_runnable
 
 
 def run(arguments: Namespace) -> int:
-    with open_session(arguments) as session:
+    files = [Path(name.partition("::")[0]) for name in arguments.names if name.partition("::")[0].endswith(".py")]
+    with open_session(arguments, files) as session:
         testers = find_testers(arguments.names)
         return scan_and_report(
             session, [TesterSource(session.selection, name, tester) for name, tester in testers.items()]
@@ -28,8 +29,8 @@ def find_testers(names: Sequence[str]) -> dict[str, OpTester]:
     found = {}
     for name in names:
         file, _, wanted = name.partition("::")
-        if name in shipped:
-            found[name] = shipped[name]
+        if (op := name if Path(file).exists() else as_spelt_in(name, shipped)) in shipped:
+            found[op] = shipped[op]
         elif Path(file).is_dir():
             files = sorted(Path(file).rglob("test_*.py"))
             inside = {key: tester for path in files for key, tester in _testers_in(path).items()}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
 
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.sources.base import Source
-from autoscan.report.attachments import write_attachments
+from autoscan.report.attachments import with_attachments
 from autoscan.report.conclusion import conclusion_of
 from autoscan.report.console import describe_finding
 from autoscan.report.report import Report
@@ -34,9 +35,9 @@ class Framework(ABC):
 
     def scan(self, sources: Sequence[Source], max_time: float | None) -> None:
         """Scan into the current test's report."""
-        for event in scan(self.session, sources, max_time):
-            self.current(event)
-            write_attachments(event, self.session.settings, self.session.pool)
+        with closing(scan(self.session, sources, max_time)) as scanned:
+            for event in with_attachments(scanned, self.session.settings, self.session.pool):
+                self.current(event)
         if self.current.interrupted:
             raise KeyboardInterrupt
 

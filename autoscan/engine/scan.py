@@ -7,21 +7,22 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from itertools import chain
 from queue import Empty, SimpleQueue
 
 from autoscan.engine import events
-from autoscan.engine.interrupts import remembering_interrupts
+from autoscan.engine.interrupts import signals_as_interrupts
 from autoscan.engine.results import Result
 from autoscan.engine.session import Session
 from autoscan.engine.sources.base import Source
-from autoscan.engine.sources.cases import case_trial
+from autoscan.engine.sources.cases import CaseSource, case_trial
 from autoscan.engine.sources.drawing import drawn_trials
 from autoscan.engine.sources.failed_draws import FailedDraws
 from autoscan.engine.triage.examiner import is_gone
+from autoscan.engine.triage.store import NotSaved
 from autoscan.engine.trial import KnownCase, Trial
 from autoscan.errors import describe_error
 from autoscan.faults.rule import KnownFault
@@ -52,7 +53,7 @@ class _Stream:
         return (self.seconds + under_way) / self.source.weight, len(self.running)
 
 
-def scan(session: Session, sources: Sequence[Source], max_time: float | None = None) -> Iterator[events.Event]:
+def scan(session: Session, sources: Sequence[Source], max_time: float | None = None) -> Generator[events.Event]:
     """Scan the sources. Ctrl-C ends it early, with every event so far and a last one that says so."""
     settings, started = session.settings, time.monotonic()
     max_time = max_time or settings.max_time
@@ -70,7 +71,7 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
     streams = [_Stream(session, source) for source in sources if source.targets]
     interrupted = False
     try:
-        with _tuned_interpreter(), remembering_interrupts() as raise_if_lost:
+        with _tuned_interpreter(), signals_as_interrupts() as raise_if_lost:
             for event in _loop(session, streams, started + (max_time or math.inf)):
                 yield event
                 raise_if_lost()
@@ -152,6 +153,8 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
     if known_case is not None:
         yield from _judge_known_case(stream.source, known_case.fault, result)
         return
+    if isinstance(stream.source, CaseSource):
+        stream.source.revise(result)
     yield from session.findings.recorded(stream.source, result)
     yield events.ProgramChecked(stream.source.name, result)
     yield from session.findings.report(stream.source, result, deadline)
@@ -174,6 +177,8 @@ def _blaming(stream: _Stream) -> Iterator[list[events.Event]]:
     try:
         yield blame
     except Exception as error:
+        if isinstance(error, NotSaved):
+            blame.append(events.FaultFound(error.finding))
         if not stream.is_broken:
             blame.append(events.TesterFailed(stream.source.name, describe_error(error), is_usage=True))
         stream.is_broken = True

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from autoscan.destinations import require_apart, require_replaceable
 from autoscan.errors import UsageError
-from autoscan.files import require_writable
+from autoscan.files import is_stream, require_writable
 from autoscan.options import (
     DEFAULT_BUILD_TIMEOUT,
     DEFAULT_MEMORY_LIMIT,
@@ -19,10 +20,12 @@ from autoscan.options import (
     DEFAULT_SHRINK_TIME,
     DEFAULT_TIMEOUT,
     MOST_DEFAULT_WORKERS,
+    OUTPUTS,
     PLACES,
     Shard,
 )
 from autoscan.program.variant import PRECISIONS
+from autoscan.targets.registry import registered_name
 
 _EXAMPLES = {"dev": 25, "ci": 50, "nightly": 1000}
 _VARIANT_WORDS = ("static", "dynamic", *PRECISIONS, "concrete")
@@ -61,11 +64,21 @@ class Settings:
     no_plugin_fp16: bool = False
     #: The seed to use when none is given. Processes that share one scan are handed the same.
     fallback_seed: int | None = None
+    #: The fields that the user set with an option.
+    given: frozenset[str] = frozenset()
+    #: The other files that the command line names, which no output may replace.
+    inputs: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         # A test may change the current folder.
-        for name in PLACES:
-            object.__setattr__(self, name, getattr(self, name) and Path(getattr(self, name)).absolute())
+        places = {name: Path(os.path.expanduser(path)).absolute() for name in PLACES if (path := getattr(self, name))}
+        names = {
+            "target": map(registered_name, self.target),
+            "variant": (re.sub(r"[_ ]+", "-", pattern.lower()) for pattern in self.variant),
+            # Paddle's own ops are in lower case, but a custom one need not be.
+            "disable_ops": (spelt for name in self.disable_ops for spelt in (name.lower(), name)),
+        }
+        vars(self).update(places, **{field: tuple(dict.fromkeys(typed)) for field, typed in names.items()})
         if self.baseline_update and self.baseline is None:
             raise UsageError("--baseline-update needs --baseline PATH, the file to update.")
         for word in (word for pattern in self.variant for word in pattern.split("-")):
@@ -89,9 +102,18 @@ class Settings:
     def replays_earlier_failures(self) -> bool:
         return self.profile == "dev" and self.seed is None
 
+    @property
+    def outputs(self) -> dict[str, Path]:
+        """The files to write at the end, by option."""
+        return {
+            name: path for name in (*["baseline"] * self.baseline_update, *OUTPUTS) if (path := getattr(self, name))
+        }
+
     def require_writable_outputs(self) -> None:
         require_writable(self.out, "findings")
-        for path in filter(None, (self.report, self.html, self.junit, self.baseline if self.baseline_update else None)):
-            require_writable(path.parent, "the report")
-            if path.is_dir():
-                raise UsageError(f"cannot write the report to {path}: it is a folder. Name a file.")
+        if "baseline" in self.outputs and is_stream(self.outputs["baseline"]):
+            raise UsageError(f"--baseline-update cannot update {self.baseline}: it is not a file.")
+        read = [self.baseline] if self.baseline and not self.baseline_update else []
+        require_apart({"out": self.out, **self.outputs}, [*self.inputs, *self.load_ops, *read])
+        for option, path in self.outputs.items():
+            require_replaceable(option, path)

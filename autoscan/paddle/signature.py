@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from autoscan.errors import UsageError, did_you_mean
+from autoscan.errors import UsageError, as_spelt_in, did_you_mean
 from autoscan.paddle import wheel
 from autoscan.paddle.definitions import definitions
 from autoscan.paddle.models.legacy import BOOKKEEPING, attr_type_name
@@ -45,7 +45,7 @@ class Signature:
 
 def signature_of(op_type: str) -> Signature | UsageError:
     protos = wheel.op_protos()
-    if op_type not in protos:
+    if (op_type := as_spelt_in(op_type, protos)) not in protos:
         return UsageError(
             f"Paddle {wheel.paddle().__version__} registers no op {op_type!r}.{did_you_mean(op_type, protos)} "
             "Use the name that a saved model has, such as elementwise_add for paddle.add."

@@ -6,6 +6,7 @@ import copy
 import random
 import sys
 from collections.abc import Generator
+from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -69,6 +70,10 @@ def pytest_configure(config: pytest.Config) -> None:
     worker = getattr(config, "workerinput", {})
     config.stash[_SEED] = worker.get("autoscan_seed", random.SystemRandom().randrange(1_000_000))
     config.pluginmanager.register(_Collector(config), "autoscan-collector")
+    if any(config.getoption(f"autoscan_{name}") for name in OUTPUTS):
+        # A signal between two scans, or to xdist's controller, would lose the outputs too.
+        config.add_cleanup((stack := ExitStack()).close)
+        stack.enter_context(import_module("autoscan.engine.interrupts").signals_as_interrupts())
     if (profile := config.getoption("hypothesis_profile", None)) in ("dev", "nightly"):
         _offer_profile(profile)
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 import inspect
 import io
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,7 +19,7 @@ from autoscan.engine.settings import Settings, default_workers
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.testers import TesterSource
 from autoscan.errors import UsageError, describe_error
-from autoscan.files import write_whole
+from autoscan.files import write_unless_edited
 from autoscan.options import PLACES, PROFILES, Shard, given_options
 from autoscan.report import github
 from autoscan.report.conclusion import BAD_USAGE
@@ -38,6 +36,8 @@ class PytestRun(Framework):
         self._worker = getattr(config, "workerinput", {})
         self._session: Session | None = None
         self._refusal: str | None = None
+        #: Why files that a worker sent could not be kept.
+        self._unsaved: str | None = None
         #: How many of the collected tests scan.
         self.scanning_tests = 0
         #: Set where there are fewer of them than shards, so that each is split by its programs.
@@ -52,9 +52,11 @@ class PytestRun(Framework):
             options.setdefault("seed", int(self._config.getoption("hypothesis_seed", None)))
         for name in PLACES:
             if path := options.get(name, getattr(Settings, name)):
-                options[name] = self.folder / path
+                options[name] = self.folder / os.path.expanduser(path)
         if "/" in options.get("against", ""):
             options["against"] = str(self.folder / os.path.expanduser(options["against"]))
+        others = [*self._config.args, getattr(self._config.option, "xmlpath", None)]
+        options["inputs"] = [self.folder / os.path.expanduser(name.partition("::")[0]) for name in filter(None, others)]
         # Under xdist the processes are the workers.
         return Settings(**options, workers=1 if self._worker else default_workers(), fallback_seed=self._fallback_seed)
 
@@ -89,8 +91,7 @@ class PytestRun(Framework):
     def scan(self, sources: Sequence[Source], max_time: float | None) -> None:
         for source in sources:
             source.shard = self.shard
-        with _term_as_interrupt():
-            super().scan(sources, max_time)
+        super().scan(sources, max_time)
 
     def skip(self, reason: str) -> NoReturn:
         pytest.skip(reason)
@@ -105,7 +106,7 @@ class PytestRun(Framework):
             return None
         out, document = self.settings.out, report.to_dict()
         folders = {Path(entry["case"]).parent for entry in _with_cases(document)}
-        paths = [path for folder in folders for path in sorted(folder.iterdir())] if self._worker else []
+        paths = [path for folder in folders for path in sorted(folder.glob("[!.]*"))] if self._worker else []
         files = {str(path.relative_to(out)): path.read_bytes() for path in paths if path.is_file()}
         return {"report": document, "out": str(out), "files": files, "refusal": self._refusal}
 
@@ -116,7 +117,10 @@ class PytestRun(Framework):
             out = self.settings.out
             # The case last, so that one which exists is whole.
             for name in sorted(parcel["files"], key=lambda name: name.endswith("case.json")):
-                write_whole(out / name, parcel["files"].pop(name))
+                try:
+                    write_unless_edited(out / name, parcel["files"].pop(name))
+                except UsageError as error:
+                    self._unsaved = str(error)
             for entry in _with_cases(document):
                 entry["case"] = str(out / Path(entry["case"]).relative_to(parcel["out"]))
         self.merged.merge(document)
@@ -128,9 +132,12 @@ class PytestRun(Framework):
         self.merged.testers = dict(sorted(self.merged.testers.items()))
         try:
             if self._refusal is None:
+                if not self.merged.testers:  # Then no session has looked at the outputs.
+                    self.settings.require_writable_outputs()
                 write_outputs(self.merged, self.settings)
         except UsageError as error:
             self._refusal = str(error)
+        self._refusal = self._refusal or self._unsaved
         if self._refusal is not None:
             session.exitstatus = BAD_USAGE
 
@@ -184,18 +191,3 @@ def _with_cases(document: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _worker_number(worker: dict[str, Any]) -> int:
     return int("0" + "".join(filter(str.isdigit, worker.get("workerid", ""))))
-
-
-@contextmanager
-def _term_as_interrupt() -> Iterator[None]:
-    """So that SIGTERM, like Ctrl-C, still gives a partial report."""
-    is_ours = (
-        threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    )
-    if is_ours:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        if is_ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)

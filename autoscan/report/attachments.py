@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from autoscan.engine import events
 from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
-from autoscan.files import write_whole
+from autoscan.errors import UsageError
+from autoscan.files import write_unless_edited
 from autoscan.report.entry import finding_entry
 from autoscan.report.markdown import block, code
 from autoscan.report.rendering import render
@@ -16,10 +20,23 @@ from autoscan.report.script import SCRIPT, NoScript, script_files
 MARKDOWN = "report.md"
 
 
-def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool) -> None:
-    """Call it with each event."""
-    if not isinstance(event, events.FaultFound):
-        return
+def with_attachments(scanned: Iterable[events.Event], settings: Settings, pool: WorkerPool) -> Iterator[events.Event]:
+    """The same events. Each finding's files are written after its event, and more events say which were not."""
+    for event in scanned:
+        yield event
+        try:
+            kept = write_attachments(event, settings, pool)
+        except UsageError as error:
+            assert isinstance(event, events.FaultFound)
+            yield events.TesterFailed(event.finding.tester, str(error), is_usage=True)
+        else:
+            yield from (events.Notice(f"{path} was edited, and is left as it is.") for path in kept)
+
+
+def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool) -> list[Path]:
+    """Gives the files that it left alone, because their user has changed them."""
+    if not (isinstance(event, events.FaultFound) and os.path.exists(event.finding.case)):
+        return []
     finding = event.finding
     try:
         files, why_no_script = script_files(finding, settings, pool), None
@@ -35,8 +52,8 @@ def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool)
         code=code,
         block=block,
     )
-    for name, content in files.items():
-        write_whole(finding.case.with_name(name), content)
+    paths = {finding.case.with_name(name): content for name, content in files.items()}
+    return [path for path, content in paths.items() if not write_unless_edited(path, content)]
 
 
 def _versions(environment: dict[str, Any]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from functools import cache
 from importlib import metadata
 
 from autoscan.errors import UsageError, did_you_mean
+from autoscan.options import plain_target_name
 from autoscan.targets.base import Target
 from autoscan.targets.machine import Machine
 
@@ -39,8 +40,16 @@ def is_built_in(name: str) -> bool:
     return name in _BUILT_IN
 
 
+def registered_name(name: str) -> str:
+    """The name of the target that a user means, or else the name as they typed it."""
+    alike = (known for known in _entry_points() if plain_target_name(known) == plain_target_name(name))
+    return name if name in _entry_points() else next(alike, name)
+
+
 @cache
 def load_target(name: str) -> Target:
+    if registered_name(name) != name:
+        return load_target(registered_name(name))
     if name not in _entry_points():
         raise UsageError(
             f"unknown target {name!r}.{did_you_mean(name, target_names())} The targets are {', '.join(target_names())}."

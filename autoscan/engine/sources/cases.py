@@ -11,17 +11,24 @@ from autoscan.engine.sources.selection import Selection
 from autoscan.engine.trial import Task, Trial
 from autoscan.errors import UsageError
 from autoscan.faults.rule import ExpectedFailure
+from autoscan.oracle.status import Status
 from autoscan.program.case import Case
 from autoscan.program.check import Check
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Target
-from autoscan.targets.registry import choose_targets, installed_targets
+from autoscan.targets.registry import choose_targets, installed_targets, registered_name
+
+#: The key of a case whose failure is the word of its tester's `compare`.
+BY_COMPARATOR = "by_comparator"
+_NO_COMPARATOR = "the tester's own comparator found this failure, and a case file does not hold it"
 
 
 class CaseSource(Source):
     is_saved = True
 
     def __init__(self, selection: Selection, name: str, case: Case) -> None:
+        case = replace(case, target=case.target and registered_name(case.target))
+        self._needs_comparator = needs_comparator(case)
         own = case.target and not selection.named
         targets = choose_targets([case.target or ""], selection.machine)[0] if own else selection.targets_for()
         self.name, self.targets = name, [target.name for target in targets]
@@ -31,9 +38,26 @@ class CaseSource(Source):
     def listed(self) -> Iterable[Trial]:
         return [self._trial]
 
+    def revise(self, result: Result) -> None:
+        """Agreeing within the tolerance does not show that a comparator's finding is fixed."""
+        for verdict in result.verdicts if self._needs_comparator else ():
+            if verdict.status is Status.PASSED:
+                verdict.status, verdict.note, verdict.values_compared = Status.UNDECIDED, _NO_COMPARATOR, False
+            elif verdict.status is Status.FAILED:
+                verdict.remarks.append(f"judged by the tolerance: {_NO_COMPARATOR}")
+
     def observe(self, result: Result) -> None:
         if result.invalid is not None:
             raise UsageError(f"Paddle refuses the program: {result.invalid}")
+        if {verdict.note for verdict in result.verdicts} == {_NO_COMPARATOR}:
+            raise UsageError(
+                f"cannot judge: the tolerance finds no difference, but {_NO_COMPARATOR}. Run the tester instead."
+            )
+
+
+def needs_comparator(case: Case) -> bool:
+    """The first release's cases say so only in their note."""
+    return bool(case.about.get(BY_COMPARATOR)) or "the tester's comparator" in case.note
 
 
 def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[ExpectedFailure, ...] = ()) -> Trial:

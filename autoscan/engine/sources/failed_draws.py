@@ -11,6 +11,7 @@ from pathlib import Path
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.drawing import draw_batch
 from autoscan.engine.trial import Origin, Trial
+from autoscan.errors import UsageError
 from autoscan.files import digest, slug, write_whole
 
 _MOST_REPLAYED = 20
@@ -30,7 +31,8 @@ class FailedDraws:
                     yield replace(trial, is_replayed=True)
 
     def remember(self, origin: Origin) -> None:
-        write_whole(self._file(origin), json.dumps(origin))
+        with suppress(UsageError):
+            write_whole(self._file(origin), json.dumps(origin))
 
     def forget(self, origin: Origin) -> None:
         self._file(origin).unlink(missing_ok=True)
