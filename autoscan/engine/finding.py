@@ -51,6 +51,8 @@ class Finding:
     entry: str | None = None
     #: One for each reduced program that turned out to show this fault.
     patterns: list[Pattern] = field(default_factory=list)
+    #: What --load-ops named. A case never does, so its replay has to.
+    op_libraries: tuple[str, ...] = ()
 
     @property
     def is_regression(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import queue
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -60,11 +60,21 @@ class WorkerPair:
 
 
 class WorkerPool:
-    def __init__(self, size: int, memory_mib: int, first_number: int = 0, python: str | None = None) -> None:
+    def __init__(
+        self,
+        size: int,
+        memory_mib: int,
+        first_number: int = 0,
+        python: str | None = None,
+        op_libraries: Sequence[Path] = (),
+    ) -> None:
         """`first_number` spreads the pools of several processes over the GPUs. `python` is another interpreter."""
         self._memory_limit = memory_mib << 20
-        self._cpu = Launcher(partial(_environment, on_gpu=False), _preload, python)
-        self._gpu = Launcher(partial(_environment, on_gpu=True), python=python)
+        self.op_libraries = tuple(map(str, op_libraries))
+        self._cpu = Launcher(partial(_environment, on_gpu=False), partial(_preload, self.op_libraries), python)
+        self._gpu = Launcher(
+            partial(_environment, on_gpu=True), partial(wheel.add_op_libraries, self.op_libraries), python
+        )
         self._cpu.start()
         self._threads = ThreadPoolExecutor(size, "autoscan")
         self.pairs = [
@@ -148,8 +158,9 @@ def _environment(folder: Path, on_gpu: bool) -> dict[str, str]:
     return variables
 
 
-def _preload() -> None:
+def _preload(op_libraries: Sequence[str]) -> None:
     """First-use work, done once in the fork server for all its workers."""
+    wheel.add_op_libraries(op_libraries)
     for target in installed_targets():
         target.preload()
     wheel.op_protos()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from autoscan import catalogue
@@ -13,9 +14,14 @@ from autoscan.engine.triage.examiner import Examiner
 from autoscan.engine.triage.findings import Findings
 from autoscan.engine.triage.other_build import OtherBuild
 from autoscan.engine.triage.rule_cases import RuleCases
+from autoscan.errors import UsageError
 from autoscan.faults.baseline import load_baseline
+from autoscan.paddle.predictor import refusal_of_calls
+from autoscan.paddle.wheel import op_library_error
+from autoscan.program.variant import Options
 from autoscan.targets.machine import Machine, require_one_paddle
 from autoscan.targets.registry import load_target
+from autoscan.workers.worker import WorkerLost
 
 
 class Session:
@@ -24,12 +30,19 @@ class Session:
             load_target(name)
         require_one_paddle()
         settings.require_writable_outputs()
-        self.pool = WorkerPool(settings.workers, settings.memory_limit, first_number)
+        for path in settings.load_ops:
+            if not path.is_file():
+                raise UsageError(f"--load-ops {path}: there is no such file. Name the compiled library, a .so.")
+        self.pool = WorkerPool(settings.workers, settings.memory_limit, first_number, op_libraries=settings.load_ops)
         self._rule_cases = RuleCases(self.pool)
         self._other: OtherBuild | None = None
         try:
+            if settings.load_ops and (error := self.pool.call(op_library_error)):
+                raise UsageError(f"--load-ops: {error}")
             if settings.against is not None:
-                self._other = OtherBuild(settings.against, settings.workers, settings.memory_limit, first_number)
+                self._other = OtherBuild(
+                    settings.against, settings.workers, settings.memory_limit, first_number, settings.load_ops
+                )
             self.reset(settings)
         except BaseException:
             self.close()
@@ -37,6 +50,7 @@ class Session:
 
     def reset(self, settings: Settings) -> None:
         """Start over under other settings, keeping the workers that there are."""
+        self._require_calls(settings.config)
         self.settings = settings
         path, updates = settings.baseline, settings.baseline_update
         entries = load_baseline(path, catalogue.known_faults(), may_be_absent=updates) if path else []
@@ -45,6 +59,17 @@ class Session:
         self.examiner = Examiner(self.pool, timeouts, settings.show_known, self._rule_cases, entries, self._other)
         self.findings = Findings(self.examiner, settings.out, settings.shrink_time, updates)
         vars(self).pop("selection", None)
+
+    def _require_calls(self, calls: Sequence[str]) -> None:
+        try:
+            Options().with_calls(calls)
+            refusal = self.pool.call(refusal_of_calls, calls) if calls else None
+        except (ValueError, TypeError) as error:
+            refusal = f"{error}."
+        except WorkerLost as lost:
+            refusal = f"Paddle does not survive these calls: {lost}."
+        if refusal:
+            raise UsageError(f"--config: {refusal}")
 
     @property
     def machine(self) -> Machine:

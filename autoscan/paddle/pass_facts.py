@@ -18,6 +18,16 @@ def exists(name: str) -> bool:
     return True
 
 
+def exists_in_new_ir(name: str) -> bool:
+    if not wheel.is_paddle3():
+        return False
+    try:
+        wheel.paddle().pir.PassManager().add_pass(name, {})
+    except ValueError:
+        return False
+    return True
+
+
 def accepts_op_versions(name: str) -> bool:
     return wheel.core().PassVersionChecker.IsCompatible(name)
 

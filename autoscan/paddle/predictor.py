@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,15 +47,45 @@ def make_config(setup: Setup, model: Model | None = None, folder: Path | None = 
         config.disable_glog_info()
     for method, *arguments in setup.calls:
         getattr(config, method)(*arguments)
-    for method, *arguments in map(parse_call, setup.options.config_calls):
-        owner = type(config) if hasattr(config, method) else wheel.core().InternalUtils
-        getattr(owner, method)(config, *arguments)
+    for call in setup.options.config_calls:
+        apply_call(config, call)
     # Most setters reset the pass list, so it is edited last.
     if setup.options.passes is not None:
         config.pass_builder().set_passes(list(setup.options.passes))
     for name in setup.options.deleted_passes:
         config.delete_pass(name)
     return config
+
+
+def apply_call(config: Any, text: str) -> None:
+    name, arguments, named = parse_call(text)
+    owners = (wheel.core().InternalUtils, type(config))
+    methods = {key: getattr(owner, key) for owner in owners for key in dir(owner) if key.islower() and key[0] != "_"}
+    if name not in methods:
+        raise UsageError(f"this Paddle's Config has no {name}.{did_you_mean(name, methods)}")
+    # Paddle takes some collections as lists and some as sets, and JSON has only the first.
+    for given in (arguments, [set(map(str, value)) if isinstance(value, list) else value for value in arguments]):
+        with suppress(TypeError):
+            methods[name](config, *given, **named)
+            return
+    forms = re.findall(rf"{name}\((?:self|arg0): [\w.]+,? ?(.*)\) ->", methods[name].__doc__ or "")
+    raise UsageError(f"{text} has the wrong arguments: it takes {' or '.join(f'({form})' for form in forms)}.")
+
+
+def refusal_of_calls(calls: Sequence[str]) -> str | None:
+    """What is wrong with a user's calls. Paddle itself would delete a misspelt pass in silence."""
+    config = wheel.core().AnalysisConfig()
+    for text in calls:
+        try:
+            apply_call(config, text)
+        except UsageError as error:
+            return str(error)
+        except Exception as error:
+            return f"Paddle refuses {text}: {wheel.error_summary(error)}"
+    for name in Options().with_calls(calls).deleted_passes:
+        if not (pass_facts.exists(name) or pass_facts.exists_in_new_ir(name)):
+            return f"this Paddle has no pass {name!r}.{did_you_mean(name, pass_list(Setup([('enable_mkldnn',)])))}"
+    return None
 
 
 def pass_list(setup: Setup) -> list[str]:
@@ -76,6 +109,8 @@ def require_passes(options: Options, known: Callable[[], Iterable[str]]) -> None
 class Predictor:
     def __init__(self, config: Any) -> None:
         self._predictor = wheel.core().create_paddle_predictor(config)
+        #: How long its last run took.
+        self.seconds: float | None = None
 
     def run(self, feeds: Mapping[str, TensorConfig]) -> Arrays:
         predictor = self._predictor
@@ -86,8 +121,11 @@ class Predictor:
             handle.copy_from_cpu(tensor.data)
             if tensor.lod:
                 handle.set_lod(tensor.lod)
+        started = time.perf_counter()
         predictor.zero_copy_run()
-        return {name: predictor.get_output_tensor(name).copy_to_cpu() for name in predictor.get_output_names()}
+        outputs = {name: predictor.get_output_tensor(name).copy_to_cpu() for name in predictor.get_output_names()}
+        self.seconds = time.perf_counter() - started
+        return outputs
 
     def run_all(self, runs: Iterable[Run]) -> list[tuple[str, Arrays]]:
         return [(run.label, self.run(run.feeds)) for run in runs]

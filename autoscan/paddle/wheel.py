@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import re
 import warnings
+from collections.abc import Iterable
 from functools import cache
 from importlib import util
 from pathlib import Path
@@ -15,6 +16,13 @@ import numpy as np
 from autoscan.program.tensor import DTYPE_CODES
 
 _VAR_TYPE_CODES = {"tensor": 7, "feed": 9, "fetch": 10, "step_scopes": 11, "tensor_array": 13}
+#: The libraries of custom ops that are loaded with Paddle, each with Paddle's reason if it does not load.
+OP_LIBRARIES: dict[str, str | None] = {}
+
+
+def add_op_libraries(paths: Iterable[str]) -> None:
+    """Call it before Paddle is first used."""
+    OP_LIBRARIES.update(dict.fromkeys(paths))
 
 
 @cache
@@ -23,7 +31,17 @@ def paddle() -> Any:
         warnings.simplefilter("ignore")
         import paddle
 
+    for path in OP_LIBRARIES:
+        try:
+            paddle.base.core.load_op_meta_info_and_register_op(path)
+        except Exception as error:
+            OP_LIBRARIES[path] = error_summary(error)
     return paddle
+
+
+def op_library_error() -> str | None:
+    paddle()
+    return next((f"Paddle cannot load ops from {path}: {why}" for path, why in OP_LIBRARIES.items() if why), None)
 
 
 @cache

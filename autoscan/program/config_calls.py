@@ -1,12 +1,14 @@
-"""Rarely used setters of Paddle's `Config`, as text: a name, then its arguments as a JSON list."""
+"""Calls of Paddle's `Config` as text, such as "enable_memory_optim(True)". They are parsed, and never evaluated."""
 
 from __future__ import annotations
 
+import ast
 import json
+import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-#: A case file may come from a stranger, so none of these takes a path. Each list argument is a set to Paddle.
+#: The rarer setters that are passed on from another harness's testers.
 CARRIED = frozenset(
     {
         "disable_mkldnn_fc_passes",
@@ -26,18 +28,43 @@ CARRIED = frozenset(
         "set_transformer_posid",
     }
 )
+#: A case file may come from a stranger, so only these take text: it names ops, passes or tensors, and never a path.
+_TAKING_NAMES = re.compile(
+    r"delete_pass|enable_custom_passes|switch_ir_debug|set_(mkldnn|onednn|bfloat16)_op|enable_(mkldnn|onednn)_int8"
+    r"|exp_\w+_(ops|subgraph|subgraph_precision)|disable_tensorrt_half_ops|mark_trt_engine_outputs"
+    r"|set_transformer_(mask|pos)id|set_trt_dynamic_shape_info"
+)
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: tuple[Any, ...]
+    named: dict[str, Any]
 
 
 def spell_call(name: str, arguments: Iterable[Any]) -> str:
-    return f"{name} {json.dumps(list(arguments), default=sorted)}"
+    def spelt(value: Any) -> str:
+        return f"{{{repr(sorted(value))[1:-1]}}}" if isinstance(value, set) and value else repr(value)
+
+    return f"{name}({', '.join(map(spelt, arguments))})"
 
 
-def parse_call(text: str) -> tuple[Any, ...]:
-    """The name, followed by the arguments."""
-    name, _, spelt = text.partition(" ")
-    if name not in CARRIED:
-        raise ValueError(f"config_calls cannot hold {name!r}: use one of {', '.join(sorted(CARRIED))}")
+def parse_call(text: str) -> Call:
+    """Raises ValueError for what is no call, or one that could name a file."""
+    call = _read_call(text)
+    if not _TAKING_NAMES.fullmatch(call.name) and re.search("['\"]", repr([call.arguments, *call.named.values()])):
+        raise ValueError(f"{call.name} cannot be given text: autoscan passes on no call that could name a path")
+    return call
+
+
+def _read_call(text: str) -> Call:
     try:
-        return name, *(set(value) if isinstance(value, list) else value for value in json.loads(spelt or "[]"))
-    except (TypeError, ValueError):
-        raise ValueError(f"the arguments of {name} must be a JSON list, not {spelt!r}") from None
+        if stored := re.fullmatch(r"([a-z]\w*)(?: (\[.*\]))?", text):  # Format 1 also has a name and a JSON list.
+            return Call(stored[1], tuple(json.loads(stored[2] or "[]")), {})
+        match ast.parse(text.strip().removesuffix(";"), mode="eval").body:
+            case ast.Call(ast.Name(name) | ast.Attribute(ast.Name(), name), arguments, keywords) if name[0] != "_":
+                named = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
+                return Call(name, tuple(map(ast.literal_eval, arguments)), named)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        pass
+    raise ValueError(f"{text!r} is not one call with literal arguments, such as delete_pass('fc_fuse_pass')")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -52,7 +53,7 @@ class Options:
     #: For INT8: calibrate on the feeds, or keep the program's quantise and dequantise ops for TensorRT.
     calibrate: bool = False
     explicit_quantization: bool = False
-    #: Further setters of Paddle's Config, such as "set_mkldnn_cache_capacity [10]".
+    #: Further setters of Paddle's Config, such as "set_mkldnn_cache_capacity(10)".
     config_calls: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -69,4 +70,20 @@ class Options:
         return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
 
     def overridden_by(self, other: Options) -> Options:
-        return replace(self, **other.changed())
+        """Deleted passes and calls add up."""
+        added = {name: getattr(self, name) + getattr(other, name) for name in ("deleted_passes", "config_calls")}
+        return replace(self, **other.changed() | added)
+
+    def with_calls(self, calls: Iterable[str]) -> Options:
+        """A call that has a field goes there, where the targets that make no predictor see it too."""
+        options = self
+        for text in calls:
+            name, arguments, named = parse_call(text)
+            match name, [*arguments, *named.values()]:
+                case "delete_pass", [str(deleted)]:
+                    options = replace(options, deleted_passes=(*options.deleted_passes, deleted))
+                case "exp_disable_tensorrt_ops", [list(op_types)]:
+                    options = replace(options, disabled_ops=(*options.disabled_ops, *op_types))
+                case _:
+                    options = replace(options, config_calls=(*options.config_calls, text))
+        return options

@@ -113,7 +113,8 @@ def _flakiness(entry: dict[str, Any]) -> list[str]:
 
 def replay_command(finding: dict[str, Any]) -> str:
     path = short_path(finding["case"])
-    return shlex.join(["autoscan", "replay", *["--show-known"] * bool(finding["known_fault"]), path])
+    libraries = [word for library in finding.get("load_ops", ()) for word in ("--load-ops", short_path(library))]
+    return shlex.join(["autoscan", "replay", *["--show-known"] * bool(finding["known_fault"]), *libraries, path])
 
 
 def short_path(path: str) -> str:

@@ -36,6 +36,7 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
         "known_fault": finding.known and finding.known.name,
         "known_note": finding.known and finding.known.note,
         "side": finding.side,
+        "load_ops": list(finding.op_libraries),
         "regression": finding.is_regression,
         "against": finding.comparison and finding.comparison.text,
         "flaky": finding.frequency._asdict() if finding.frequency.showed < finding.frequency.tries else None,

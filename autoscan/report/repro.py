@@ -109,7 +109,8 @@ def with_open_sizes(job: Job) -> Job:
 @contextmanager
 def workspace(seconds: float | None = None, memory_mib: int | None = None) -> Iterator[None]:
     """An empty current folder, the limits of the scan, and a file for all output, since some errors are only logged."""
-    wheel.paddle()  # Its import does not count against the limits.
+    if error := wheel.op_library_error():  # This imports Paddle, which must not count against the limits.
+        cannot_judge(error)
     with tempfile.TemporaryDirectory() as folder, open(os.path.join(folder, "output.log"), "a+b") as log:
         os.chdir(folder)
         # It prints the log once its input is closed, as a crash also does.

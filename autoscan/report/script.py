@@ -15,6 +15,7 @@ from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
 from autoscan.oracle.failure import NOT_IN_USE, NOT_REACHED
 from autoscan.paddle.reference import Request, run_reference
+from autoscan.paddle.wheel import add_op_libraries
 from autoscan.program.runs import OWN, Ranges, Run, ShapeRange, feed_ranges
 from autoscan.report import repro
 from autoscan.report.excerpt import excerpt
@@ -74,6 +75,8 @@ class _Imports:
 
 def _main(finding: Finding, target: Target, settings: Settings, pool: WorkerPool, imports: _Imports) -> list[str]:
     failure, lines, limits = finding.failure, [], []
+    if finding.op_libraries:
+        lines.append(f"{imports.name_of(add_op_libraries)}({list(finding.op_libraries)!r})")
     if failure.in_reference:
         show = f"{imports.name_of(repro.show_failure_in_paddle)}(failing_case())"
     else:

@@ -96,6 +96,8 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     #: Files to keep beside a finding, by name.
     files: dict[str, bytes] = field(default_factory=dict)
+    #: How long the last run took.
+    run_seconds: float | None = None
 
 
 class Repro(NamedTuple):
@@ -120,6 +122,8 @@ class Target(ABC):
     #: Whether a tester's `expected_trt_nodes` applies to it.
     is_paddle_trt: bool = False
     needs_ranges: bool = False
+    #: Whether it makes a Paddle predictor with `job.options`, so that --config reaches it.
+    takes_config: bool = False
     #: The target that checks what it can in this one's place, where there is no GPU.
     without_gpu: str | None = None
     #: The distributions beside Paddle that it runs on. Reports give their versions.

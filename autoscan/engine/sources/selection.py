@@ -9,6 +9,7 @@ from functools import cached_property
 
 from autoscan.engine.settings import Settings
 from autoscan.engine.trial import Task
+from autoscan.errors import UsageError
 from autoscan.program.check import Check
 from autoscan.program.variant import Options, Variant
 from autoscan.targets.base import Target
@@ -48,7 +49,7 @@ class Selection:
             workspace_size=workspace,
             disabled_ops=self._settings.disable_ops,
             plugin_fp16=not self._settings.no_plugin_fp16,
-        )
+        ).with_calls(self._settings.config)
 
     def _wants(self, variant: Variant) -> bool:
         return not self._settings.variant or any(
@@ -75,6 +76,8 @@ class Selection:
         return tasks + [task for key, task in added.items() if key not in present]
 
     def _configured(self, check: Check) -> Check:
+        if self._settings.config and not load_target(check.target).takes_config:
+            raise UsageError(f"--config is for Paddle's Config, which {check.target} does not use. Leave one out.")
         # The tester's counts were written for a teller that sees every op.
-        expected = "any" if self._settings.disable_ops and check.expected_nodes else check.expected_nodes
+        expected = "any" if self._options.disabled_ops and check.expected_nodes else check.expected_nodes
         return replace(check, options=check.options.overridden_by(self._options), expected_nodes=expected)

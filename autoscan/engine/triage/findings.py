@@ -191,4 +191,5 @@ class Findings:
             accepted_by=verdict.accepted_by,
             entry=verdict.entry.name if verdict.entry else None,
             patterns=[Pattern(frozenset(evidence.program.op_types), triggers)],
+            op_libraries=self._examiner.pool.op_libraries,
         )

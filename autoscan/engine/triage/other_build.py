@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from autoscan.engine.check.agreement import differing_outputs
 from autoscan.engine.check.runner import Invalid, Runner
@@ -21,15 +23,17 @@ _FRESH_TRIES = 3
 
 
 class OtherBuild:
-    def __init__(self, python: str, size: int, memory_mib: int, first_number: int) -> None:
-        """Refuses an interpreter that cannot load Paddle."""
+    def __init__(
+        self, python: str, size: int, memory_mib: int, first_number: int, op_libraries: Sequence[Path] = ()
+    ) -> None:
+        """Refuses an interpreter that cannot load Paddle. If the libraries do not load there, their ops go untried."""
         if (found := shutil.which(os.path.expanduser(python))) is None:
             hint = "a folder: name its bin/python" if os.path.isdir(python) else "not a program that can be run"
             raise UsageError(f"--against {python}: it is {hint}.")
         needs = f"--against {python} must be a Python 3.10 or later with Paddle"
         try:
             # Not resolved: a virtual environment's interpreter is a link, and its place picks the packages.
-            self.pool = WorkerPool(size, memory_mib, first_number, os.path.abspath(found))
+            self.pool = WorkerPool(size, memory_mib, first_number, os.path.abspath(found), op_libraries)
         except OSError as error:
             raise UsageError(f"{needs}: it does not start ({error.strerror}).") from None
         try:

@@ -17,6 +17,7 @@ from autoscan.targets.passes.pipeline import default_passes, run_with_passes
 class OneDNN(Target):
     name = "onednn"
     summary = "oneDNN's kernels and fusions: values and the op list"
+    takes_config = True
     handover_passes = PLACEMENT_PASSES
 
     def worker_environment(self, folder: Path, on_gpu: bool) -> Mapping[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 
 from autoscan.oracle.nodes import Partition
 from autoscan.paddle import wheel
@@ -13,7 +14,8 @@ from autoscan.targets.repro import answers_of, create_predictor, raise_logged_er
 
 def run_openvino(job: Job) -> Outcome:
     fp32 = wheel.core().AnalysisConfig.Precision.Float32
-    predictor = create_predictor(job, Setup([("set_optim_cache_dir", os.getcwd()), ("enable_openvino_engine", fp32)]))
+    calls = [("set_optim_cache_dir", os.getcwd()), ("enable_openvino_engine", fp32)]
+    predictor = create_predictor(job, Setup(calls, replace(job.options, passes=None)))
     runs, _ = runs_as_declared(job.model, job.runs)
     try:
         answers = answers_of(predictor, runs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
@@ -29,6 +30,7 @@ _PLACE = re.compile(r"(?:Exception from|Check '.*?' failed at) (\S+:\d+):")
 class OpenVINO(Target):
     name = "openvino"
     summary = "Paddle's OpenVINO engine: node counts and values"
+    takes_config = True
 
     def missing(self, machine: Machine) -> Missing | None:
         if wheel.ships_library("libopenvino"):
@@ -46,7 +48,8 @@ class OpenVINO(Target):
         with scratch_folder() as folder:
             # Some processors would otherwise compute in bfloat16.
             fp32 = wheel.core().AnalysisConfig.Precision.Float32
-            setup = Setup([("set_optim_cache_dir", str(folder)), ("enable_openvino_engine", fp32)])
+            calls = [("set_optim_cache_dir", str(folder)), ("enable_openvino_engine", fp32)]
+            setup = Setup(calls, replace(job.options, passes=None))
             try:
                 predictor = Predictor(make_config(setup, job.model, folder))
             except RuntimeError as error:
@@ -56,7 +59,9 @@ class OpenVINO(Target):
             runs, notes = runs_as_declared(job.model, job.runs)
             answers = [_answer(predictor, run) for run in runs]
         partition = _partition(job.program, predictor)
-        return Outcome(answers, reached=bool(partition.engines), partition=partition, notes=notes)
+        return Outcome(
+            answers, reached=bool(partition.engines), partition=partition, notes=notes, run_seconds=predictor.seconds
+        )
 
 
 def _answer(predictor: Predictor, run: Run) -> Answer:

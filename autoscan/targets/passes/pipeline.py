@@ -51,7 +51,8 @@ def run_with_passes(job: Job, onednn: bool) -> Outcome:
         predictor = Predictor(make_config(setup, job.model))
     changed.pop(_DUMP_PASS, None)
     ops = computing_ops(predictor.program()) if watched is None else _take_dumped_ops(watched)
-    return Outcome([Answer(*answer) for answer in predictor.run_all(job.runs)], ops=ops, passes=changed)
+    answers = [Answer(*answer) for answer in predictor.run_all(job.runs)]
+    return Outcome(answers, ops=ops, passes=changed, run_seconds=predictor.seconds)
 
 
 def _with_placement(options: Options) -> Options:

@@ -18,6 +18,7 @@ from autoscan.targets.passes.repro import list_ops, run_passes
 class Passes(Target):
     name = "passes"
     summary = "Paddle's CPU passes: values and the op list"
+    takes_config = True
 
     def editable_passes(self) -> Sequence[str]:
         return default_passes(onednn=False)

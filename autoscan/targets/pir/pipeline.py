@@ -11,7 +11,7 @@ from typing import Any
 
 from autoscan.errors import UsageError, did_you_mean
 from autoscan.oracle.status import Status
-from autoscan.paddle import pass_facts, wheel
+from autoscan.paddle import pass_facts
 from autoscan.paddle.builder import Model, build_model
 from autoscan.paddle.pass_log import logged_passes
 from autoscan.paddle.predictor import Predictor, Setup, make_config, passes_left, runs_as_declared
@@ -44,7 +44,7 @@ def run_in_pir(job: Job, onednn: bool) -> Outcome:
     named = None if options.passes is None else pir_pass_names(options, onednn)
     try:
         with logged_passes() as logged:
-            predictor = Predictor(_config(job.model, onednn, named, options.deleted_passes))
+            predictor = Predictor(_config(job.model, onednn, named, options))
     except Exception as error:
         if absent := _NO_SUCH_OP.search(str(error)):
             raise Declined(Status.UNSUPPORTED, f"the new IR has no {absent[1]}") from None
@@ -52,9 +52,10 @@ def run_in_pir(job: Job, onednn: bool) -> Outcome:
     passes = {_registered(name): changed for name, changed in logged.items() if name not in _PLUMBING}
     runs, notes = runs_as_declared(job.model, job.runs)
     outcome = Outcome([Answer(*answer) for answer in predictor.run_all(runs)], passes=passes, notes=notes)
+    outcome.run_seconds = predictor.seconds
     outcome.reached = any(map(passes.get, named)) if named else bool(passes)
     if job.lists_ops:
-        outcome.ops = _ops_after(job.model, onednn, _listed_passes(options, onednn), options.deleted_passes)
+        outcome.ops = _ops_after(job.model, onednn, _listed_passes(options, onednn), options)
     return outcome
 
 
@@ -64,7 +65,7 @@ def computing_pir_ops(names: Sequence[str]) -> list[str]:
     return [op for dialect, _, op in parts if op and dialect not in ("builtin", "0") and op not in _NOT_LISTED]
 
 
-def _config(model: Model, onednn: bool, passes: Sequence[str] | None = None, deleted: Sequence[str] = ()) -> Any:
+def _config(model: Model, onednn: bool, passes: Sequence[str] | None = None, options: Options | None = None) -> Any:
     calls: list[tuple[Any, ...]] = [
         ("enable_new_ir", True),
         ("enable_new_executor", True),
@@ -72,7 +73,7 @@ def _config(model: Model, onednn: bool, passes: Sequence[str] | None = None, del
     ]
     if passes is not None:
         calls.append(("enable_custom_passes", list(passes), True))
-    return make_config(Setup(calls, Options(deleted_passes=tuple(deleted)), logs=True), model)
+    return make_config(Setup(calls, replace(options or Options(), passes=None), logs=True), model)
 
 
 def _listed_passes(options: Options, onednn: bool) -> list[str] | None:
@@ -83,10 +84,10 @@ def _listed_passes(options: Options, onednn: bool) -> list[str] | None:
     return names[: pass_facts.place_after(options.ops_after, names)]
 
 
-def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, deleted: Sequence[str]) -> list[str]:
+def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, options: Options) -> list[str]:
     """A predictor does not show its new-IR program, but it can save it, as it is before constants are folded."""
     with scratch_folder() as folder:
-        config = _config(model, onednn, passes, deleted)
+        config = _config(model, onednn, passes, options)
         config.enable_save_optim_model(True)
         config.set_optim_cache_dir(str(folder))
         try:
@@ -118,8 +119,6 @@ def _registered(logged_name: str) -> str:
 def _require_passes(options: Options) -> None:
     """A misspelt pass would otherwise be reported as the back end's fault."""
     for name in options.passes or ():
-        try:
-            wheel.paddle().pir.PassManager().add_pass(name, {})
-        except ValueError:
+        if not pass_facts.exists_in_new_ir(name):
             hint = did_you_mean(name, _default_passes(True))
-            raise UsageError(f"this Paddle's new IR has no pass {name!r}.{hint}") from None
+            raise UsageError(f"this Paddle's new IR has no pass {name!r}.{hint}")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from autoscan.paddle.predictor import Setup, runs_as_declared
-from autoscan.program.variant import Options
 from autoscan.targets.base import Job, Outcome
 from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
 from autoscan.targets.repro import answers_of, create_predictor
@@ -19,7 +19,7 @@ def run_new_ir(job: Job, onednn: bool = False) -> Outcome:
     ]
     if job.options.passes is not None:
         calls.append(("enable_custom_passes", pir_pass_names(job.options, onednn), True))
-    predictor = create_predictor(job, Setup(calls, Options(deleted_passes=job.options.deleted_passes)))
+    predictor = create_predictor(job, Setup(calls, replace(job.options, passes=None)))
     runs, _ = runs_as_declared(job.model, job.runs)
     return Outcome(answers_of(predictor, runs))
 

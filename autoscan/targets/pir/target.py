@@ -14,6 +14,7 @@ NEEDS_CPU_WHEEL = 'pip install ".[cpu]", in an environment without paddlepaddle-
 class Pir(Target):
     name = "pir"
     summary = "Paddle 3's new IR and its passes: values and the op list"
+    takes_config = True
 
     def missing(self, machine: Machine) -> Missing | None:
         return None if machine.paddle3 else Missing(f"Paddle {machine.paddle} has no new-IR predictor", NEEDS_CPU_WHEEL)

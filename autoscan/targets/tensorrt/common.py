@@ -18,7 +18,7 @@ NEEDS_GPU_WHEEL = 'install the gpu extra, `pip install ".[gpu]"`, in an environm
 class PaddleTensorRT(Target):
     variants = trt_setup.VARIANTS
     precisions = ("fp32", "fp16", "int8")
-    is_paddle_trt = needs_ranges = True
+    is_paddle_trt = needs_ranges = takes_config = True
     handover_passes = (planner.SUBGRAPH_PASS,)
 
     def missing(self, machine: Machine) -> Missing | None:

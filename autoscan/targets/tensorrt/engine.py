@@ -152,6 +152,7 @@ def _checked(job: Job, setup: Setup, folder: Path, batches: dict[str, int]) -> O
         _require_runnable(job, desc, batches, outcome)
         built = len(printed())
         outcome.answers = [Answer(*answer) for answer in predictor.run_all(job.runs)]
+        outcome.run_seconds = predictor.seconds
         _raise_on_failure("running", built)
         if engines:
             del predictor

@@ -49,6 +49,9 @@ class Plan:
 def plan(job: Job, has_gpu: bool = False) -> Plan:
     if any("varseqlen" in call for call in job.options.config_calls):
         raise Declined(Status.UNDECIDED, "the plan does not know the passes of enable_tensorrt_varseqlen")
+    for call in job.options.config_calls:
+        if re.search("enable_tensorrt_engine|set_trt_dynamic_shape_info|explicit_quantization|switch_ir_optim", call):
+            raise Declined(Status.UNDECIDED, f"the plan cannot follow {call}; see --min-subgraph-size and --range")
     passes = _pass_list(job)
     early = list(takewhile(lambda name: name != SUBGRAPH_PASS, passes))
     watched = place_after(job.options.ops_after, passes) if job.lists_ops and job.options.ops_after else None

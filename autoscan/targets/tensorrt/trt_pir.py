@@ -21,6 +21,8 @@ _ENGINE_OP = "tensorrt_engine"
 def run(job: Job) -> Outcome:
     if not job.variant.dynamic_shape:
         raise Declined(Status.NOT_APPLICABLE, "paddle.tensorrt has dynamic shapes only")
+    if job.options.config_calls:
+        raise Declined(Status.UNSUPPORTED, f"paddle.tensorrt has no Config for {job.options.config_calls[0]}")
     place = wheel.paddle().CUDAPlace(0)
     with wheel.paddle().pir_utils.IrGuard():
         program, scope = translated(job, place)
