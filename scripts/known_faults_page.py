@@ -13,7 +13,7 @@ PAGE = ROOT / "docs" / "reference" / "known-faults.md"
 _INTRODUCTION = """\
 # The list of known faults
 
-The {count} faults that the catalogue has [rules](../known-faults.md) for. The versions are those on which each was seen.
+The {count} faults that the catalogue has [rules](../known-faults.md) for, with the versions on which each was seen.
 `autoscan replay --show-known CASE` shows one.
 
 The side at fault is the `target`, the `reference` (plain Paddle), `both`, or a `convention` on which the two differ.
