@@ -28,7 +28,7 @@ def test_values_and_op_lists_are_compared_under_the_name_of_the_file_and_class(r
     ran = run(testers.FcFusion)
     (scan,) = ran.report.scans
     assert ran.outcome == "passed"
-    assert scan.tester.endswith("compat/testers.py::FcFusion")
+    assert scan.tester.endswith("compat_testers.py::FcFusion")
     assert (scan.target, scan.values_compared, scan.nodes_compared) == ("passes", 6, 6)
 
 

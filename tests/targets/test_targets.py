@@ -63,7 +63,7 @@ class TestPassTesters:
     def test_the_listed_passes_are_those_that_can_be_deleted(self, configure, target):
         def names(**options):
             job = Job(None, Model(b"", b""), Variant(), Options(**options), [])
-            return configure().call(load_target(target).pass_names, job)
+            return configure().pool.call(load_target(target).pass_names, job)
 
         first, *others = names()
 

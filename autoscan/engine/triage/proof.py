@@ -132,6 +132,8 @@ class _Inquiry:
             with suppress(Unpredicted, NotFetched, ValueError, IndexError):
                 prediction = Prediction(program, steps, actual, self._proof.runner.run_plainly)
                 given = _under_old_names(prediction.outputs, actual) if renaming else actual
+                if not evidence.has_values:
+                    given = _with_open_sizes(prediction.outputs, evidence.expected, given)
                 if agrees(evidence, prediction.program, prediction.outputs, given, prediction.run_alike):
                     rules = dict.fromkeys([*(suspect.rule for suspect, _ in steps), *renaming[:1]])
                     yield Excuse(tuple(rules), prediction.is_on_trust)
@@ -275,6 +277,19 @@ def _under_old_names(expected: Arrays, actual: Arrays) -> Arrays:
         return min(alike, key=lambda got: got.shape == want.shape and int((~np.isclose(got, want)).sum()))
 
     return {name: actual[name] if name in actual else likest(want) for name, want in expected.items() if actual}
+
+
+def _with_open_sizes(predicted: Arrays, right: Arrays, built: Arrays) -> Arrays:
+    """A target that only builds gives the reference's size, or 1 at another rank, for one that it leaves open."""
+
+    def sized(name: str, array: np.ndarray) -> np.ndarray:
+        if name not in predicted or array.ndim != predicted[name].ndim:
+            return array
+        fillers = right[name].shape if right[name].ndim == array.ndim else [1] * array.ndim
+        sizes = zip(array.shape, fillers, predicted[name].shape)
+        return np.empty([wanted if size == filler else size for size, filler, wanted in sizes], array.dtype)
+
+    return {name: sized(name, array) for name, array in built.items()}
 
 
 def _unless_compared(check: Check, like: Check) -> Check:

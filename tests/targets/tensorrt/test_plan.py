@@ -17,6 +17,7 @@ from autoscan.report.conclusion import conclusion_of
 from autoscan.targets import Job
 from autoscan.targets.registry import load_target
 from autoscan.targets.tensorrt.engine import NO_KERNELS, has_paddle_plugin
+from autoscan.targets.tensorrt.nhwc import ranges_after_nhwc_pass
 
 pytestmark = pytest.mark.paddle2
 STATIC, DYNAMIC = Variant(), Variant(dynamic_shape=True)
@@ -123,7 +124,9 @@ def test_an_engine_after_an_nhwc_op_gets_its_range_in_the_layout_that_it_will_se
     attrs = {"ksize": [1, 1], "pooling_type": "max", "paddings": [0, 0, 0, 0], "data_format": "NHWC"}
     program = gen.single_op("pool2d", {"X": TensorConfig([2, 3, 4, 5])}, **attrs)
     assert planned(program, DYNAMIC).counts == (2, 3)
-    ranges = shared_session.pool.call(run_reference, Request(program, observes=True)).ranges
+    ranges = ranges_after_nhwc_pass(
+        program, shared_session.pool.call(run_reference, Request(program, observes=True)).ranges
+    )
     assert (ranges["X"].opt, ranges["Out"].opt) == ((2, 3, 4, 5), (2, 5, 3, 4))
 
 
@@ -137,8 +140,12 @@ def test_a_failed_plugin_build_is_undecided_only_on_a_gpu_without_kernels():
         return Failure("crash", "", log=f"Could not find any implementation for node {node} (Output: out).")
 
     target = load_target("tensorrt")
-    assert target.excuse(death("swish"), [NO_KERNELS]).status == "undecided"
-    assert target.excuse(death("swish"), []) is target.excuse(death("{ForeignNode[einsum"), [NO_KERNELS]) is None
+    assert target.decline_crash(death("swish"), [NO_KERNELS]).status == "undecided"
+    assert (
+        target.decline_crash(death("swish"), [])
+        is target.decline_crash(death("{ForeignNode[einsum"), [NO_KERNELS])
+        is None
+    )
 
 
 def test_an_op_that_only_a_converter_knows_cannot_be_left_to_paddle(configure, planned):

@@ -20,7 +20,7 @@ PROGRAM = ProgramConfig(
 
 
 def test_gives_every_output_of_every_run_and_counts_nodes(configure):
-    outcome = configure().call(run_unconverted, PROGRAM)
+    outcome = configure().pool.call(run_unconverted, PROGRAM)
 
     values = [
         {name: np.asarray(array).tolist() for name, array in answer.outputs.items()} for answer in outcome.answers
