@@ -168,7 +168,7 @@ def onednn_scale_after_high_rank_fc_is_lost(op: Site, check: FailedCheck) -> lis
     return [product for product in products if product.rank() >= 4 and product.is_weight("Y")]
 
 
-@fault("squeeze2", "onednn", "error", paddle=BOTH, says=f"{BAD_DIMENSIONS}|Squeeze2 input dim")
+@fault("squeeze2", ONEDNN, "error", paddle=BOTH, says=f"{BAD_DIMENSIONS}|Squeeze2 input dim")
 def onednn_fused_squeeze_needs_plain_axes(op: Site, check: FailedCheck) -> bool:
     """Fused into a transpose2, squeeze2 removes exactly the axes that it names. With none it should remove every
     axis of size 1, and it should keep a named axis of another size."""

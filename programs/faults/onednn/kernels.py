@@ -15,6 +15,8 @@ from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site
 from autoscan.program.tensor import DTYPE_CODES
 
+from ..passes.patterns import result_slot
+
 #: Under PIR, this is all that is left of any message of oneDNN's.
 _LOST = "std::exception"
 NO_SUBMEMORY = f"could not construct a sub-memory|{_LOST}"
@@ -36,13 +38,18 @@ def is_float32(op: Site, slot: str = "X") -> bool:
 
 def in_float64(op: Site, check: FailedCheck) -> Rewrite:
     """The op on Paddle's own kernel."""
-    out, single, double = op.name("Out"), DTYPE_CODES["float32"], DTYPE_CODES["float64"]
-    wide_x, wide_out = [f"{out}.wide_x"], [f"{out}.wide"]
+    slot, single, double = result_slot(op), DTYPE_CODES["float32"], DTYPE_CODES["float64"]
+    out = op.name(slot)
+    inputs = {each: [f"{out}.wide_{each}"] for each in ("X", "Input", "Filter") if op.has(each)}
+
+    def cast(source: str, result: str, old: int, new: int) -> OpConfig:
+        return OpConfig("cast", {"X": [source]}, {"Out": [result]}, {"in_dtype": old, "out_dtype": new})
+
     return replaced(
         op,
-        OpConfig("cast", {"X": [op.name()]}, {"Out": wide_x}, {"in_dtype": single, "out_dtype": double}),
-        replace(op.op, inputs=op.op.inputs | {"X": wide_x}, outputs={"Out": wide_out}),
-        OpConfig("cast", {"X": wide_out}, {"Out": [out]}, {"in_dtype": double, "out_dtype": single}),
+        *(cast(op.name(each), wide, single, double) for each, (wide,) in inputs.items()),
+        replace(op.op, inputs=op.op.inputs | inputs, outputs={slot: [f"{out}.wide"]}),
+        cast(f"{out}.wide", out, double, single),
     )
 
 

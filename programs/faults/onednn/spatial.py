@@ -11,8 +11,9 @@ from autoscan.program.cutting import fetching
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_3, fault, geometry
-from ..conditions import ONEDNN
+from ..conditions import ONEDNN, is_folded
 from ..reference.definitions import calculated
+from .kernels import in_float64
 
 
 def _with_first_filter(op: Site, check: FailedCheck) -> Rewrite:
@@ -28,6 +29,20 @@ def _with_first_filter(op: Site, check: FailedCheck) -> Rewrite:
 def onednn_conv_keeps_first_filter(op: Site, check: FailedCheck) -> bool:
     """oneDNN's kernel caches the filter for each input shape, so a later run ignores a filter that is fed anew."""
     return check.variant.dynamic_shape and not op.is_weight("Filter")
+
+
+@fault(
+    "conv2d_transpose",
+    ONEDNN,
+    "value",
+    paddle=BOTH,
+    unpredictable="the filter is read from freed memory",
+    avoided_by=in_float64,
+)
+def onednn_deconv_keeps_freed_filter(op: Site, check: FailedCheck) -> bool:
+    """Where the filter needs no reordering, the cache only points to it. When a shape comes back after a larger one,
+    a fed filter has moved."""
+    return "a second run" in check.failure.signature and not is_folded(op, op.name("Filter"))
 
 
 def _written_as_nhwc(op: Operands) -> np.ndarray:
