@@ -54,16 +54,20 @@ def _results_of(product: Site) -> list[str]:
     return [each.name("Out") for each in (product, *after(product, "scale dropout", through="scale dropout"))]
 
 
-def _with_addend_cropped(product: Site, op: Operands) -> np.ndarray:
+def _with_addend_cropped(product: Site, keeps_axis: bool, op: Operands) -> np.ndarray:
     made, addend = op.array("X"), op.array("Y")
     if op.name("X") not in _results_of(product):
         made, addend = addend, made
-    shape = made.shape
+    shape = made.shape or (1,)
+    if keeps_axis and op.attr("axis", -1) >= 0:
+        addend = addend.reshape(addend.shape + (1,) * (made.ndim - op.attr("axis") - addend.ndim))
     if product.type != "mul" and product.rank("Y") == 1:
         made = made[..., None]
     if product.type != "mul" and product.rank("X") == 1:
         made = np.expand_dims(made, -2 if made.ndim else 0)
-    rank = max(made.ndim, addend.ndim)
+    rank = max(made.ndim, 3)
+    while addend.ndim > rank:
+        addend = addend[..., 0]
     made, addend = (x.reshape((1,) * (rank - x.ndim) + x.shape) for x in (made, addend))
     addend = addend[tuple(slice(size if size == wanted else 1) for size, wanted in zip(addend.shape, made.shape))]
     return np.reshape(made + addend, shape)
@@ -72,7 +76,8 @@ def _with_addend_cropped(product: Site, op: Operands) -> np.ndarray:
 def added_in_kernel(op: Site, check: FailedCheck) -> list[Rewrite]:
     """The addend is lined up with the end of oneDNN's product, in which a vector keeps its axis.
     Along an axis of another size, only its first element is read."""
-    return [afterwards(op, partial(_with_addend_cropped, product)) for product in products_before(op)[:1]]
+    keeps_axis = check.target == "pir-onednn"  # The translator has reshaped the addend.
+    return [afterwards(op, partial(_with_addend_cropped, product, keeps_axis)) for product in products_before(op)[:1]]
 
 
 @fault("elementwise_add", "onednn", "value shape error", paddle=BOTH, says=refusal("matmul"), instead=added_in_kernel)
@@ -89,7 +94,7 @@ def matmul_transpose_pass_drops_shared_product(op: Site, check: FailedCheck) -> 
     return any(is_shared(made) for chain in chains for made in chain)
 
 
-@fault("elementwise_add", ONEDNN, "value error", paddle=BOTH, says=refusal("matmul"), instead=added_in_kernel)
+@fault("elementwise_add", ONEDNN, "value shape error", paddle=BOTH, says=refusal("matmul"), instead=added_in_kernel)
 def matmul_add_pass_misaligns_vector_product(op: Site, check: FailedCheck) -> list[Site]:
     """A product with a vector has one axis fewer than oneDNN computes, and a fused addend is lined up with the
     wrong ones."""
@@ -186,3 +191,16 @@ def self_attention_kernel_needs_avx512(op: Site, check: FailedCheck) -> bool:
 def onednn_fused_scale_ignores_bias_tensor(op: Site, check: FailedCheck) -> list[Site]:
     """operator_scale's pass fuses a scale whose `bias` is 0, even where BiasTensor overrides it."""
     return list(before(op, f"{ELEMENTWISE} {PRODUCTS}", through="dropout")) if op.has("BiasTensor") else []
+
+
+@fault(
+    "matmul matmul_v2",
+    ONEDNN,
+    "shape",
+    paddle=BOTH,
+    instead=lambda op, check: afterwards(op, lambda op: op.result().ravel()),
+)
+def onednn_fused_dot_product_is_no_scalar(op: Site, check: FailedCheck) -> list[Site]:
+    """With its alpha or a later op fused into it, a product of two vectors has shape [1]. It should be a scalar."""
+    fused = list(after(op, f"{POST_OPS} scale elementwise_add")) + [op] * (op.attr("alpha", 1) != 1)
+    return fused if op.rank() == op.rank("Y") == 1 else []

@@ -17,6 +17,7 @@ from ..conditions import ONEDNN, uses_batch_statistics
 from ..passes.patterns import before
 from ..reference.definitions import as_defined, calculated
 from .kernels import (
+    NO_RESHAPE,
     refusal,
 )
 
@@ -27,10 +28,29 @@ def onednn_layer_norm_drops_lone_parameter(op: Site, check: FailedCheck) -> bool
     return op.has("Scale") != op.has("Bias")
 
 
-@fault("matmul_v2", ONEDNN, "error", paddle=BOTH, says=refusal("matmul"))
+@fault(
+    "matmul_v2",
+    ONEDNN,
+    "error",
+    paddle=BOTH,
+    says=f"{refusal('matmul')}|{NO_RESHAPE}|construct a memory descriptor using strides",
+)
 def onednn_matmul_transposes_vector(op: Site, check: FailedCheck) -> bool:
     """oneDNN's kernel applies trans_x or trans_y to an operand of rank 1, for which the flag must be ignored."""
     return any(op.rank(slot) == 1 and op.attr(flag) for slot, flag in (("X", "trans_x"), ("Y", "trans_y")))
+
+
+@fault(
+    "matmul_v2",
+    ONEDNN,
+    "crash",
+    paddle=BOTH,
+    unpredictable="it writes outside its memory",
+    avoided_by=lambda op, check: changed(op, trans_x=False, trans_y=False),
+)
+def onednn_transposed_vectors_overflow(op: Site, check: FailedCheck) -> bool:
+    """With both flags on two vectors, oneDNN writes their outer product where there is room for one number."""
+    return op.rank() == op.rank("Y") == 1 and op.attr("trans_x") and op.attr("trans_y")
 
 
 @fault("batch_norm", ONEDNN, "value", paddle=BOTH, side="reference", instead=as_defined)

@@ -121,14 +121,9 @@ def pir_activation_overwrites_fetched_result(op: Site, check: FailedCheck) -> li
     return _in_place_chain(op) if is_needed else []
 
 
-@fault(
-    "matmul matmul_v2",
-    "pir-onednn",
-    "shape",
-    paddle=PADDLE_3,
-    instead=lambda op, check: afterwards(op, lambda op: op.result().ravel()),
-)
-def pir_fused_dot_product_is_no_scalar(op: Site, check: FailedCheck) -> list[Site]:
-    """With its alpha or a later op fused into it, a product of two vectors has shape [1]. It should be a scalar."""
-    fused = list(after(op, f"{POST_OPS} scale elementwise_add")) + [op] * (op.attr("alpha", 1) != 1)
-    return fused if op.rank() == op.rank("Y") == 1 else []
+@fault("scale", "pir-onednn", "value", paddle=PADDLE_3, instead=lambda op, check: skipped(op))
+def pir_fc_second_scale_replaces_first(op: Site, check: FailedCheck) -> list[Site]:
+    """A scale that is fused into an fc overwrites the one that it already has, so the first of two is lost."""
+    products = [product for add in before(op, "elementwise_add", "scale") for product in before(add, PRODUCTS)]
+    later = list(after(op, "scale"))
+    return [*products, *later] if later and any(product.is_weight("Y") for product in products) else []

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Operands, Rewrite, changed, computing, replaced, skipped
+from autoscan.faults.rewrites import Operands, Rewrite, computing, replaced, skipped
 from autoscan.faults.rule import FailedCheck
+from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_3, fault
@@ -23,6 +24,7 @@ POST_OPS = "abs clip gelu hard_sigmoid hard_swish leaky_relu mish relu relu6 sig
 #: The ops that a pass can fold into a kernel before its activation.
 FOLDED = "elementwise_add batch_norm affine_channel concat scale dropout"
 _KERNELS = f"{CONVS} {PRODUCTS} {ELEMENTWISE} softplus"
+_CONV_ENDS = f"conv2d depthwise_conv2d elementwise_add {POST_OPS}"
 #: The attribute that becomes the fused kernel's `fuse_alpha`.
 _ALPHA = {"clip": "min", "hard_sigmoid": "slope", "leaky_relu": "alpha", "swish": "beta"}
 
@@ -37,26 +39,45 @@ def _chain(first: Site) -> list[Site]:
     return [first, *(_chain(following) if following else ())]
 
 
+def _fused_over(lost: Sequence[Site], last: Site, check: FailedCheck) -> OpConfig:
+    """Under the legacy IR, relu and relu6 set no alpha, and get the one that an earlier activation has left behind."""
+    alphas = [1 / 6 if op.type == "hard_swish" else op.attr(_ALPHA.get(op.type, "")) for op in lost]
+    alpha = next((float(alpha) for alpha in reversed(alphas) if alpha is not None), 0.0)
+    if check.target == "pir-onednn" or last.type not in ("relu", "relu6"):
+        return last.op
+    if last.type == "relu":
+        return replace(last.op, type="leaky_relu", attrs={"alpha": alpha})
+    return replace(last.op, type="clip", attrs={"min": alpha, "max": float(last.attr("threshold", 6))})
+
+
 def _only_last_of(count: int, first: Site, check: FailedCheck) -> list[Rewrite]:
-    """relu and relu6 set no alpha, so they get the one that an earlier activation has left behind."""
     if len(_chain(first)) < count:
         raise Unpredicted
     *lost, last = _chain(first)[:count]
-    alphas = [1 / 6 if op.type == "hard_swish" else op.attr(_ALPHA.get(op.type, "")) for op in lost]
-    alpha = next((alpha for alpha in reversed(alphas) if alpha is not None), None)
-    rewrites = [skipped(op) for op in lost]
-    if alpha and last.type == "relu":
-        rewrites.append(changed(last, type="leaky_relu", alpha=alpha))
-    if alpha and last.type == "relu6":
-        rewrites.append(computing(last, lambda op: np.minimum(np.maximum(op.array(), alpha), op.attr("threshold", 6))))
-    return rewrites
+    return [*map(skipped, lost), replaced(last, _fused_over(lost, last, check))]
+
+
+def _activated_before_joining(concat: Site, check: FailedCheck) -> Iterator[Rewrite]:
+    if (activation := next(after(concat, POST_OPS), None)) is None:
+        raise Unpredicted
+    yield skipped(activation)
+    for end in before(concat, _CONV_ENDS):
+        slot, name = result_slot(end), end.name(result_slot(end))
+        lost = [end] if end.type in POST_OPS.split() else []
+        source = end.name() if lost else f"{name}.plain"
+        moved = replace(_fused_over(lost, activation, check), inputs={"X": [source]}, outputs={"Out": [name]})
+        yield replaced(end, *([] if lost else [replace(end.op, outputs={slot: [source]})]), moved)
+
+
+def _replaced_from_behind_concat(first: Site, check: FailedCheck) -> list[Rewrite]:
+    return [rewrite for concat in after(first, "concat") for rewrite in _activated_before_joining(concat, check)]
 
 
 #: How many of a chain are fused depends on the order in which the passes try them.
 _ONLY_LAST = [partial(_only_last_of, count) for count in (2, 3, 4)]
 
 
-@fault(POST_OPS, "onednn", "value", paddle=BOTH, instead=_ONLY_LAST)
+@fault(POST_OPS, "onednn", "value", paddle=BOTH, instead=[*_ONLY_LAST, _replaced_from_behind_concat])
 def onednn_second_activation_replaces_first(op: Site, check: FailedCheck) -> list[Site]:
     """The activation fuse passes overwrite an activation that is already fused, so the first of two is lost."""
     kernels, later = _kernels_before(op), _chain(op)[1:]
@@ -81,42 +102,24 @@ def onednn_fused_clip_ignores_tensors(op: Site, check: FailedCheck) -> list[Site
     return list(before(op, _KERNELS, f"{FOLDED} {POST_OPS}")) if op.has("Min") or op.has("Max") else []
 
 
-def _with_retired_attribute(op: Operands) -> np.ndarray:
-    x = op.array()
-    return np.asarray(x.clip(0, op.attr("threshold")) if op.type == "relu6" else x / (1 + np.exp(-op.attr("beta") * x)))
+def _with_retired_attribute(op: Site, check: FailedCheck) -> Rewrite:
+    if op.type == "relu6":
+        return replaced(op, _fused_over([], op, check))
+    beta = op.attr("beta", 1)
+    return computing(op, lambda op: op.array() / (1 + np.exp(-beta * op.array())))
 
 
-@fault(
-    "relu6 swish",
-    "onednn",
-    "value",
-    paddle=BOTH,
-    side="convention",
-    instead=lambda op, check: computing(op, _with_retired_attribute),
-)
+@fault("relu6 swish", "onednn", "value", paddle=BOTH, side="convention", instead=_with_retired_attribute)
 def only_fused_activation_reads_attribute(op: Site, check: FailedCheck) -> list[Site]:
     """relu6 and swish ignore the retired `threshold` and `beta`. Once fused into the op before, they apply them."""
     is_unusual = op.attr("threshold", 6) != 6 or op.attr("beta", 1) != 1
     return list(before(op, _KERNELS, f"{FOLDED} {POST_OPS}")) if is_unusual else []
 
 
-def _activated_before_joining(op: Site, check: FailedCheck) -> Iterator[Rewrite]:
-    if (activation := next(after(op, POST_OPS), None)) is None:
-        raise Unpredicted
-    yield skipped(activation)
-    for end in before(op, f"conv2d depthwise_conv2d elementwise_add {POST_OPS}"):
-        slot, name = result_slot(end), end.name(result_slot(end))
-        moved = replace(activation.op, inputs=activation.op.inputs | {"X": [f"{name}.plain"]}, outputs={"Out": [name]})
-        if end.type in POST_OPS.split():  # The moved one takes its place in the kernel.
-            yield replaced(end, replace(moved, inputs=moved.inputs | {"X": [end.name()]}))
-        else:
-            yield replaced(end, replace(end.op, outputs={slot: moved.inputs["X"]}), moved)
-
-
 @fault("concat", "onednn", "value", paddle=BOTH, instead=_activated_before_joining)
 def concat_activation_pass_changes_shared_conv(op: Site, check: FailedCheck) -> list[Site]:
     """An activation after a concat is moved into the convolutions before it, even where another op reads one."""
-    ends = before(op, f"conv2d depthwise_conv2d elementwise_add {POST_OPS}")
+    ends = before(op, _CONV_ENDS)
     convs = list(before(op, "conv2d depthwise_conv2d", through=f"elementwise_add {POST_OPS}"))
     activations = list(after(op, POST_OPS))
     return [*convs, *activations] if convs and activations and any(map(is_shared, ends)) else []

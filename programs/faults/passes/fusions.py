@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from autoscan.faults.prediction import Unpredicted
 from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.config import OpConfig
@@ -16,6 +16,18 @@ from .. import BOTH, fault
 from ..conditions import ONEDNN, after
 from ..geometry import is_channels_last
 from .patterns import CONVS, MISALIGNED, MISSES_TENSOR, before, channel_axis, convs_before, is_shared, result_slot
+
+
+def _with_bias_on_axis_one(norm: Site, check: FailedCheck) -> list[Rewrite]:
+    """Without oneDNN, the factors go into the filter and the rest into a sum of its own."""
+
+    def folded(axis: int, op: Operands) -> np.ndarray:
+        x, factor = op.array(), op.array("Scale") / np.sqrt(op.array("Variance") + op.attr("epsilon", 1e-5))
+        bias = op.array("Bias") - op.array("Mean") * factor
+        return np.asarray(x * factor[: x.shape[axis]].reshape(-1, *[1] * (3 - axis)) + bias[:, None, None], x.dtype)
+
+    convs = convs_before(norm) if all(map(norm.has, ("Scale", "Bias", "Mean"))) else []
+    return [afterwards(norm, partial(folded, channel_axis(conv))) for conv in convs[:1]]
 
 
 def _on_channels_of_conv(op: Site, check: FailedCheck) -> Rewrite:
@@ -40,7 +52,7 @@ def _count(norm: Site) -> int:
     "value shape error",
     paddle=BOTH,
     says=MISALIGNED,
-    instead=_on_channels_of_conv,
+    instead=(_on_channels_of_conv, _with_bias_on_axis_one),
 )
 def conv_bn_pass_ignores_layouts(op: Site, check: FailedCheck) -> list[Site]:
     """The conv_bn passes fold a batch_norm into the filter even when the two disagree on the channel axis."""
@@ -68,20 +80,13 @@ def conv_bn_pass_reads_past_statistics(op: Site, check: FailedCheck) -> list[Sit
     return [conv for conv in _crossed(op) if _count(op) < _channels(conv)]
 
 
-def _with_bias_on_axis_one(op: Operands) -> np.ndarray:
-    x, factor = op.array(), op.array("Scale") / np.sqrt(op.array("Variance") + op.attr("epsilon", 1e-5))
-    if factor.size != x.shape[3] or (x.shape[1] != factor.size and 1 not in (x.shape[1], factor.size)):
-        raise Unpredicted
-    return np.asarray(x * factor + (op.array("Bias") - op.array("Mean") * factor).reshape(-1, 1, 1), x.dtype)
-
-
 @fault(
     "batch_norm",
     "passes",
     "value shape error",
     paddle=BOTH,
     says=MISALIGNED,
-    instead=lambda op, check: afterwards(op, _with_bias_on_axis_one),
+    instead=_with_bias_on_axis_one,
 )
 def conv_bn_pass_adds_bias_on_axis_one(op: Site, check: FailedCheck) -> list[Site]:
     """The conv_bn passes add the folded bias along axis 1, even where the channels are last."""
