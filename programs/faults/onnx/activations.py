@@ -13,10 +13,7 @@ from autoscan.program.sites import Site
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from ..conditions import may_hold
 from .rewriters import EXPORTED, actual_like, calculating, without
-from .words import (
-    no_broadcast,
-    wrong_dtype,
-)
+from .words import no_broadcast, wrong_dtype
 
 
 @fault("gelu", "onnxruntime", "value", paddle=BOTH, instead=without(approximate=False))

@@ -20,7 +20,7 @@ _REFUSAL = r".*support|.*Cannot convert|[\s\S]*There are unsupported features"
 _CONVERTERS = {
     "affine_channel": exported_affine_channel,
     "group_norm": exported_norm,
-    POOLS: lambda op, check: exported_pool[check.variant.dynamic_shape](op, check),
+    POOLS: exported_pool,
     RESIZES: exported_resize,
     "softplus mish": without("beta", threshold=80.0),
 }
@@ -45,8 +45,8 @@ def paddle2onnx_aborts_on_a_form_it_lacks(op: Site, check: FailedCheck) -> bool:
     return bool(words) and (_is_named(op, words) or not any(_is_named(other, words) for other in sites(op.program)))
 
 
-def _as_channels_first(op: Site, check: FailedCheck) -> Rewrite | Iterable[Rewrite]:
-    """What the converter writes when it goes on regardless."""
+def _converted_regardless(op: Site, check: FailedCheck) -> Rewrite | Iterable[Rewrite]:
+    """Most converters only take the channels to come first."""
     for op_types, rewriter in _CONVERTERS.items():
         if op.type in op_types.split():
             return rewriter(op, check)
@@ -62,7 +62,7 @@ def _as_channels_first(op: Site, check: FailedCheck) -> Rewrite | Iterable[Rewri
     "value shape error crash",
     paddle=PADDLE_2,
     says=r"\[ERROR\]\[Paddle2ONNX\] \[\w+: ",
-    instead=_as_channels_first,
+    instead=_converted_regardless,
 )
 def paddle2onnx_exports_what_it_refused(op: Site, check: FailedCheck) -> bool:
     """Paddle2ONNX 1.3 logs that it cannot convert this form of the op, such as NHWC, and then converts it wrongly."""

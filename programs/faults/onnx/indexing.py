@@ -12,15 +12,7 @@ from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from .rewriters import EXPORTED, defined, giving, integers, reshaped, without
-from .words import (
-    EXPORTER_OVERRUNS,
-    NEVER_WRITTEN,
-    SQUEEZES_MORE,
-    TWO_UNKNOWN_SIZES,
-    at_node,
-    either,
-    no_broadcast,
-)
+from .words import EXPORTER_OVERRUNS, NEVER_WRITTEN, SQUEEZES_MORE, TWO_UNKNOWN_SIZES, at_node, either, no_broadcast
 
 
 @giving
@@ -101,6 +93,19 @@ def onnx_flip_of_no_axis(op: Site, check: FailedCheck) -> bool:
 def onnx_scatter_skips_zero_sums(op: Site, check: FailedCheck) -> bool:
     """Without overwrite, the export keeps the old element wherever the updates add up to 0."""
     return not op.attr("overwrite", True)
+
+
+@fault(
+    "set_value",
+    EXPORTED,
+    "error crash",
+    paddle=BOTH,
+    says=either(at_node("Unsqueeze", "[Aa]x[ie]s|unsqueeze index"), no_broadcast("Expand"), EXPORTER_OVERRUNS),
+)
+def onnx_set_value_unsqueezes_short_value(op: Site, check: FailedCheck) -> bool:
+    """The export gives the value the decreased axes before it broadcasts it, so they can lie beyond its rank."""
+    decreased = op.attr("decrease_axes", [])
+    return bool(decreased) and op.has("ValueTensor") and op.rank("ValueTensor") + len(decreased) < op.rank("Input")
 
 
 @fault("set_value", EXPORTED, "crash", paddle=PADDLE_2, says=r"Cannot found attribute \w+_values in op: set_value")
@@ -194,7 +199,6 @@ def _set_at(op: Operands, wraps: bool) -> np.ndarray:
         no_broadcast("Expand"),
         "invalid expand shape",
         "branch_ScatterND",
-        at_node("Unsqueeze", "axis"),
     ),
     instead=(giving(lambda op: _set_at(op, wraps=False)), giving(lambda op: _set_at(op, wraps=True))),
 )

@@ -10,11 +10,7 @@ from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from .rewriters import EXPORTED, giving, reshaped, without
-from .words import (
-    NEVER_WRITTEN,
-    at_node,
-    mixed_dtypes,
-)
+from .words import NEVER_WRITTEN, at_node, mixed_dtypes
 
 
 def _transposed(op: Site) -> list[str]:

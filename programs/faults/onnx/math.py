@@ -5,20 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from autoscan.faults.rewrites import Operands, changed
-from autoscan.faults.rule import FailedCheck
+from autoscan.faults.rule import FailedCheck, Rewriter
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from .rewriters import EXPORTED, calculating, first_defined, giving, reshaped, without
-from .words import (
-    EXPORTER_OVERRUNS,
-    TWO_UNKNOWN_SIZES,
-    WRONG_VOLUME,
-    at_node,
-    either,
-    no_broadcast,
-    wrong_dtype,
-)
+from .words import EXPORTER_OVERRUNS, TWO_UNKNOWN_SIZES, WRONG_VOLUME, at_node, either, no_broadcast, wrong_dtype
 
 _BY_AXIS = (
     "elementwise_add elementwise_sub elementwise_mul elementwise_div elementwise_min elementwise_max elementwise_pow"
@@ -82,10 +74,20 @@ _ARITHMETIC_NODES = "Add Sub Mul Div Min Max Pow Mod"
 _lined_up_at_the_end = without(axis=-1)
 
 
-def _with_y_padded(op: Operands, rank: int) -> np.ndarray:
-    """Y's sizes are written from `axis` on into a shape of that rank, whether or not they fit."""
-    shape = (*[1] * op.attr("axis"), *op.shape("Y"), *[1] * rank)[:rank]
-    return first_defined(op, Y=op.array("Y").reshape(shape), axis=-1)
+def _with_y_padded(past_axis: bool, unknown: int) -> Rewriter:
+    """Y's sizes are written from `axis` on, into a shape that ends at X's rank or that far past the axis.
+
+    Where some do not fit, only a size that is declared as unknown can take up the rest.
+    """
+
+    def padded(op: Operands) -> np.ndarray:
+        axis, y = op.attr("axis"), op.array("Y")
+        rank = op.rank() + axis * past_axis
+        sizes = list(y.shape[: max(rank - axis, 0)])
+        sizes[unknown] = -1
+        return first_defined(op, Y=y.reshape([*[1] * axis, *sizes, *[1] * rank][:rank]), axis=-1)
+
+    return giving(padded)
 
 
 @fault(
@@ -94,7 +96,7 @@ def _with_y_padded(op: Operands, rank: int) -> np.ndarray:
     "value shape error crash",
     paddle=BOTH,
     says=either(no_broadcast(_ARITHMETIC_NODES), WRONG_VOLUME, TWO_UNKNOWN_SIZES, EXPORTER_OVERRUNS),
-    instead=(_lined_up_at_the_end, giving(lambda op: _with_y_padded(op, op.rank("X")))),
+    instead=(_lined_up_at_the_end, _with_y_padded(False, -1), _with_y_padded(False, 0)),
 )
 def onnx_axis_assumes_x_is_larger(op: Site, check: FailedCheck) -> bool:
     """Where X has the lower rank, the export does not line it up at `axis`. Paddle2ONNX 1.3 writes out of bounds."""
@@ -139,7 +141,7 @@ def onnx_pow_ignores_axis(op: Site, check: FailedCheck) -> bool:
     "value shape error crash",
     paddle=PADDLE_2,
     says=either(no_broadcast("Div"), WRONG_VOLUME, EXPORTER_OVERRUNS),
-    instead=(giving(lambda op: _with_y_padded(op, op.attr("axis") + op.rank("X"))), _lined_up_at_the_end),
+    instead=(_with_y_padded(True, -1), _with_y_padded(True, 0), _lined_up_at_the_end),
 )
 def onnx_floordiv_misplaces_axis(op: Site, check: FailedCheck) -> bool:
     """The export pads Y's shape to axis + rank(X) dimensions instead of rank(X)."""
@@ -161,6 +163,18 @@ def onnx_full_reduction_is_a_vector(op: Site, check: FailedCheck) -> bool:
 @fault(_REDUCTIONS, EXPORTED, "crash", paddle=BOTH, says=r"In arrange\(\), end must be greater than start")
 def onnx_reduction_of_scalar_aborts(op: Site, check: FailedCheck) -> bool:
     """Paddle2ONNX aborts when it lists the axes of a 0-D input."""
+    return op.rank() == 0
+
+
+@fault(
+    _REDUCTIONS,
+    "tensorrt-onnx",
+    "error",
+    paddle=PADDLE_2,
+    says=at_node(r"Reduce\w+", "at least 1 dimensions are required"),
+)
+def rtx_reduces_no_scalar(op: Site, check: FailedCheck) -> bool:
+    """TensorRT-RTX calls a valid reduction of a 0-D input an invalid node."""
     return op.rank() == 0
 
 
@@ -187,7 +201,12 @@ def onnx_sum_of_booleans(op: Site, check: FailedCheck) -> bool:
     EXPORTED,
     "error crash",
     paddle=BOTH,
-    says=either(at_node("ArgMax ArgMin TopK", "axis|output extent"), "Axis must be in the range", EXPORTER_OVERRUNS),
+    says=either(
+        at_node("ArgMax ArgMin TopK", "axis|output extent"),
+        "Axis must be in the range",
+        r"SIGSEGV[\s\S]*Finish export pd_op\.argsort",
+        EXPORTER_OVERRUNS,
+    ),
 )
 def onnx_ranks_scalar_along_an_axis(op: Site, check: FailedCheck) -> bool:
     """Paddle lets a 0-D input have an axis. The export keeps it, which is invalid, or reads past the empty shape."""
@@ -292,3 +311,9 @@ def onnx_translated_axis_assumes_smaller_y(op: Site, check: FailedCheck) -> bool
 def rtx_takes_int8_weight_for_quantised(op: Site, check: FailedCheck) -> bool:
     """TensorRT-RTX parses a plain int8 weight, and then refuses to build because nothing dequantises it."""
     return any(name in op.program.weights and op.layout(name)[1] == "int8" for name in op.op.input_names)
+
+
+@fault("cast", "onnxruntime", "value", paddle=PADDLE_2, side="reference", instead=calculating(lambda op: op.array()))
+def onnx_cast_to_half_is_wrong_in_paddle(op: Site, check: FailedCheck) -> bool:
+    """Paddle 2.6 cuts the digits off that float16 has no room for. ONNX Runtime rounds to the nearest."""
+    return op.dtype("Out") == "float16" and op.dtype() != "float16"

@@ -14,13 +14,7 @@ from autoscan.program.sites import Site
 from .. import BOTH, PADDLE_2, PADDLE_3, fault, geometry
 from ..conditions import runs_infer_kernel, uses_batch_statistics
 from .rewriters import EXPORTED, actual_like, calculating, defined, giving, within, without
-from .words import (
-    WRONG_VOLUME,
-    at_node,
-    either,
-    mixed_dtypes,
-    no_broadcast,
-)
+from .words import WRONG_VOLUME, at_node, either, mixed_dtypes, no_broadcast
 
 
 @giving
@@ -46,7 +40,7 @@ def onnx_affine_channel_assumes_rank_four(op: Site, check: FailedCheck) -> bool:
     EXPORTED,
     "value error",
     paddle=BOTH,
-    says=at_node("BatchNormalization", "Dimension mismatch|Invalid input|weights has count|[Bb]roadcast"),
+    says=at_node("BatchNormalization", "Dimension mismatch|Invalid input|weights has count|kCHANNEL with|[Bb]roadcast"),
     instead=without(data_layout="NCHW"),
 )
 def onnx_batch_norm_ignores_channels_last(op: Site, check: FailedCheck) -> bool:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Operands
+from autoscan.faults.rewrites import Operands, Rewrite
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import BOTH, fault, geometry
 from .rewriters import EXPORTED, defined, giving, without
-from .words import (
-    at_node,
-)
+from .words import at_node
 
 POOLS = "pool2d pool3d"
 _NODES = "MaxPool AveragePool"
@@ -82,13 +81,19 @@ def _pooled(op: Operands, kernel: list[int], is_old: bool = False) -> np.ndarray
     return x
 
 
-#: With the window cut down; with it kept, where sizes are not declared; and cut as by the newer pool2d converter.
-exported_pool = (
-    giving(lambda op: _pooled(op, _exported_kernel(op))),
-    giving(lambda op: _pooled(op, op.attr("ksize"))),
+_with_cut_window = giving(lambda op: _pooled(op, _exported_kernel(op)))
+_with_whole_window = giving(lambda op: _pooled(op, op.attr("ksize")))
+#: A size that is not declared cuts no window, and the newer converter of pool2d counts the padding at both ends.
+_WITH_ANY_WINDOW = (
+    _with_cut_window,
+    _with_whole_window,
     giving(lambda op: _pooled(op, _exported_kernel(op, counts_end=True))),
 )
 _PADDING_TOO_LARGE = "Pad should be smaller than kernel|padding size is larger than or equal to the filter"
+
+
+def exported_pool(op: Site, check: FailedCheck) -> Rewrite | Iterable[Rewrite]:
+    return (_with_whole_window if check.variant.dynamic_shape else _with_cut_window)(op, check)
 
 
 @fault(
@@ -97,7 +102,7 @@ _PADDING_TOO_LARGE = "Pad should be smaller than kernel|padding size is larger t
     "value shape error",
     paddle=BOTH,
     says=at_node(_NODES, "strides must only contain positive|setStrideNd"),
-    instead=exported_pool[0],
+    instead=_with_cut_window,
 )
 def onnx_adaptive_pool_slides_one_window(op: Site, check: FailedCheck) -> bool:
     """The export slides one window at one stride, which is adaptive pooling only where the output divides the input."""
@@ -117,20 +122,20 @@ def onnx_adaptive_max_pool_is_wrong_in_paddle(op: Site, check: FailedCheck) -> b
     paddle=BOTH,
     side="convention",
     says=_PADDING_TOO_LARGE,
-    instead=exported_pool[1],
+    instead=_with_whole_window,
 )
 def onnx_pool_window_outside_input(op: Site, check: FailedCheck) -> bool:
     """For a window of nothing but padding Paddle gives -FLT_MAX, 0 or NaN. ONNX drops it, or refuses the padding."""
     return any(axis.has_empty_window or axis.after >= axis.kernel for axis in geometry.pool_axes(op))
 
 
-@fault(POOLS, EXPORTED, "value shape", paddle=BOTH, instead=exported_pool)
+@fault(POOLS, EXPORTED, "value shape", paddle=BOTH, instead=_WITH_ANY_WINDOW)
 def onnx_pool_pads_with_zeros_first(op: Site, check: FailedCheck) -> bool:
     """Where `paddings` reach the window's size the export pads with zeros first, even under SAME or VALID."""
     return bool(geometry.pool_axes(op)) and max(op.attr("paddings", [0])) >= max(_exported_kernel(op))
 
 
-@fault(POOLS, EXPORTED, "value shape error", paddle=BOTH, says=_PADDING_TOO_LARGE, instead=exported_pool)
+@fault(POOLS, EXPORTED, "value shape error", paddle=BOTH, says=_PADDING_TOO_LARGE, instead=_WITH_ANY_WINDOW)
 def onnx_pool_shrinks_large_window(op: Site, check: FailedCheck) -> bool:
     """The export cuts down a window that is larger than the input, without counting all the padding in force."""
     return bool(geometry.pool_axes(op)) and _exported_kernel(op) != op.attr("ksize")
@@ -142,7 +147,7 @@ def onnx_pool_shrinks_large_window(op: Site, check: FailedCheck) -> bool:
     "value shape error",
     paddle=BOTH,
     says=at_node(_NODES, "padding values must be non-negative"),
-    instead=exported_pool[1],
+    instead=_with_whole_window,
 )
 def onnx_same_pool_with_long_stride(op: Site, check: FailedCheck) -> bool:
     """Under SAME, where the windows leave the end of the input over, ONNX Runtime pads by a negative amount."""

@@ -12,9 +12,7 @@ from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault, geometry
 from .rewriters import EXPORTED, actual_like, first_defined, giving
-from .words import (
-    at_node,
-)
+from .words import at_node
 
 _LINEAR = "bilinear_interp_v2 bilinear_interp linear_interp_v2 trilinear_interp_v2"
 _NEAREST = "nearest_interp_v2 nearest_interp"

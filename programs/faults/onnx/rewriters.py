@@ -21,19 +21,18 @@ EXPORTED = "onnxruntime tensorrt-onnx"
 
 def giving(function: Callable[[Operands], Results]) -> Rewriter:
     """The op gives that, in that dtype. It comes after any other rewrite, whose outcome is `op.result()`."""
-    return lambda op, check: afterwards(op, partial(_unless_refused, function))
+    return lambda op, check: afterwards(op, partial(_if_defined, function))
 
 
 def calculating(function: Callable[[Operands], Results]) -> Rewriter:
     """The op gives that, in its own dtype."""
-    return lambda op, check: computing(op, partial(_unless_refused, function))
+    return lambda op, check: computing(op, partial(_if_defined, function))
 
 
-def _unless_refused(function: Callable[[Operands], Results], op: Operands) -> Results:
-    """Where NumPy refuses the shapes so would ONNX, and there are no outputs to predict."""
+def _if_defined(function: Callable[[Operands], Results], op: Operands) -> Results:
     try:
         return function(op)
-    except (ValueError, IndexError, Undefined):
+    except Undefined:
         raise Unpredicted from None
 
 

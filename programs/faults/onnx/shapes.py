@@ -12,13 +12,7 @@ from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from .rewriters import EXPORTED, actual_like, calculating, defined, first_defined, giving, integers, reshaped, without
-from .words import (
-    SQUEEZES_MORE,
-    at_node,
-    either,
-    mixed_dtypes,
-    wrong_dtype,
-)
+from .words import SQUEEZES_MORE, at_node, either, mixed_dtypes, wrong_dtype
 
 
 def _joined_along(axis: int) -> Rewriter:

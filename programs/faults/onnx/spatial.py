@@ -12,13 +12,7 @@ from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from .rewriters import EXPORTED, defined, giving, without
-from .words import (
-    WRONG_VOLUME,
-    at_node,
-    either,
-    no_broadcast,
-    wrong_dtype,
-)
+from .words import WRONG_VOLUME, at_node, either, no_broadcast, wrong_dtype
 
 _TRANSPOSED = "conv2d_transpose depthwise_conv2d_transpose conv3d_transpose"
 

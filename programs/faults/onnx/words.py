@@ -15,7 +15,9 @@ def either(*patterns: str) -> str:
 
 
 def no_broadcast(types: str) -> str:
-    return at_node(types, "Incompatible dimensions|[Bb]roadcast")
+    """TensorRT names no node where only the shapes of another run do not fit."""
+    at_any_shape = at_node(types, "Incompatible dimensions|[Bb]roadcast|dimensions not compatible")
+    return either(at_any_shape, r"Could not get tensor shape[\s\S]*must be conformable")
 
 
 def wrong_dtype(types: str, dtype: str = r"\w+") -> str:
