@@ -13,18 +13,13 @@ from .. import geometry
 from .rewriters import altered, defined
 
 
-def pooled(op: Operands, cuts_window: bool = True) -> np.ndarray:
+def pooled(op: Operands) -> np.ndarray:
     if geometry.is_adaptive(op) and 1 in op.attr("ksize"):
         return defined(op, global_pooling=True)
     if not (axes := geometry.pool_axes(op)):
         return defined(op)
     pads = np.broadcast_to(np.reshape(op.attr("paddings", [0] * len(axes)), (len(axes), -1)), (len(axes), 2))
-    ksize = (
-        [min(axis.kernel, axis.size + int(pair.sum())) for axis, pair in zip(axes, pads)]
-        if cuts_window
-        else op.attr("ksize")
-    )
-    op = altered(op, ksize=ksize)
+    op = altered(op, ksize=[min(axis.kernel, axis.size + int(pair.sum())) for axis, pair in zip(axes, pads)])
     axes, out = geometry.pool_axes(op), defined(op)
     if geometry.divisor_is_clipped(op) and any(axis.before or axis.after for axis in axes):
         shares = [np.minimum(1, (a.before + a.size + a.after - a.stride * np.arange(a.count)) / a.kernel) for a in axes]
