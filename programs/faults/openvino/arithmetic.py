@@ -118,9 +118,16 @@ def openvino_logical_not_keeps_dtype(op: Site, check: FailedCheck) -> bool:
     return op.dtype() != "bool"
 
 
-@openvino_fault("reduce_sum", "error", says=WRONG_DTYPE)
+def _with_result_in(dtype: str, op: Site) -> list[Rewrite]:
+    casts = [changed(reader, in_dtype=DTYPE_CODES[dtype]) for reader in op.consumers() if reader.type == "cast"]
+    return [changed(op, out_dtype=DTYPE_CODES[dtype]), *casts]
+
+
+@openvino_fault(
+    "reduce_sum", "value error", says=WRONG_DTYPE, instead=lambda op, check: _with_result_in(op.dtype(), op)
+)
 def openvino_sum_keeps_dtype(op: Site, check: FailedCheck) -> bool:
-    """The converter ignores `out_dtype` and that small integers sum to int64. Paddle then refuses the output."""
+    """The converter ignores `out_dtype` and that small integers sum to int64. Paddle refuses such an output."""
     return op.dtype("Out") != op.dtype()
 
 
@@ -140,14 +147,14 @@ def openvino_arg_extreme_negative_axis(op: Site, check: FailedCheck) -> bool:
     return op.attr("axis", 0) < 0 and not op.attr("flatten")
 
 
-def _with_retired_attribute(op: Operands) -> np.ndarray:
-    x = op.array().astype(float)
-    return np.clip(x, 0, op.attr("threshold")) if op.type == "relu6" else x / (1 + np.exp(-op.attr("beta") * x))
+def _with_retired_attribute(op: Site, check: FailedCheck) -> Rewrite:
+    if op.type == "relu6":
+        return changed(op, "threshold", type="clip", min=0.0, max=float(op.attr("threshold")))
+    beta = op.attr("beta")
+    return computing(op, lambda op: op.array() / (1 + np.exp(-beta * op.array())))
 
 
-@openvino_fault(
-    "relu6 swish", "value", side="convention", instead=lambda op, check: computing(op, _with_retired_attribute)
-)
+@openvino_fault("relu6 swish", "value", side="convention", instead=_with_retired_attribute)
 def openvino_reads_retired_attribute(op: Site, check: FailedCheck) -> bool:
     """Paddle's kernels no longer read relu6's `threshold` or swish's `beta`, and OpenVINO still does."""
     return op.attr("threshold", 6) != 6 if op.type == "relu6" else op.attr("beta", 1) != 1
@@ -179,13 +186,7 @@ def openvino_batch_norm_ignores_batch(op: Site, check: FailedCheck) -> bool:
     return uses_batch_statistics(op)
 
 
-def _never_in_float16(op: Site, check: FailedCheck) -> list[Rewrite]:
-    single = DTYPE_CODES["float32"]
-    casts = [changed(reader, in_dtype=single) for reader in op.consumers() if reader.type == "cast"]
-    return [changed(op, out_dtype=single), *casts]
-
-
-@openvino_fault("cast", "value", instead=_never_in_float16)
+@openvino_fault("cast", "value", instead=lambda op, check: _with_result_in("float32", op))
 def openvino_skips_float16_rounding(op: Site, check: FailedCheck) -> bool:
     """An intermediate that is cast to float16 stays in float32, and so is not rounded."""
     return op.dtype("Out") == "float16" and bool(op.consumers())

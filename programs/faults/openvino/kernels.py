@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-import math
+from contextlib import suppress
 
 import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Operands
+from autoscan.faults.rewrites import NotFetched, Operands
 
 from .. import geometry
 from .rewriters import altered, defined
+
+_TIE = 1e-3
 
 
 def pooled(op: Operands) -> np.ndarray:
     if geometry.is_adaptive(op) and 1 in op.attr("ksize"):
         return defined(op, global_pooling=True)
-    if not (axes := geometry.pool_axes(op)):
-        return defined(op)
-    pads = np.broadcast_to(np.reshape(op.attr("paddings", [0] * len(axes)), (len(axes), -1)), (len(axes), 2))
-    op = altered(op, ksize=[min(axis.kernel, axis.size + int(pair.sum())) for axis, pair in zip(axes, pads)])
-    axes, out = geometry.pool_axes(op), defined(op)
+    axes = geometry.pool_axes(op)
     if geometry.divisor_is_clipped(op) and any(axis.before or axis.after for axis in axes):
-        shares = [np.minimum(1, (a.before + a.size + a.after - a.stride * np.arange(a.count)) / a.kernel) for a in axes]
-        return out * math.prod(np.ix_(*shares))
-    return out
+        paddings = [pad for axis in axes for pad in (axis.before, max(axis.overhang, 0))]
+        return defined(op, padding_algorithm="EXPLICIT", paddings=paddings, ceil_mode=False)
+    return defined(op)
+
+
+def pooled_by_cut_window(op: Operands) -> np.ndarray:
+    """Where it knows the input's sizes, the converter fits the window to them and the `paddings` attribute."""
+    if not (axes := geometry.pool_axes(op)):
+        raise Unpredicted
+    pads = np.broadcast_to(np.reshape(op.attr("paddings", [0] * len(axes)), (len(axes), -1)), (len(axes), 2))
+    return pooled(altered(op, ksize=[min(axis.kernel, axis.size + int(sum(pair))) for axis, pair in zip(axes, pads)]))
 
 
 def nearest_pixels(axis: geometry.Resize) -> list[int]:
@@ -45,7 +51,7 @@ def resized(op: Operands) -> np.ndarray:
             at = _blended_places(op, axis).clip(0, axis.size - 1)
             low, high = (image.take(side(at).astype(int), place).astype(float) for side in (np.floor, np.ceil))
             image = low + (high - low) * (at % 1).reshape(-1, *[1] * (image.ndim - place - 1))
-    return image if op.dtype().startswith("float") else np.rint(image)
+    return image if op.dtype().startswith("float") else _rounded(op, image)
 
 
 def sampled(op: Operands) -> np.ndarray:
@@ -59,6 +65,15 @@ def sampled(op: Operands) -> np.ndarray:
             pixel = np.rint(((at + 1) * size - 1) / 2).astype(int)
             pixels.append(np.minimum(pixel % (2 * size), (-1 - pixel) % (2 * size)))
     return np.stack([image[(slice(None), *places)] for image, *places in zip(op.array(), *pixels)])
+
+
+def _rounded(op: Operands, image: np.ndarray) -> np.ndarray:
+    """A blend that lies halfway goes to either side, by the rounding errors of the kernel."""
+    rounded = np.rint(image)
+    with suppress(NotFetched):
+        if (np.abs(image % 1 - 0.5) < _TIE).any() and (actual := op.actual()).shape == image.shape:
+            return np.where(np.abs(actual - image) < 0.5 + _TIE, actual, rounded)
+    return rounded
 
 
 def _scale(axis: geometry.Resize) -> np.float32:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Rewrite, changed, computing
+from autoscan.faults.rewrites import Operands, Rewrite, changed, computing, replaced, skipped
 from autoscan.faults.rule import FailedCheck
 from autoscan.oracle.numpy_ops.windows import padding_pairs
 from autoscan.program.sites import Site
@@ -13,24 +17,23 @@ from autoscan.program.sites import Site
 from .. import geometry
 from ..conditions import may_hold
 from .engine import openvino_fault
-from .kernels import nearest_pixels, pooled, resized, sampled
+from .kernels import nearest_pixels, pooled, pooled_by_cut_window, resized, sampled
 from .rewriters import altered, as_defined
 
 _POOLS, _TRANSPOSED = "pool2d pool3d", "conv2d_transpose depthwise_conv2d_transpose"
 _INTERPOLATIONS = "bilinear_interp_v2 nearest_interp_v2"
+_FUSED_ACTIVATIONS = (
+    "abs clip elu gelu hard_sigmoid hard_swish leaky_relu relu relu6 sigmoid silu softplus sqrt swish tanh"
+)
 
 
 def _resized(op: Site, check: FailedCheck) -> Rewrite:
     return computing(op, resized)
 
 
-def _pooled(op: Site, check: FailedCheck) -> Rewrite:
-    return computing(op, pooled)
-
-
-def _channels_first(op: Site, check: FailedCheck) -> Rewrite:
+def _channels_first(op: Site, check: FailedCheck, pool: Callable[[Operands], np.ndarray] = pooled) -> Rewrite:
     """The op's other faults then depend on other sizes, so they are part of the prediction."""
-    layout, kernel = ("data_format", pooled) if op.type in _POOLS.split() else ("data_layout", resized)
+    layout, kernel = ("data_format", pool) if op.type in _POOLS.split() else ("data_layout", resized)
     return computing(op, lambda op: kernel(altered(op, layout)))
 
 
@@ -38,7 +41,7 @@ def _channels_first(op: Site, check: FailedCheck) -> Rewrite:
     f"{_POOLS} {_INTERPOLATIONS}",
     "shape value error",
     says="(?s)Pool .*Kernel after dilation has size",
-    instead=_channels_first,
+    instead=(_channels_first, partial(_channels_first, pool=pooled_by_cut_window)),
 )
 def openvino_ignores_channels_last(op: Site, check: FailedCheck) -> bool:
     """The converter reads a channels-last tensor as if its channels came first."""
@@ -150,14 +153,14 @@ def openvino_fused_sum_cannot_broadcast(op: Site, check: FailedCheck) -> bool:
     return is_summed and check.variant.dynamic_shape
 
 
-@openvino_fault(_POOLS, "value", instead=_pooled)
+@openvino_fault(_POOLS, "value", instead=lambda op, check: computing(op, pooled))
 def openvino_avg_pool_counts_ceil_overhang(op: Site, check: FailedCheck) -> bool:
     """With ceil_mode and padding, OpenVINO's inclusive average divides by the whole window.
     Paddle stops at the padding."""
     return geometry.divisor_is_clipped(op)
 
 
-@openvino_fault(_POOLS, "value", instead=_pooled)
+@openvino_fault(_POOLS, "value", instead=lambda op, check: computing(op, pooled_by_cut_window))
 def openvino_same_pool_shrinks_window(op: Site, check: FailedCheck) -> bool:
     """The converter cuts a window down to the input's size, forgetting that SAME pads the input to fit it."""
     return op.attr("padding_algorithm") == "SAME" and any(axis.kernel > axis.size for axis in geometry.pool_axes(op))
@@ -178,3 +181,29 @@ def _with_next_threshold(op: Site, check: FailedCheck) -> Rewrite:
 def openvino_yolo_box_drops_box_at_threshold(op: Site, check: FailedCheck) -> bool:
     """Paddle keeps a box whose confidence equals conf_thresh, and OpenVINO drops it."""
     return may_hold(op, lambda x: np.isclose(np.tanh(x / 2) / 2 + 0.5, op.attr("conf_thresh", 0.01)))
+
+
+@openvino_fault("bilinear_interp_v2", "value", side="convention", instead=_resized)
+def openvino_bilinear_keeps_unresized_axis(op: Site, check: FailedCheck) -> bool:
+    """Where a scale is too small to change a size, OpenVINO copies that axis. Paddle samples it by the scale."""
+    is_by_scale = not op.attr("align_corners", True)
+    return is_by_scale and any(axis.out == axis.size and axis.scale > 1 for axis in geometry.resizes(op))
+
+
+def _activated_first(op: Site, check: FailedCheck) -> list[Rewrite]:
+    (activation,), early = op.consumers(), f"{op.name('Out')}.X"
+    moved = replace(activation.op, inputs={**activation.op.inputs, "X": [op.name()]}, outputs={"Out": [early]})
+    return [replaced(op, moved, *changed(op, X=[early]).ops), skipped(activation)]
+
+
+@openvino_fault("pool2d", "value", instead=_activated_first)
+def openvino_activates_before_max_pool(op: Site, check: FailedCheck) -> list[Site]:
+    """The activation after a convolution's max pooling is fused into the convolution, and so comes first.
+    That is wrong for one that does not always rise, such as abs, and for a window of nothing but padding."""
+    source, readers = op.producer(), op.consumers()
+    if op.attr("pooling_type") != "max" or len(readers) != 1 or readers[0].type not in _FUSED_ACTIVATIONS.split():
+        return []
+    fused = [op]
+    while source and source.type in ("elementwise_add", "elementwise_mul", "batch_norm", "scale"):
+        fused, source = [*fused, source], source.producer()
+    return [*fused, source, *readers] if source and "conv2d" in source.type else []
