@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, computing, replaced
+from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, computing, replaced, skipped
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site
@@ -272,3 +272,15 @@ def openvino_tile_with_other_rank(op: Site, check: FailedCheck) -> bool:
 def openvino_set_value_counts_from_unknown_end(op: Site, check: FailedCheck) -> bool:
     """Under dynamic shapes a negative bound is counted from the least size that the axis could have, not its own."""
     return check.variant.dynamic_shape and min([0, *op.attr("starts", ()), *op.attr("ends", ())]) < 0
+
+
+def _with_height_unflipped(op: Site, check: FailedCheck) -> Rewrite:
+    others = [axis for axis in op.attr("axis") if axis not in (2, -2)]
+    return changed(op, axis=others) if others else skipped(op)
+
+
+@openvino_fault("flip", "value", instead=_with_height_unflipped)
+def openvino_flip_skips_single_column(op: Site, check: FailedCheck) -> Site | None:
+    """Under dynamic shapes, a convolution's result with one channel and one column is not flipped along its height."""
+    is_column = op.rank() == 4 and op.shape()[1] == op.shape()[3] == 1
+    return op.producer() if check.variant.dynamic_shape and is_column and {2, -2} & set(op.attr("axis")) else None
