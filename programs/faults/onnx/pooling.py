@@ -14,7 +14,7 @@ from autoscan.program.sites import Site
 
 from .. import BOTH, fault, geometry
 from .rewriters import EXPORTED, defined, giving, without
-from .words import at_node
+from .words import at_node, either
 
 POOLS = "pool2d pool3d"
 _NODES = "MaxPool AveragePool"
@@ -99,9 +99,10 @@ def exported_pool(op: Site, check: FailedCheck) -> Rewrite | Iterable[Rewrite]:
 @fault(
     POOLS,
     EXPORTED,
-    "value shape error",
+    "value shape error crash",
     paddle=BOTH,
-    says=at_node(_NODES, "strides must only contain positive|setStrideNd"),
+    # Older releases of ONNX Runtime divide by the stride of 0.
+    says=either(at_node(_NODES, r"strides must only contain positive|setStrideNd|Size\(\) must be >= 0"), "SIGFPE"),
     instead=_with_cut_window,
 )
 def onnx_adaptive_pool_slides_one_window(op: Site, check: FailedCheck) -> bool:

@@ -240,7 +240,8 @@ def onnx_merged_reshapes_lose_a_size(op: Site, check: FailedCheck) -> bool:
 
 @giving
 def _expanded_to_first_size(op: Operands) -> np.ndarray:
-    return op.array() * np.ones(max(op.array("expand_shapes_tensor").item(), 1), op.dtype())
+    sizes = op.arrays("expand_shapes_tensor")
+    return np.broadcast_to(op.array(), np.maximum([1] * (len(sizes) - op.rank()) + [*op.shape()], sizes[0].item()))
 
 
 @fault(
@@ -252,7 +253,7 @@ def _expanded_to_first_size(op: Operands) -> np.ndarray:
     instead=_expanded_to_first_size,
 )
 def onnx_expand_reads_first_listed_size(op: Site, check: FailedCheck) -> bool:
-    """Of a list of sizes in tensors, Paddle2ONNX 2.1 reads only the first, or dies."""
+    """Of a list of sizes in tensors, Paddle2ONNX 2.1 takes the first for every axis, or dies."""
     count = len(op.op.inputs.get("expand_shapes_tensor", ()))
     return count > 0 and not op.has("Shape") and (count > 1 or op.rank("expand_shapes_tensor") == 0)
 
