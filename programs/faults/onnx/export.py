@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from autoscan.faults.rewrites import Rewrite, changed
+import numpy as np
+
+from autoscan.faults.rewrites import Operands, Rewrite, changed
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site, sites
 
@@ -13,12 +15,23 @@ from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from .norms import exported_affine_channel, exported_norm
 from .pooling import POOLS, exported_pool
 from .resampling import RESIZES, exported_resize
-from .rewriters import EXPORTED, without
+from .rewriters import EXPORTED, first_defined, giving, without
+
+
+@giving
+def _convolved_channels_first(op: Operands) -> np.ndarray:
+    """Where the count of channels is not declared, TensorRT infers a shape although the filter does not fit it."""
+    x, filters = op.array("Input"), op.shape("Filter")
+    channels = filters[0] if "transpose" in op.type else filters[1] * op.attr("groups", 1)
+    fitting = x if x.shape[1] == channels else np.full((len(x), channels, *x.shape[2:]), np.nan, x.dtype)
+    return first_defined(op, Input=fitting, data_format="NCDHW" if x.ndim == 5 else "NCHW")
+
 
 _REFUSAL = r".*support|.*Cannot convert|[\s\S]*There are unsupported features"
 #: How Paddle2ONNX 1.3 converts the forms that it has refused.
 _CONVERTERS = {
     "affine_channel": exported_affine_channel,
+    "conv2d depthwise_conv2d conv3d conv2d_transpose depthwise_conv2d_transpose": _convolved_channels_first,
     "group_norm": exported_norm,
     POOLS: exported_pool,
     RESIZES: exported_resize,

@@ -111,7 +111,11 @@ def onnx_unsqueeze_ignores_axes_list(op: Site, check: FailedCheck) -> bool:
 
 
 @fault(
-    "tile", EXPORTED, "error", paddle=BOTH, says=at_node("Tile", "'[Rr]epeats?' input|mismatch in number of dimensions")
+    "tile",
+    EXPORTED,
+    "error",
+    paddle=BOTH,
+    says=at_node("Tile", "'[Rr]epeats?' input|mismatch in number of dimensions|must be conformable|params.size.nbDims"),
 )
 def onnx_tile_needs_equal_ranks(op: Site, check: FailedCheck) -> bool:
     """ONNX's Tile wants one count for each dimension, and the export pads only counts that are too few and constant."""
@@ -258,10 +262,10 @@ def onnx_expand_reads_first_listed_size(op: Site, check: FailedCheck) -> bool:
     return count > 0 and not op.has("Shape") and (count > 1 or op.rank("expand_shapes_tensor") == 0)
 
 
-@fault("squeeze2", "tensorrt-onnx", "shape", paddle=PADDLE_3, instead=reshaped(1))
+@fault("squeeze2", "tensorrt-onnx", "shape", paddle=PADDLE_3, instead=lambda op, check: skipped(op))
 def rtx_squeeze_leaves_a_vector(op: Site, check: FailedCheck) -> bool:
-    """With no axes named, a vector of one element squeezes to a 0-D tensor. TensorRT-RTX leaves it as it is."""
-    return op.shape() == (1,) and not op.attr("axes")
+    """With no axes named, every axis of size 1 goes. TensorRT-RTX leaves the input as it is."""
+    return 1 in op.shape() and not op.attr("axes")
 
 
 @fault("assign", EXPORTED, "shape", paddle=PADDLE_3, instead=reshaped(1))

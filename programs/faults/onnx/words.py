@@ -30,7 +30,7 @@ def mixed_dtypes(types: str) -> str:
 
 TWO_UNKNOWN_SIZES = at_node("Reshape", "multiple -1 dimensions|At most one dimension can be -1|more than one -1")
 WRONG_VOLUME = at_node("Reshape", "cannot be reshaped|incompatible|reshape (?:changes|would change|wildcard)")
-SQUEEZES_MORE = at_node("Squeeze", "must be 1 instead of|Reshaping")
+SQUEEZES_MORE = at_node("Squeeze", "must be 1 instead of|Reshaping|does not have unit length")
 #: Paddle2ONNX 1.3 dies as it looks for the node that should have made a tensor.
 NEVER_WRITTEN = either(
     r"Graph output \S+ does not exist|is not a graph input, initializer, or output",
