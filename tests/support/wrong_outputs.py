@@ -1,5 +1,6 @@
 """A wrong output, planted in a real target under its own name so that the catalogue's rules apply."""
 
+import os
 from contextlib import contextmanager
 
 import numpy as np
@@ -20,11 +21,13 @@ def spoilt(array, has_values):
 class WrongOutputs:
     """Stands before the target's `run`, and travels to the workers with it."""
 
-    def __init__(self, target, only):
-        self.target, self.only = target, only
+    def __init__(self, target, only, op_type):
+        self.target, self.only, self.op_type = target, only, op_type
 
     def __call__(self, job):
         outcome = type(self.target).run(self.target, job)
+        if "IS_OTHER_BUILD" in os.environ or self.op_type not in (None, *job.program.op_types):
+            return outcome
         outcome.answers = [
             Answer(run, {name: self.given(name, out, outcome) for name, out in outputs.items()}, by)
             for run, outputs, by in outcome.answers
@@ -36,10 +39,10 @@ class WrongOutputs:
 
 
 @contextmanager
-def wrong_outputs(name, only=None):
-    """Every output of that target is wrong, or the one of that name."""
+def wrong_outputs(name, only=None, op_type=None):
+    """Every output of that target is wrong, or the one of that name; in every program, or in those with that op."""
     target = load_target(name)
-    target.run = WrongOutputs(target, only)
+    target.run = WrongOutputs(target, only, op_type)
     try:
         yield
     finally:
