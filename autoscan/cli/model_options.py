@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+Shape = tuple[int, ...]
 #: A whole network needs more time than one op, and its owner cares about known faults as much as new ones.
 DEFAULTS = {"timeout": 300.0, "shrink_time": 120.0, "seed": 0, "show_known": True}
 
@@ -16,25 +16,20 @@ DEFAULTS = {"timeout": 300.0, "shrink_time": 120.0, "seed": 0, "show_known": Tru
 def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("path", type=Path, metavar="PATH", help="a .pdmodel or .json file, its prefix or its folder")
     for flag, read, metavar, purpose in (
-        ("shape", _shape, "1,3,224,224", "an input's shape (default for unknown sizes: 1 for the first, else 64)"),
+        ("shape", _shapes, "1,3,224,224", "an input's shape (default for unknown sizes: 1 for the first, else 64)"),
         ("range", _range, "MIN:MAX", "an input's least and greatest dynamic shape (default: half and twice)"),
-        (
-            "data",
-            lambda text: Path(text).absolute(),
-            "FILE.npy",
-            "an input's values; or an .npz file that holds several by name",
-        ),
+        ("data", _data, "FILE.npy", "an input's values; or an .npz file that holds several by name"),
     ):
         parser.add_argument(
-            f"--{flag}", type=_named(read), action="append", default=[], metavar=f"[NAME=]{metavar}", help=purpose
+            f"--{flag}", type=read, action="extend", default=[], metavar=f"[NAME=]{metavar}", help=purpose
         )
     parser.add_argument(
-        "--tolerance", type=_tolerance, metavar="ATOL,RTOL", help="for floats (default: by the size of the outputs)"
+        "--tolerance", type=_tolerance, metavar="ATOL,RTOL", help="for floats (default: each element's own bound)"
     )
     parser.add_argument(
         "--min-subgraph-size",
         type=_count,
-        default=0,
+        default=3,
         metavar="N",
         help="as in enable_tensorrt_engine (default: %(default)s)",
     )
@@ -45,25 +40,44 @@ def add_model_options(parser: ArgumentParser) -> None:
     ).format(**DEFAULTS)
 
 
-def _named(read: Callable[[str], Any]) -> Callable[[str], tuple[str | None, Any]]:
-    def parse(text: str) -> tuple[str | None, Any]:
-        name, _, value = text.partition("=") if "=" in text else ("", "", text)
-        return name or None, read(value)
+def _shapes(text: str) -> list[tuple[str | None, Shape]]:
+    """Also as trtexec has them: x:1x3x8x8,y:1x4, where a name may be in quotes."""
+    entries = []
+    for entry in re.split(r",(?=[^,]*[=:])", text) if re.match(r"[^,]*[=:]", text) else [text]:
+        *name, sizes = re.split(r"[=:](?=[^=:]*$)", entry)
+        entries.append((_name("".join(name)), _shape(sizes)))
+    return entries
 
-    return parse
+
+def _name(text: str) -> str | None:
+    return text.strip().strip("'\"") or None
 
 
-def _shape(text: str) -> tuple[int, ...]:
-    sizes = re.split(r"\s*[,xX]\s*|\s+", text.strip(" []()").removesuffix(",")) if text.strip(" []()") else []
+def _shape(text: str) -> Shape:
+    inside = text.strip(" []()").removesuffix(",").strip()
+    sizes = re.split(r"\s*[,xX*\u00d7]\s*|\s+", inside) if inside else []
     if not all(size.isdecimal() and int(size) for size in sizes):
         raise ArgumentTypeError(f"expected sizes above 0 such as 1,3,224,224, not {text!r}")
     return tuple(map(int, sizes))
 
 
-def _range(text: str) -> tuple[tuple[int, ...], ...]:
-    if text.count(":") != 1:
+def _range(text: str) -> list[tuple[str | None, tuple[Shape, Shape]]]:
+    if (found := re.fullmatch(r"(?:(.*)[=:])?([^=:]*):([^=:]*)", text)) is None:
         raise ArgumentTypeError(f"expected two shapes such as 1,3,32,32:8,3,64,64, not {text!r}")
-    return tuple(map(_shape, text.split(":")))
+    least, most = _shape(found[2]), _shape(found[3])
+    if len(least) != len(most):
+        raise ArgumentTypeError(f"the min {list(least)} and the max {list(most)} must have one rank")
+    if any(low > high for low, high in zip(least, most)):
+        raise ArgumentTypeError(f"the min {list(least)} is above the max {list(most)}; the smaller shape comes first")
+    return [(_name(found[1] or ""), (least, most))]
+
+
+def _data(text: str) -> list[tuple[str | None, Path]]:
+    """A file's own name may have "=" in it, so the reading under which there is such a file wins."""
+    readings = [("", text), *((text[: sign.start()], text[sign.end() :]) for sign in re.finditer("[=:]", text))]
+    fallback = text.partition("=")[::2] if "=" in text else readings[0]
+    name, path = next((reading for reading in readings if os.path.isfile(os.path.expanduser(reading[1]))), fallback)
+    return [(_name(name), Path(os.path.expanduser(path)).absolute())]
 
 
 def _tolerance(text: str) -> tuple[float, float]:

@@ -29,6 +29,25 @@ class Pattern(NamedTuple):
     triggers: frozenset[Trigger] = frozenset()
 
 
+class Place(NamedTuple):
+    """Ops of a whole model that go wrong together, and the tensors that they make, by the model's own names."""
+
+    op_types: list[str]
+    tensors: list[str]
+
+
+class Workaround(NamedTuple):
+    """A change of configuration with which the whole model agreed."""
+
+    #: For `autoscan model`, with the user's own calls.
+    arguments: list[str]
+    #: To paste into the deployment.
+    lines: list[str]
+    #: The time of a run. None where it failed, or the target does not say.
+    seconds_before: float | None
+    seconds_after: float | None
+
+
 @dataclass
 class Finding:
     tester: str
@@ -53,6 +72,9 @@ class Finding:
     patterns: list[Pattern] = field(default_factory=list)
     #: What --load-ops named. A case never does, so its replay has to.
     op_libraries: tuple[str, ...] = ()
+    #: For a finding of a whole model: where in it, and the way out or why there is none.
+    places: list[Place] = field(default_factory=list)
+    workaround: Workaround | str | None = None
 
     @property
     def is_regression(self) -> bool:

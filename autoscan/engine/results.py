@@ -14,6 +14,7 @@ from autoscan.oracle.status import Status
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
+from autoscan.program.variant import Variant
 
 
 @dataclass
@@ -92,6 +93,16 @@ class Verdict:
     #: Each pass that ran, and whether it changed the program.
     passes: dict[str, bool] = field(default_factory=dict)
     seconds: float = 0.0
+    #: How long the target's fastest run took, where it says.
+    run_seconds: float | None = None
+    #: Why, for each end of a declared range that was not run.
+    unrun_ends: list[str] = field(default_factory=list)
+    #: A variant under which the target says that it would take the program that it declined.
+    instead: Variant | None = None
+    #: Whether it declined the program without naming an op.
+    is_refusal_vague: bool = False
+    #: For the plan of a whole model: each known fault that its engines may meet, with the outputs of those ops.
+    foreseen: dict[KnownFault, list[str]] = field(default_factory=dict)
 
     @property
     def is_regression(self) -> bool:

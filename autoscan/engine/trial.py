@@ -38,6 +38,10 @@ class Trial:
     origin: Origin | None = None
     #: Whether it is drawn again because it failed in an earlier scan.
     is_replayed: bool = False
+    #: Whether it is a whole model that someone means to deploy.
+    is_deployed: bool = False
+    #: Whether the program is only a copy of that model, so that its failures say nothing of the file.
+    is_stand_in: bool = False
 
 
 class KnownCase(NamedTuple):

@@ -6,6 +6,7 @@ Where its own outputs move as far as the target's did, the program cannot tell a
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,20 +18,21 @@ from autoscan.oracle.values import mismatches
 from autoscan.program.check import Tolerance
 from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.runs import Arrays
+from autoscan.program.saved import SavedProgram, WeightNoise
 from autoscan.program.tensor import TensorConfig
 
 RunPlainly = Callable[[Sequence[ProgramConfig]], list[Arrays | None]]
 
-_NUDGE = {"fp32": 2.0**-21, "fp16": 2.0**-10, "int8": 2.0**-10}
+NUDGE = {"fp32": 2.0**-21, "fp16": 2.0**-10, "int8": 2.0**-10}
 #: Each nudge is also tried in the opposite direction, so that a value at a jump is sure to cross it.
 _PAIRS = 3
 #: Rounding happens at every step of an op, and the nudge only before it.
-_HEADROOM = 8
+HEADROOM = 8
 #: A difference above this share of the output's scale is a jump, not noise.
 _SMALL = 0.05
 _LARGEST_HALF = 65504.0
 #: The ops that only move or pick numbers, and so round nothing.
-_EXACT = re.compile(
+EXACT_OPS = re.compile(
     r"(reshape|transpose|(un)?squeeze|flatten|expand|gather|pad|fill|top_k|arg_).*|concat|split|stack|unbind|tile|flip"
     r"|roll|(strided_)?slice|assign|where|cast|abs|relu6?|clip|floor|ceil|round|sign|(elementwise|reduce)_(max|min)"
 )
@@ -62,51 +64,63 @@ def _explanations(
     An input such as 0.5 is exact on both sides, so a jump right at it is a real disagreement. Such
     inputs are therefore nudged only to explain small differences, never to explain jumps.
     """
-    size, random, is_half = _NUDGE[precision], np.random.default_rng(0), precision != "fp32"
+    size, random, is_half = NUDGE[precision], np.random.default_rng(0), precision != "fp32"
 
     def reached(programs: Sequence[ProgramConfig]) -> Arrays:
         others = [outputs for outputs in run_plainly(programs) if outputs]
         return {name: _within_reach(want, actual[name], [o[name] for o in others]) for name, want in expected.items()}
 
     yield {name: is_half & _overflows_half(want) for name, want in expected.items()}
-    yield reached(_with_nudged_inputs(program, size, random, spares_exact=True))
-    loose = reached(_with_nudged_inputs(program, size, random, spares_exact=False))
-    yield {name: loose[name] & _is_small(want, actual[name]) for name, want in expected.items()}
-    if inner := _rounded_intermediates(program, run_plainly):
+    yield reached(with_nudged_inputs(program, size, random, spares_exact=True))
+    loose = reached(with_nudged_inputs(program, size, random, spares_exact=False))
+    yield {name: loose[name] & is_small(want, actual[name]) for name, want in expected.items()}
+    if inner := rounded_intermediates(program, run_plainly):
         overflows = is_half and any(_overflows_half(values).any() for values in inner.values())
         yield dict.fromkeys(expected, np.array(overflows))
-        yield reached(_with_nudged_intermediates(program, inner, size, random))
+        yield reached(with_nudged_intermediates(program, inner, size, random))
+
+
+def steps(shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Factors of either sign and of about 1. No two are the same, so that a tie between two tensors breaks."""
+    return random.choice([-1, 1], shape) * random.uniform(0.6, 1.4, shape)
+
+
+def nudged(data: np.ndarray, size: float, factors: np.ndarray, spares_exact: bool) -> np.ndarray:
+    step = math.copysign(max(abs(size), float(np.finfo(data.dtype).eps)), size)
+    moved = (data * (1 + step * factors)).astype(data.dtype)
+    return np.where(data * 4 % 1 == 0, data, moved) if spares_exact else moved
 
 
 def _nudges(shapes: Mapping[str, tuple[int, ...]], random: np.random.Generator) -> Iterator[Arrays]:
-    """Factors of either sign and of about 1. No two are the same, so that a tie between two tensors breaks."""
     for _ in range(_PAIRS):
-        steps = {
-            name: random.choice([-1, 1], shape) * random.uniform(0.6, 1.4, shape) for name, shape in shapes.items()
-        }
-        yield steps
-        yield {name: -step for name, step in steps.items()}
+        factors = {name: steps(shape, random) for name, shape in shapes.items()}
+        yield factors
+        yield {name: -step for name, step in factors.items()}
 
 
-def _with_nudged_inputs(
+def with_nudged_inputs(
     program: ProgramConfig, size: float, random: np.random.Generator, spares_exact: bool
 ) -> list[ProgramConfig]:
-    def nudged(tensors: Mapping[str, TensorConfig], steps: Arrays) -> dict[str, TensorConfig]:
-        return {name: nudge(tensor, steps[name]) if name in steps else tensor for name, tensor in tensors.items()}
+    """With its feeds and weights nudged. Each program is followed by its opposite."""
 
-    def nudge(tensor: TensorConfig, steps: np.ndarray) -> TensorConfig:
-        data = tensor.data
-        moved = (data * (1 + max(size, float(np.finfo(data.dtype).eps)) * steps)).astype(data.dtype)
-        return tensor.with_data(np.where(spares_exact & (data * 4 % 1 == 0), data, moved))
+    def moved(tensors: Mapping[str, TensorConfig], factors: Arrays) -> dict[str, TensorConfig]:
+        return {
+            name: t.with_data(np.asarray(nudged(t.data, size, factors[name], spares_exact))) if name in factors else t
+            for name, t in tensors.items()
+        }
 
     shapes = {name: tensor.data.shape for name, tensor in program.tensors.items() if tensor.dtype.kind == "f"}
-    return [
-        replace(program, inputs=nudged(program.inputs, steps), weights=nudged(program.weights, steps))
-        for steps in _nudges(shapes, random)
+    programs = [
+        replace(program, inputs=moved(program.inputs, factors), weights=moved(program.weights, factors))
+        for factors in _nudges(shapes, random)
     ]
+    for place, other in enumerate(programs):
+        if isinstance(other, SavedProgram):
+            other.noise = WeightNoise(place // 2, size * (-1) ** place, spares_exact)
+    return programs
 
 
-def _rounded_intermediates(program: ProgramConfig, run_plainly: RunPlainly) -> Arrays:
+def rounded_intermediates(program: ProgramConfig, run_plainly: RunPlainly) -> Arrays:
     """The float tensors that one op computes and another reads."""
     read = {name for op in program.ops for name in op.input_names} - program.tensors.keys()
     writes = Counter(name for op in program.ops for name in op.output_names)
@@ -114,23 +128,23 @@ def _rounded_intermediates(program: ProgramConfig, run_plainly: RunPlainly) -> A
         name
         for op in program.ops
         for name in op.output_names
-        if name in read and writes[name] == 1 and name not in op.outputs_var_type and not _EXACT.fullmatch(op.type)
+        if name in read and writes[name] == 1 and name not in op.outputs_var_type and not EXACT_OPS.fullmatch(op.type)
     ]
     fetched = next(iter(run_plainly([replace(program, outputs=names)])), None) if names else None
     return {name: values for name, values in (fetched or {}).items() if values.dtype in (np.float32, np.float64)}
 
 
-def _with_nudged_intermediates(
-    program: ProgramConfig, inner: Arrays, size: float, random: np.random.Generator
+def with_nudged_intermediates(
+    program: ProgramConfig, inner: Arrays, size: float, random: np.random.Generator, least: float = 1
 ) -> list[ProgramConfig]:
     """A result near zero is as uncertain as its neighbours, since it may be what is left of larger terms."""
-    noise = {name: size * (1 + np.abs(np.nan_to_num(values, posinf=0, neginf=0))) for name, values in inner.items()}
+    noise = {name: size * (least + np.abs(np.nan_to_num(values, posinf=0, neginf=0))) for name, values in inner.items()}
     errors = [
-        {name: steps[name] * noise[name] for name in inner}
-        for steps in _nudges({name: values.shape for name, values in inner.items()}, random)
+        {name: factors[name] * noise[name] for name in inner}
+        for factors in _nudges({name: values.shape for name, values in inner.items()}, random)
     ]
     # No nudge lands on zero, which is where a comparison or a cast to bool jumps.
-    flushed = [{name: np.where(np.abs(values) < size, -values, 0)} for name, values in inner.items()]
+    flushed = [{name: np.where(np.abs(values) < size * least, -values, 0)} for name, values in inner.items()]
     errors += [error for error in flushed if any(np.any(added) for added in error.values())]
     return [
         _with_errors(program, {name: np.asarray(added, inner[name].dtype) for name, added in error.items()})
@@ -155,25 +169,25 @@ def _with_errors(program: ProgramConfig, errors: Arrays) -> ProgramConfig:
 
 def _within_reach(want: np.ndarray, got: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
     """Where one of the others lies about as far from `want` as `got` does."""
-    gap, reached = _distance(want, got), np.zeros(want.shape, bool)
+    gap, reached = distance(want, got), np.zeros(want.shape, bool)
     for other in others:
         if other.shape == want.shape:
-            moved = _distance(want, other)
+            moved = distance(want, other)
             # A nudge that leaves an op's domain says nothing about a finite difference.
-            reached |= (gap <= _HEADROOM * moved) & (np.isfinite(moved) | np.isinf(gap))
+            reached |= (gap <= HEADROOM * moved) & (np.isfinite(moved) | np.isinf(gap))
     return reached
 
 
-def _is_small(want: np.ndarray, got: np.ndarray) -> np.ndarray:
+def is_small(want: np.ndarray, got: np.ndarray) -> np.ndarray:
     scale = 1 + np.abs(want[np.isfinite(want)].astype(np.float64)).max(initial=0)
-    return (want.dtype.kind == "f") & (_distance(want, got) <= _SMALL * scale)
+    return (want.dtype.kind == "f") & (distance(want, got) <= _SMALL * scale)
 
 
 def _overflows_half(values: np.ndarray) -> np.ndarray:
     return (values.dtype.kind == "f") & (np.abs(values.astype(np.float64)) > _LARGEST_HALF)
 
 
-def _distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Infinite where one is finite and the other is not. Integers are only the same or different."""
     same = (one == other) | ((one != one) & (other != other))
     if one.dtype.kind != "f":

@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from autoscan.program.check import Tolerance
+
 #: The kinds of failure in which the target gave outputs.
 WRONG_OUTPUTS = ("value", "shape", "dtype")
 KINDS = (*WRONG_OUTPUTS, "nodes", "error", "crash", "timeout")
@@ -30,6 +32,8 @@ class Failure:
     in_reference: bool = False
     #: Two runs of the same thing gave different answers.
     unstable: bool = False
+    #: The tolerance that the output broke, where that is not the check's but was fitted to the output.
+    tolerance: Tolerance | None = None
 
     @property
     def headline(self) -> str:

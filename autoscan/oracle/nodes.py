@@ -22,6 +22,8 @@ class Partition:
     refusals: list[tuple[str, str]] = field(default_factory=list)
     #: The op types that the partitioner was given, where known.
     given: list[str] | None = None
+    #: The tensors that the ops outside make, where known.
+    left_outputs: frozenset[str] = frozenset()
 
     @property
     def counts(self) -> tuple[int, int]:

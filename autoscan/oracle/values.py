@@ -14,6 +14,8 @@ DEFAULT_TOLERANCES = {
     "int8": Tolerance(5e-2, 5e-2),
 }
 EXACT = Tolerance(0.0, 0.0)
+#: The absolute tolerance is at most this many times the relative one, of an output's largest element.
+_SHARE_OF_OUTPUT = 10
 _WORST_SHOWN = 5
 #: Elements compared at a time, so that the temporaries stay in the processor's cache.
 _BLOCK = 1 << 15
@@ -66,7 +68,28 @@ def compare_outputs(
             continue  # The usual case, and several times cheaper to tell this way.
         wrong = mismatches(want, actual[name], tolerance)
         if wrong.any():
-            return Failure("value", _describe(name, want, actual[name], wrong, tolerance), output=name)
+            return Failure("value", describe(name, want, actual[name], wrong, tolerance), output=name)
+    return None
+
+
+def narrowed(tolerance: Tolerance, want: np.ndarray) -> Tolerance:
+    """An absolute tolerance that dwarfs a whole output would let any answer agree, so it shrinks with the output."""
+    if want.dtype.kind != "f" or not want.size:
+        return tolerance
+    most = _SHARE_OF_OUTPUT * tolerance.rtol
+    if abs(float(want.flat[0])) * most >= tolerance.atol:  # The usual case, told without a pass over the output.
+        return tolerance
+    largest = float(np.abs(want).max(initial=0, where=np.isfinite(want)))
+    return tolerance._replace(atol=min(tolerance.atol, most * largest))
+
+
+def compare_small_outputs(expected: Arrays, actual: Arrays, tolerance: Tolerance) -> Failure | None:
+    """For outputs that agree within the tolerance: the first that does so only because it is small."""
+    for name, want in expected.items():
+        if want.size <= _BLOCK and want.tobytes() == actual[name].tobytes():
+            continue
+        if (own := narrowed(tolerance, want)) != tolerance and (wrong := mismatches(want, actual[name], own)).any():
+            return Failure("value", describe(name, want, actual[name], wrong, own), output=name, tolerance=own)
     return None
 
 
@@ -78,7 +101,7 @@ def _ask(comparator: Comparator, expected: Arrays, actual: Arrays) -> Failure | 
     return None if answer is None or answer else Failure("value", "the tester's comparator returned False")
 
 
-def _describe(name: str, want: np.ndarray, got: np.ndarray, wrong: np.ndarray, tolerance: Tolerance) -> str:
+def describe(name: str, want: np.ndarray, got: np.ndarray, wrong: np.ndarray, tolerance: Tolerance) -> str:
     places = np.flatnonzero(wrong)
     with np.errstate(all="ignore"):
         gaps = np.abs(want.ravel()[places].astype(np.float64) - got.ravel()[places].astype(np.float64))

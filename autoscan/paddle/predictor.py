@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ import numpy as np
 from autoscan.errors import UsageError, did_you_mean
 from autoscan.paddle import pass_facts, wheel
 from autoscan.paddle.builder import Model
+from autoscan.paddle.models.deployed import FileModel, is_pir_file
 from autoscan.program.config_calls import parse_call
 from autoscan.program.runs import Arrays, Run
 from autoscan.program.tensor import TensorConfig
@@ -38,7 +40,9 @@ PLAIN_CPU = Setup([("switch_ir_optim", False), ("disable_mkldnn",)])
 def make_config(setup: Setup, model: Model | None = None, folder: Path | None = None) -> Any:
     """A real Config. The model stays in memory unless a folder is given."""
     config = wheel.core().AnalysisConfig()
-    if model is not None and folder is not None:
+    if isinstance(model, FileModel):
+        model.load_into(config, folder)
+    elif model is not None and folder is not None:
         config.set_model(*map(str, model.save(folder)))
     elif model is not None:
         config.set_model_buffer(model.program, len(model.program), model.params, len(model.params))
@@ -109,7 +113,7 @@ def require_passes(options: Options, known: Callable[[], Iterable[str]]) -> None
 class Predictor:
     def __init__(self, config: Any) -> None:
         self._predictor = wheel.core().create_paddle_predictor(config)
-        #: How long its last run took.
+        #: How long its fastest run took.
         self.seconds: float | None = None
 
     def run(self, feeds: Mapping[str, TensorConfig]) -> Arrays:
@@ -124,7 +128,7 @@ class Predictor:
         started = time.perf_counter()
         predictor.zero_copy_run()
         outputs = {name: predictor.get_output_tensor(name).copy_to_cpu() for name in predictor.get_output_names()}
-        self.seconds = time.perf_counter() - started
+        self.seconds = min(time.perf_counter() - started, self.seconds or math.inf)
         return outputs
 
     def run_all(self, runs: Iterable[Run]) -> list[tuple[str, Arrays]]:
@@ -137,6 +141,8 @@ class Predictor:
 
 def runs_as_declared(model: Model, runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
     """The runs that suit a back end which trusts the declared sizes, and a note if that leaves some out."""
+    if is_pir_file(model):  # Its feeds were made to suit what it declares.
+        return list(runs), []
     desc = wheel.core().ProgramDesc(model.program)
 
     def is_declared(name: str, tensor: TensorConfig) -> bool:

@@ -10,9 +10,11 @@ from functools import cache
 from autoscan.paddle import wheel
 from autoscan.paddle.builder import Model, build_desc, build_model, infer_layouts
 from autoscan.paddle.domain import is_in_domain
+from autoscan.paddle.models.deployed import model_of
 from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import (
+    LARGEST_MOVED,
     OWN,
     Arrays,
     Ranges,
@@ -23,6 +25,8 @@ from autoscan.program.runs import (
     through_half,
     widest_run,
 )
+from autoscan.program.saved import SavedProgram
+from autoscan.program.tensor_reader import LARGEST_TENSOR
 
 #: TensorRT reads an integer tensor of at most this many elements as a shape.
 _LONGEST_SHAPE_TENSOR = 8
@@ -58,6 +62,8 @@ class Reference:
     #: The real dtype of each output that Paddle infers none for. The models declare them.
     undeclared_dtypes: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    #: Why, for each end of the declared ranges that is not among the runs.
+    unrun_ends: list[str] = field(default_factory=list)
 
 
 def run_reference(request: Request) -> Reference:
@@ -65,7 +71,7 @@ def run_reference(request: Request) -> Reference:
     own = Run(OWN, program.inputs)
     reference = Reference(runs=[own])
     try:
-        reference.model = reference.moving_model = build_model(program)
+        reference.model = reference.moving_model = model_of(program)
         predictor = Predictor(make_config(PLAIN_CPU, reference.model))
         reference.outputs[OWN] = predictor.run(own.feeds)
     except Exception as error:
@@ -73,7 +79,8 @@ def run_reference(request: Request) -> Reference:
         if reference.without_kernel is None:
             return Reference(refusal=wheel.error_summary(error))
     else:
-        reference.runs = _accepted_runs(request, predictor, reference.outputs)
+        reference.runs = _accepted_runs(request, predictor, reference)
+        del predictor  # Finding the ranges may make another.
         reference.undeclared_dtypes = _undeclared_dtypes(program, reference.outputs[OWN])
     if reference.undeclared_dtypes:
         request = replace(request, program=with_declared_dtypes(program, reference.undeclared_dtypes))
@@ -94,6 +101,8 @@ def with_declared_dtypes(program: ProgramConfig, dtypes: Mapping[str, str]) -> P
 
 
 def _undeclared_dtypes(program: ProgramConfig, outputs: Arrays) -> dict[str, str]:
+    if isinstance(program, SavedProgram):
+        return {}
     declared = {name for op in program.ops for name in op.outputs_dtype}
     others = {name: out.dtype.name for name, out in outputs.items() if out.dtype != "float32" and name not in declared}
     layouts = infer_layouts(program) if others else {}
@@ -105,30 +114,40 @@ def run_plainly(programs: Sequence[ProgramConfig]) -> list[Arrays | None]:
     return [run_reference(Request(program)).outputs.get(OWN) for program in programs]
 
 
-def _accepted_runs(request: Request, predictor: Predictor, outputs: dict[str, Arrays]) -> list[Run]:
-    program = request.program
+def _accepted_runs(request: Request, predictor: Predictor, reference: Reference) -> list[Run]:
+    program, outputs, is_saved = request.program, reference.outputs, isinstance(request.program, SavedProgram)
+    refusals: dict[str, str] = {}
 
-    def accepts(run: Run) -> bool:
+    def refusal(run: Run) -> str | None:
         if request.rounds_feeds:
             run.feeds.update(through_half(run.feeds))
         try:
-            if not is_in_domain(program.with_inputs(run.feeds)):
-                return False
+            if not (is_saved or is_in_domain(program.with_inputs(run.feeds))):
+                return "an op's inputs do not fit each other there"
             result = predictor.run(run.feeds)
-        except Exception:  # A refusal is the answer to the question, not a fault.
-            return False
+        except Exception as error:  # A refusal is the answer to the question, not a fault.
+            return f"Paddle refuses it: {wheel.error_summary(error)}"
         # An output that loses its rank or all its elements belongs to another program.
         if any(result[n].ndim != own.ndim or (own.size and not result[n].size) for n, own in outputs[OWN].items()):
-            return False
+            return "an output is empty there, or has another rank"
         outputs[run.label] = result
-        return True
+        return None
+
+    def accepts(run: Run) -> bool:
+        refusals[run.label] = refusal(run) or ""
+        return not refusals[run.label]
 
     if request.runs is not None:
         others = [run for run in request.runs if run.label != OWN and accepts(run)]
     elif not request.moves:
         others = []
     elif request.ranges is not None:
-        others = [run for run in declared_runs(program, request.ranges) if accepts(run)]
+        ends = declared_runs(program, request.ranges, LARGEST_TENSOR if is_saved else LARGEST_MOVED)
+        others = [run for run in ends if accepts(run)]
+        for label in (label for label in ("min", "max") if label not in outputs):
+            shapes = ", ".join(f"{name} as {list(getattr(given, label))}" for name, given in request.ranges.items())
+            why = refusals.get(label, "it is empty, or too large")
+            reference.unrun_ends.append(f"The {label} end, {shapes}, was not run: {why}")
     else:
         others = [run for label in ("min", "max") if (run := widest_run(program, label, accepts))]
     return sorted([Run(OWN, program.inputs), *others], key=lambda run: {"min": 0, OWN: 1}.get(run.label, 2))
@@ -154,7 +173,7 @@ def _find_ranges(request: Request, reference: Reference) -> None:
         for name, shapes in reference.ranges.items()
         if name in program.inputs and shapes.min != shapes.max
     }
-    if moving and reference.model is not None:
+    if moving and reference.model is not None and not isinstance(program, SavedProgram):
         try:
             desc = build_desc(program, moving)
         except Exception:  # Some ops cannot infer their shape from a -1, and then keep concrete sizes.
@@ -172,8 +191,10 @@ def _observe(program: ProgramConfig, reference: Reference) -> dict[str, Arrays]:
     inner = [n for op in program.ops for n in op.output_names if n in read and n not in op.outputs_var_type]
     if inner and reference.outputs:
         fetching = replace(program, outputs=list(dict.fromkeys(inner)))
+        if isinstance(fetching, SavedProgram):
+            fetching.first_ops = len(program.ops)
         try:
-            for label, tensors in Predictor(make_config(PLAIN_CPU, build_model(fetching))).run_all(reference.runs):
+            for label, tensors in Predictor(make_config(PLAIN_CPU, model_of(fetching))).run_all(reference.runs):
                 seen[label] |= tensors
         except Exception:  # One of them cannot be fetched. An engine that needs its range will say so.
             pass

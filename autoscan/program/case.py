@@ -17,6 +17,7 @@ from autoscan.program.check import Check
 from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.dims import Dim
 from autoscan.program.runs import OWN, Arrays
+from autoscan.program.saved import SavedProgram
 from autoscan.program.tensor import TensorConfig
 
 FORMAT = 1
@@ -93,12 +94,27 @@ class _Writer:
         }
 
     def program(self, program: ProgramConfig) -> dict[str, Any]:
-        return {
+        described = {
             "ops": [self.op(op) for op in program.ops],
             "inputs": self.tensors(program.inputs),
             "weights": self.tensors(program.weights),
             "outputs": program.outputs,
         }
+        return {"model": self.model(program)} | described if isinstance(program, SavedProgram) else described
+
+    def model(self, program: SavedProgram) -> dict[str, Any]:
+        """With nowhere to put side files, only the digest is kept."""
+        if self.stem is None or program.files is None:
+            return {"sha256": program.digest}
+        names = program.files.beside_case(self.stem)
+        self.side_files |= {name.name: path.read_bytes() for name, path in zip(names.paths, program.files.paths)}
+        entry = {
+            "sha256": program.digest,
+            "file": names.program.name,
+            "params": names.params and names.params.name,
+            "weights": {weight: path.name for weight, path in names.apart.items()},
+        }
+        return {key: value for key, value in entry.items() if value}
 
     def op(self, op: OpConfig) -> dict[str, Any]:
         attrs = {name: self.attribute(value) for name, value in op.attrs.items()}

@@ -13,6 +13,7 @@ from autoscan.program.check import Check, ExpectedNodes, Tolerance
 from autoscan.program.config import VAR_TYPES, BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.document import Node, Wrong, read_json
 from autoscan.program.runs import OWN, Arrays, Run, ShapeRange
+from autoscan.program.saved import ModelFiles, SavedProgram
 from autoscan.program.tensor import DTYPES
 from autoscan.program.tensor_reader import TensorReader
 from autoscan.program.variant import Options, Variant
@@ -135,13 +136,15 @@ def _expected_nodes(node: Node) -> ExpectedNodes:
 
 
 def _program(node: Node, tensors: TensorReader) -> ProgramConfig:
-    node.require_spelling(("ops", "inputs", "weights", "outputs"))
+    node.require_spelling(("ops", "inputs", "weights", "outputs", "model"))
     program = ProgramConfig(
         node["ops"].each(_op),
         node.optional("weights", tensors, {}),
         node.optional("inputs", tensors, {}),
         node["outputs"].names(),
     )
+    if node.value.get("model") is not None:
+        return _saved(node["model"], program, tensors)
     if twice := sorted(program.inputs.keys() & program.weights.keys()):
         raise node.wrong(f"{twice[0]!r} is both an input and a weight; keep one")
     defined = set(program.tensors)
@@ -156,6 +159,20 @@ def _program(node: Node, tensors: TensorReader) -> ProgramConfig:
     if not program.outputs:
         raise node["outputs"].wrong("name at least one tensor to fetch")
     return program
+
+
+def _saved(node: Node, described: ProgramConfig, tensors: TensorReader) -> SavedProgram:
+    node.require_spelling(("sha256", "file", "params", "weights"))
+    if "file" not in node.value:
+        return SavedProgram(**vars(described), files=None, digest=node["sha256"].text())
+    apart = node.optional("weights", lambda n: n.named(tensors.side_path), {})
+    if strangers := [name for name in apart if Path(name).name != name or name in ("", "..") or "__model__" in name]:
+        raise node["weights"].wrong(f"{strangers[0]!r} cannot be the name of a weight")
+    files = ModelFiles(tensors.side_path(node["file"]), node.optional("params", tensors.side_path), apart)
+    try:
+        return SavedProgram(**vars(described), files=files, digest=files.digest())
+    except OSError as error:
+        raise node.wrong(f"cannot read {error.filename}: {error.strerror}") from None
 
 
 def _op(node: Node) -> OpConfig:

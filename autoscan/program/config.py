@@ -42,6 +42,11 @@ class OpConfig:
     def output_names(self) -> list[str]:
         return [name for names in self.outputs.values() for name in names]
 
+    @property
+    def main_outputs(self) -> list[str]:
+        """Without the statistics and shapes that an op keeps for training."""
+        return next(filter(None, map(self.outputs.get, ("Out", "Y", "Output"))), self.output_names)
+
     def __hash__(self) -> int:
         return hash((self.type, *sorted(self.output_names)))
 

@@ -44,7 +44,12 @@ class Call(NamedTuple):
 
 def spell_call(name: str, arguments: Iterable[Any]) -> str:
     def spelt(value: Any) -> str:
-        return f"{{{repr(sorted(value))[1:-1]}}}" if isinstance(value, set) and value else repr(value)
+        """With double quotes, which a shell's single ones hold as they are."""
+        if isinstance(value, set) and value:
+            return f"{{{spelt(sorted(value))[1:-1]}}}"
+        if isinstance(value, (list, tuple)):
+            return f"[{', '.join(map(spelt, value))}]"
+        return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
     return f"{name}({', '.join(map(spelt, arguments))})"
 

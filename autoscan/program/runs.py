@@ -54,12 +54,12 @@ def feed_ranges(program: ProgramConfig, runs: Sequence[Run]) -> Ranges:
     }
 
 
-def declared_runs(program: ProgramConfig, ranges: Ranges) -> list[Run]:
+def declared_runs(program: ProgramConfig, ranges: Ranges, largest: int = LARGEST_MOVED) -> list[Run]:
     """A run at each end of ranges that a tester declared, except where one is too large to make."""
     runs = []
     for label, salt in _SALTS.items():
         shapes = {name: getattr(ranges[name], label) for name in program.inputs if name in ranges}
-        if all(0 < math.prod(shape) <= LARGEST_MOVED and min(shape, default=1) > 0 for shape in shapes.values()):
+        if all(0 < math.prod(shape) <= largest and min(shape, default=1) > 0 for shape in shapes.values()):
             feeds = {
                 name: tensor.varied(shapes[name], salt)
                 if name in shapes and len(shapes[name]) == len(tensor.shape) and not tensor.lod

@@ -73,6 +73,11 @@ class TensorConfig:
         return cls(data_gen=lambda: values, dtype=dtype, lod=lod)
 
     @classmethod
+    def view(cls, array: np.ndarray, lod: Sequence[Sequence[int]] | None = None) -> TensorConfig:
+        """A tensor that shares the array's memory, which may be a mapped file."""
+        return cls(array.shape, dtype=array.dtype, lod=lod).with_data(array)
+
+    @classmethod
     def of_dims(cls, dims: Sequence[int] | int, dtype: Any = "int32") -> TensorConfig:
         """A shape tensor: the values that are a `Dim` follow that dimension from run to run."""
         tensor = cls.of(dims, dtype)

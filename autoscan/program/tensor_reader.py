@@ -48,14 +48,18 @@ class TensorReader:
         tensor.follows = node.optional("follows", lambda n: tuple(_dims(n, data.ravel().tolist())))
         return tensor
 
-    def _side_file(self, node: Node, dtype: np.dtype) -> np.ndarray:
+    def side_path(self, node: Node) -> Path:
         name = node.text()
         if Path(name).name != name:
             raise node.wrong("a side file must lie beside the case")
         if not os.path.isfile(self._folder / name):
             raise node.wrong(f"there is no file {name} beside the case; copy the case's whole folder")
+        return (self._folder / name).absolute()
+
+    def _side_file(self, node: Node, dtype: np.dtype) -> np.ndarray:
+        path, name = self.side_path(node), node.text()
         try:
-            data = np.lib.format.open_memmap(self._folder / name, mode="r")
+            data = np.lib.format.open_memmap(path, mode="r")
         except (OSError, ValueError, EOFError, TypeError, OverflowError, SyntaxError, TokenError) as error:
             raise node.wrong(f"cannot read {name} as a .npy file: {error}") from None
         if data.dtype != dtype:

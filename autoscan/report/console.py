@@ -18,10 +18,13 @@ from rich.table import Table
 from rich.text import Text
 
 from autoscan.engine import events
+from autoscan.engine.results import Result
+from autoscan.oracle.status import Status
 from autoscan.report.conclusion import Conclusion, conclusion_of, is_empty
 from autoscan.report.entry import third_opinion
 from autoscan.report.notes import gathered_notes
 from autoscan.report.report import GRAPHS, Report, Scan
+from autoscan.report.workarounds import describe_places
 
 _COLUMNS = {
     "programs": "generated", "checks": "checks", "values": "values_compared", "nodes": "nodes_compared",
@@ -72,6 +75,8 @@ class LiveProgress:
                 self._bar.update(self._task, description=text, advance=not result.trial.filtered)
                 if self._started is not None:
                     self._bar.update(self._task, completed=time.monotonic() - self._started)
+                for target in _failing_targets(result):
+                    self._console.print(f"{tester} fails on {target}.", style="red")
             case events.FaultFound(finding) if not finding.accepted_by:
                 self._found += 1
                 self._console.print(f"found: {finding.tester} on {finding.target}, {finding.failure.kind}", style="red")
@@ -79,6 +84,12 @@ class LiveProgress:
     def close(self) -> None:
         if not self._bar.disable:
             self._bar.stop()
+
+
+def _failing_targets(result: Result) -> list[str]:
+    """A whole model's verdict is told at once, since the search for its faults can take minutes."""
+    failed = (verdict for verdict in result.verdicts if verdict.status is Status.FAILED and result.trial.is_deployed)
+    return list(dict.fromkeys(verdict.check.target for verdict in failed))
 
 
 def describe_environment(environment: dict[str, Any], seed: int | None) -> str:
@@ -96,6 +107,9 @@ def describe_finding(finding: dict[str, Any]) -> str:
         *(f"  in {frame.partition('(')[0][:100] or frame[:100]}" for frame in finding["stack"][:_MOST_FRAMES]),
     ]
     lines += [f"blame: {finding['blame']['text']}"] * bool(finding["blame"]["text"])
+    if finding.get("places"):
+        lines.append(f"in the model: {describe_places(finding['places'])}")
+        lines += [f"known fault: {finding['known_note']}"] * bool(finding["known_fault"])
     lines += [f"side: {opinion}"] if (opinion := third_opinion(finding)) else []
     lines += [f"against: {finding['against']}"] * bool(finding["against"])
     lines += ["", *finding["program"], "", replay_command(finding)]

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from autoscan.engine.check.judge import tolerance_of
+from autoscan.engine.check.judge import tolerance_broken
 from autoscan.engine.finding import Finding
 from autoscan.oracle.failure import native_stack
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.values import EXACT, mismatches
 from autoscan.program.config import ProgramConfig
+from autoscan.program.saved import SavedProgram
 from autoscan.report.listing import list_program
 
 _MOST_FRAMES = 12
@@ -23,32 +24,46 @@ _WINDOW = (8, 16)
 
 def finding_entry(finding: Finding) -> dict[str, Any]:
     program, partition = finding.evidence.program, finding.partition
-    return {
-        "id": finding.identity,
-        "kind": finding.failure.kind,
-        "tester": finding.tester,
-        "target": finding.target,
-        "case": str(finding.case),
-        "variant": str(finding.evidence.check.variant),
-        "variants": [],
-        "count": 0,
-        "message": finding.failure.headline,
-        "known_fault": finding.known and finding.known.name,
-        "known_note": finding.known and finding.known.note,
-        "side": finding.side,
-        "load_ops": list(finding.op_libraries),
-        "regression": finding.is_regression,
-        "against": finding.comparison and finding.comparison.text,
-        "flaky": finding.frequency._asdict() if finding.frequency.showed < finding.frequency.tries else None,
-        "blame": _blame(finding),
-        "stack": native_stack(finding.failure.log)[:_MOST_FRAMES] if finding.failure.kind == "crash" else [],
-        "program": list_program(program),
-        "op_types": program.op_types,
-        "input_elements": sum(tensor.size for tensor in program.inputs.values()),
-        "partition": partition and {"engines": partition.engines, "left": _left_to_paddle(partition)},
-        "graph": _graph(program, partition, finding.blame.op),
-        "difference": _difference(finding),
-    } | ({"by": finding.accepted_by, "entry": finding.entry} if finding.accepted_by else {})
+    return (
+        {
+            "id": finding.identity,
+            "kind": finding.failure.kind,
+            "tester": finding.tester,
+            "target": finding.target,
+            "case": str(finding.case),
+            "variant": str(finding.evidence.check.variant),
+            "variants": [],
+            "count": 0,
+            "message": finding.failure.headline,
+            "known_fault": finding.known and finding.known.name,
+            "known_note": finding.known and finding.known.note,
+            "side": finding.side,
+            "load_ops": list(finding.op_libraries),
+            "regression": finding.is_regression,
+            "against": finding.comparison and finding.comparison.text,
+            "flaky": finding.frequency._asdict() if finding.frequency.showed < finding.frequency.tries else None,
+            "blame": _blame(finding),
+            "stack": native_stack(finding.failure.log)[:_MOST_FRAMES] if finding.failure.kind == "crash" else [],
+            "program": _listing(program),
+            "op_types": program.op_types,
+            "input_elements": sum(tensor.size for tensor in program.inputs.values()),
+            "partition": partition and {"engines": partition.engines, "left": _left_to_paddle(partition)},
+            "graph": _graph(program, partition, finding.blame.op),
+            "difference": _difference(finding),
+        }
+        | _of_model(finding)
+        | ({"by": finding.accepted_by, "entry": finding.entry} if finding.accepted_by else {})
+    )
+
+
+def _of_model(finding: Finding) -> dict[str, Any]:
+    found, places = finding.workaround, [place._asdict() for place in finding.places]
+    if found is None:
+        return {"places": places, "workaround": None} if places else {}
+    if isinstance(found, str):
+        return {"places": places, "workaround": None, "workaround_tried": {"why_none": found}}
+    tried = found._asdict()
+    return {"places": places, "workaround": tried.pop("arguments"), "workaround_tried": tried}
 
 
 def third_opinion(entry: dict[str, Any]) -> str | None:
@@ -57,6 +72,13 @@ def third_opinion(entry: dict[str, Any]) -> str | None:
     if entry.get("side") in wrong:
         return f"{wrong[entry['side']]}, by the NumPy definitions"
     return "not known, as the NumPy definitions do not decide" if entry["kind"] == "value" else None
+
+
+def _listing(program: ProgramConfig) -> list[str]:
+    if not isinstance(program, SavedProgram):
+        return list_program(program)
+    feeds, fetch = list_program(ProgramConfig([], {}, program.inputs, program.outputs))[:-1], ", ".join(program.outputs)
+    return [*feeds, f"the saved model, unreduced: {len(program.ops):,} ops", f"fetch {fetch}"]
 
 
 def _blame(finding: Finding) -> dict[str, Any]:
@@ -121,7 +143,7 @@ def _difference(finding: Finding) -> dict[str, Any] | None:
     }
     if finding.failure.kind != "value":
         return layouts
-    tolerance = EXACT if finding.failure.unstable else tolerance_of(evidence.check, expected)
+    tolerance = EXACT if finding.failure.unstable else tolerance_broken(evidence.check, finding.failure, expected)
     wrong = mismatches(want, got, tolerance)
     return layouts | {"differing": int(wrong.sum())} | _window(want, got, wrong)
 

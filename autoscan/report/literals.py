@@ -6,6 +6,7 @@ import dataclasses
 import io
 import math
 import textwrap
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _WIDTH = 100
 
 
 class Literals:
-    """The source needs NumPy as `np`, each of `classes` by its name, and `packed()` loaded as `PACKED`."""
+    """The source needs NumPy as `np`, `pathlib`, each of `classes` by its name, and `packed()` loaded as `PACKED`."""
 
     def __init__(self) -> None:
         self.classes: dict[type, None] = {}
@@ -34,6 +35,8 @@ class Literals:
                 return repr(int(value))
             case float():
                 return repr(float(value)) if math.isfinite(value) else f"float('{value}')"
+            case Path():  # A file beside the script.
+                return f"pathlib.Path(__file__).with_name({self.of(value.name)})"
             case np.generic():
                 return self.of(value.item())
             case np.ndarray():

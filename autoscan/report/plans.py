@@ -11,7 +11,7 @@ from autoscan.engine import events
 from autoscan.engine.results import Verdict
 from autoscan.report.report import Report
 
-_MOST_ENGINES_SHOWN = 12
+_MOST_ENGINES_SHOWN, _MOST_TENSORS_SHOWN = 12, 3
 
 
 class ModelReport(Report):
@@ -41,6 +41,9 @@ def _plan(verdict: Verdict) -> dict[str, Any]:
         "precision": variant.precision,
         "engines": partition.engines,
         "left_to_paddle": [{"op": op, "count": count, "why": why} for (op, why), count in left.most_common()],
+        "known_faults": [
+            {"name": fault.name, "note": fault.note, "tensors": tensors} for fault, tensors in verdict.foreseen.items()
+        ],
     }
 
 
@@ -69,6 +72,12 @@ def _describe(plan: dict[str, Any]) -> Iterator[str]:
         yield f"  ... and {len(engines) - _MOST_ENGINES_SHOWN} more, which the JSON report lists"
     for entry in plan["left_to_paddle"]:
         yield f"  in Paddle: {entry['count']} {entry['op']}" + (entry["why"] and f": {entry['why']}")
+    for fault in plan["known_faults"]:
+        tensors = fault["tensors"]
+        where = ", ".join(tensors[:_MOST_TENSORS_SHOWN]) + f" and {len(tensors) - _MOST_TENSORS_SHOWN} more" * (
+            len(tensors) > _MOST_TENSORS_SHOWN
+        )
+        yield f"  warning: an engine may meet the known fault {fault['name']} at {where}: {fault['note']}"
 
 
 def _difference(static: dict[str, Any], dynamic: dict[str, Any]) -> str:

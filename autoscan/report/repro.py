@@ -15,7 +15,8 @@ from typing import NoReturn
 
 from autoscan.engine.check.judge import against_written, judge
 from autoscan.paddle import wheel
-from autoscan.paddle.builder import Model, build_desc, build_model
+from autoscan.paddle.builder import Model, build_desc
+from autoscan.paddle.models.deployed import FileModel, model_of
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Feeds, Ranges, Run
@@ -48,7 +49,7 @@ def show_failure(
 ) -> None:
     job = job_of(case)
     expected = run_reference(job) if run_reference else {}
-    if case.ranges and not job.variant.concrete_dims:
+    if case.ranges and not job.variant.concrete_dims and not isinstance(job.model, FileModel):
         job = with_open_sizes(job)
     try:
         outcome = run_back_end(job)
@@ -88,7 +89,7 @@ def job_of(case: FailingCase) -> Job:
     runs = [Run(label, case.other_feeds.get(label, program.inputs)) for label in case.schedule]
     return Job(
         program=program,
-        model=build_model(program),
+        model=model_of(program),
         variant=check.variant,
         options=check.options,
         runs=runs,

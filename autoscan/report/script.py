@@ -9,19 +9,21 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from autoscan.engine.check.judge import tolerance_of
+from autoscan.engine.check.judge import tolerance_broken
+from autoscan.engine.check.runner import target_for
 from autoscan.engine.finding import Finding
 from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
 from autoscan.oracle.failure import NOT_IN_USE, NOT_REACHED
 from autoscan.paddle.reference import Request, run_reference
 from autoscan.paddle.wheel import add_op_libraries
+from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Ranges, Run, ShapeRange, feed_ranges
+from autoscan.program.saved import SavedProgram
 from autoscan.report import repro
 from autoscan.report.excerpt import excerpt
 from autoscan.report.literals import Literals
 from autoscan.targets.base import Repro, Target
-from autoscan.targets.registry import load_target
 from autoscan.targets.repro import plain_outputs
 from autoscan.workers.worker import WorkerLost
 
@@ -37,7 +39,11 @@ class NoScript(Exception):
 
 def script_files(finding: Finding, settings: Settings, pool: WorkerPool) -> dict[str, str | bytes]:
     """The script and its data by name."""
-    target, literals, imports = load_target(finding.target), Literals(), _Imports()
+    target, literals, imports = (
+        target_for(finding.evidence.check.target, finding.evidence.program),
+        Literals(),
+        _Imports(),
+    )
     main = _main(finding, target, settings, pool, imports)
     case = literals.of(_failing_case(finding, target, settings, pool))
     for kind in literals.classes:
@@ -117,12 +123,12 @@ def _failing_case(finding: Finding, target: Target, settings: Settings, pool: Wo
     ranges, value_ranges = _ranges(finding, runs, target, settings, pool) if is_dynamic else ({}, {})
     return repro.FailingCase(
         kind=failure.kind,
-        program=evidence.program,
+        program=_beside_script(evidence.program, keeps_ops=target.needs_ranges or failure.kind == "nodes"),
         check=replace(
             check,
             expected_nodes=check.expected_nodes if failure.kind == "nodes" else None,
             expected_ops=check.expected_ops if failure.signature == "op list" else None,
-            tolerance=tolerance_of(check, evidence.expected) if evidence.expected else check.tolerance,
+            tolerance=tolerance_broken(check, failure, evidence.expected) if evidence.expected else check.tolerance,
             comparator=None,
             ranges=None,
             runs=None,
@@ -135,6 +141,13 @@ def _failing_case(finding: Finding, target: Target, settings: Settings, pool: Wo
         had_comparator=check.comparator is not None,
         was_absent=failure.signature in (NOT_REACHED, NOT_IN_USE),
     )
+
+
+def _beside_script(program: ProgramConfig, keeps_ops: bool) -> ProgramConfig:
+    """A saved model's script loads the files that its case has."""
+    if not isinstance(program, SavedProgram) or program.files is None:
+        return program
+    return replace(program, ops=program.ops * keeps_ops, files=program.files.beside_case("case"))
 
 
 def _ranges(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -31,11 +31,12 @@ class Missing(NamedTuple):
 class Declined(Exception):
     """Raised by a target for a check that is neither a pass nor a finding."""
 
-    def __init__(self, status: str, reason: str) -> None:
+    def __init__(self, status: str, reason: str, instead: Variant | None = None, is_vague: bool = False) -> None:
+        """`instead` is a variant under which the back end would take the program. A vague reason names no op."""
         if status not in DECLINED:
             raise ValueError(f"a target can decline as {', '.join(DECLINED)}, not as {status!r}")
-        super().__init__(status, reason)
-        self.status, self.reason = Status(status), reason
+        super().__init__(status, reason, instead, is_vague)
+        self.status, self.reason, self.instead, self.is_vague = Status(status), reason, instead, is_vague
 
 
 class Reach(enum.Enum):
@@ -96,7 +97,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     #: Files to keep beside a finding, by name.
     files: dict[str, bytes] = field(default_factory=dict)
-    #: How long the last run took.
+    #: How long the fastest run took.
     run_seconds: float | None = None
 
 
@@ -130,6 +131,10 @@ class Target(ABC):
     packages: tuple[str, ...] = ()
     #: The passes that only hand ops to the back end. Nothing of it runs without them, so they are never blamed.
     handover_passes: tuple[str, ...] = ()
+    #: The target that a .json model really runs on, where this one's configuration is given one.
+    in_new_ir: str | None = None
+    #: The call of `Config` that turns the back end off, which is the last workaround to be tried.
+    switch_off: str | None = None
 
     def missing(self, machine: Machine) -> Missing | None:
         """What keeps it from running here. Called in the scan's own process, so it imports nothing heavy."""
@@ -169,6 +174,14 @@ class Target(ABC):
     def editable_passes(self) -> Sequence[str]:
         """The list that `Config.pass_builder()` starts with, where the back end uses one."""
         return ()
+
+    def call_keeping_out(self, op_types: Collection[str], program: ProgramConfig) -> str | None:
+        """The call of `Config` that leaves ops of these types to plain Paddle."""
+        return None
+
+    def call_keeping_fp32(self, op_types: Collection[str]) -> str | None:
+        """The call of `Config` that has ops of these types computed in FP32, under a lower precision."""
+        return None
 
     def warm_up(self) -> list[str]:
         """Do the slow first-time work, outside any check's time-out. Returns what the user should be told."""

@@ -12,13 +12,12 @@ from autoscan import OpConfig, ProgramConfig, TensorConfig
 from autoscan.engine.scan import scan
 from autoscan.engine.sources.models import ModelSource, load_in_worker
 from autoscan.errors import UsageError
-from autoscan.oracle.values import compare_outputs
 from autoscan.paddle.builder import build_model, serialise_params
+from autoscan.paddle.models.contents import Declared
 from autoscan.paddle.models.feeds import Wishes, feed
 from autoscan.paddle.models.files import find_model
-from autoscan.paddle.models.loading import load_model
-from autoscan.paddle.models.saved import Declared
-from autoscan.paddle.models.tolerance import model_tolerance
+from autoscan.paddle.models.loading import rebuilt
+from autoscan.paddle.reference import run_plainly
 from autoscan.program.case_reader import load_case
 from autoscan.program.runs import ShapeRange
 from autoscan.program.variant import Options
@@ -39,12 +38,19 @@ def saved(tmp_path_factory):
 @pytest.fixture
 def load(shared_session):
     def loaded(path, **wishes):
-        result = shared_session.pool.call(load_model, find_model(path), Wishes(**wishes), 0)
-        if isinstance(result, UsageError):
-            raise result
-        return result
+        return load_in_worker(shared_session.pool, find_model(path), Wishes(**wishes), 0, 300)
 
     return loaded
+
+
+@pytest.fixture
+def copy_of(shared_session):
+    return lambda loaded: loaded.program if loaded.is_copy else shared_session.pool.call(rebuilt, loaded.program)
+
+
+@pytest.fixture
+def outputs_of(shared_session):
+    return lambda *programs: shared_session.pool.call(run_plainly, programs)
 
 
 @pytest.fixture
@@ -78,10 +84,12 @@ def network(*middle):
 
 
 @pytest.mark.parametrize("name", ["vision", "text", "flow"])
-def test_a_model_is_read_as_the_layer_that_was_saved(name, saved, load):
+def test_a_model_is_read_as_the_layer_that_was_saved(name, saved, load, copy_of, outputs_of):
     sample = saved / name / "sample.npz"
-    (output,) = load(saved / name, data=[("x", sample)]).outputs.values()
-    np.testing.assert_allclose(output, np.load(sample)["y"], rtol=1e-4, atol=1e-5)
+    loaded = load(saved / name, data=[("x", sample)])
+    for outputs in outputs_of(loaded.program, copy_of(loaded)):
+        assert list(outputs) == loaded.program.outputs
+        np.testing.assert_allclose(*outputs.values(), np.load(sample)["y"], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["vision", "text", "flow"])
@@ -90,16 +98,17 @@ def test_a_sound_model_agrees_with_the_reference(name, saved, check):
     assert (exit_status(report), report.scans[0].values_compared) == (0, 2)
 
 
-def test_either_wheel_reads_a_model_of_paddle_3(load, tmp_path):
+def test_either_wheel_reads_a_model_of_paddle_3(load, copy_of, outputs_of, tmp_path):
     for x in np.float32([[[9, 9, 9, 9]], [[-9, -9, -9, -9]]]):
         np.save(tmp_path / "x.npy", x)
         loaded = load(PADDLE3_MODEL, data=[(None, tmp_path / "x.npy")])
-        weight, bias = (loaded.program.weights[name].data for name in sorted(loaded.program.weights, reverse=True))
+        weights = copy_of(loaded).weights
+        weight, bias = (weights[name].data for name in sorted(weights, reverse=True))
         y = x @ weight + bias
         y = np.maximum(y, 0) if y.sum() > 0 else y * 2
         for _ in range(3):
             y = y @ weight + bias
-        np.testing.assert_allclose(*loaded.outputs.values(), y, rtol=1e-4)
+        np.testing.assert_allclose(*outputs_of(loaded.program)[0].values(), y, rtol=1e-4)
 
 
 def test_a_fault_inside_a_network_is_cut_down_to_its_op(save, check):
@@ -160,7 +169,7 @@ def test_a_model_is_found_by_any_of_its_names(tmp_path):
     for name in ("v1.0.pdmodel", "v1.0.pdiparams", "config.json"):
         (tmp_path / name).touch()
     for name in ("", "v1.0", "v1.0.pdmodel", "v1.0.pdiparams"):
-        assert find_model(tmp_path / name) == (tmp_path / "v1.0.pdmodel", tmp_path / "v1.0.pdiparams")
+        assert find_model(tmp_path / name)[:2] == (tmp_path / "v1.0.pdmodel", tmp_path / "v1.0.pdiparams")
     with pytest.raises(UsageError, match="there is no model at"):
         find_model(tmp_path / "v2")
     (tmp_path / "v2.pdmodel").touch()
@@ -168,18 +177,23 @@ def test_a_model_is_found_by_any_of_its_names(tmp_path):
         find_model(tmp_path)
 
 
-def test_the_old_layouts_are_read(save, load, tmp_path):
+def test_the_old_layouts_are_read(save, load, outputs_of, tmp_path):
     original = network()
+
+    def runs_as_the_original():
+        own, loaded = outputs_of(original, load(tmp_path).program.with_inputs(original.inputs))
+        return np.array_equal(*own.values(), *loaded.values())
+
     program, params = save(original)
     program.rename(tmp_path / "__model__")
     params.rename(tmp_path / "__params__")
-    assert load(tmp_path).program.weights == original.weights
+    assert runs_as_the_original()
     (tmp_path / "__params__").unlink()
     with pytest.raises(UsageError, match="its weights are missing"):
         load(tmp_path)
     for name, weight in original.weights.items():
         (tmp_path / name).write_bytes(serialise_params({name: weight}))
-    assert load(tmp_path).program.weights == original.weights
+    assert runs_as_the_original()
 
 
 @pytest.mark.parametrize(
@@ -207,7 +221,7 @@ def test_a_damaged_model_is_refused_with_the_file_and_the_cause(file, damage, ca
     [
         ('"1.relu"', '"1.novel"', r"op 0 inside op \d+, 'novel', has no legacy form"),
         ('"1.relu"', '"custom_op.mine"', "'custom_op.mine', has no legacy form: it is a custom op"),
-        ('"N":"bias_after_scale"', '"N":"novel"', "scale lacks the attribute novel"),
+        pytest.param('"N":"bias_after_scale"', '"N":"novel"', "lacks the attribute novel", marks=pytest.mark.paddle2),
         ('"I":[{"%":5}]', '"I":[{"%":999}]', "nothing makes its operand %999"),
         ('"%":1,', '"%":Infinity,', "op 0 is damaged"),
         ('"O":', '"o":', "op 0 is damaged"),
@@ -222,6 +236,7 @@ def test_what_cannot_be_translated_is_named(old, new, cause, load, tmp_path):
         load(path)
 
 
+@pytest.mark.paddle2
 def test_a_json_model_saved_again_on_windows_is_the_same_model(load, tmp_path):
     path = shutil.copytree(PADDLE3_MODEL, tmp_path / "model") / "inference.json"
     path.write_text(json.dumps(json.loads(path.read_text()), indent=2), "utf-16", newline="\r\n")
@@ -263,11 +278,3 @@ def test_wrong_wishes_are_refused(tmp_path):
     ]:
         with pytest.raises(UsageError, match=cause):
             feed(INPUTS, wishes, 0)
-
-
-@pytest.mark.parametrize("size", [1e-9, 1.0, 1e4])
-def test_the_tolerance_goes_with_the_size_of_the_outputs(size):
-    expected = {"out": np.float32([0, 1, -1]) * size}
-    tolerance = model_tolerance("fp32", expected)
-    assert compare_outputs(expected, {"out": expected["out"] + np.float32(size * 1e-5)}, tolerance) is None
-    assert compare_outputs(expected, {"out": expected["out"] + np.float32(size * 1e-3)}, tolerance).kind == "value"

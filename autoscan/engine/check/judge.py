@@ -8,8 +8,15 @@ import numpy as np
 
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import compare_nodes, compare_ops
-from autoscan.oracle.values import EXACT, any_values, compare_outputs, default_tolerance, has_values
-from autoscan.program.check import Check, Tolerance
+from autoscan.oracle.values import (
+    EXACT,
+    any_values,
+    compare_outputs,
+    compare_small_outputs,
+    default_tolerance,
+    has_values,
+)
+from autoscan.program.check import Check, Comparator, Tolerance
 from autoscan.program.runs import OWN, Arrays
 from autoscan.targets.base import Outcome
 
@@ -32,6 +39,19 @@ class Judgement:
 
 def tolerance_of(check: Check, outputs: Arrays) -> Tolerance:
     return check.tolerance or default_tolerance(check.variant.precision, outputs)
+
+
+def tolerance_broken(check: Check, failure: Failure, outputs: Arrays) -> Tolerance:
+    return failure.tolerance or tolerance_of(check, outputs)
+
+
+def _compared(check: Check, expected: Arrays, actual: Arrays, comparator: Comparator | None = None) -> Failure | None:
+    """Only a default tolerance is fitted to small outputs. Quantising errs by as much at any size."""
+    tolerance = tolerance_of(check, expected)
+    failure = compare_outputs(expected, actual, tolerance, comparator)
+    if failure or comparator or check.tolerance or check.variant.precision == "int8":
+        return failure
+    return compare_small_outputs(expected, actual, tolerance)
 
 
 def judge(check: Check, reference: dict[str, Arrays], outcome: Outcome) -> Judgement:
@@ -57,7 +77,7 @@ def against_written(check: Check, outputs: Arrays) -> Disagreement | None:
         fits = name in outputs and np.can_cast(values.dtype, outputs[name].dtype, "same_kind")
         written[name] = values.astype(outputs[name].dtype) if fits else values
     actual = {name: outputs[name] for name in written if name in outputs}
-    if failure := compare_outputs(written, actual, tolerance_of(check, actual)):
+    if failure := _compared(check, written, actual):
         message = f"against the written-down outputs: {failure.message}"
         return Disagreement(replace(failure, message=message, signature="written", run=OWN), written, actual)
     return None
@@ -97,7 +117,7 @@ def _repeat_differs(first: Arrays, again: Arrays, label: str) -> Disagreement | 
 def _answer_differs(
     check: Check, expected: Arrays, actual: Arrays, label: str, by: str, is_again: bool
 ) -> Disagreement | None:
-    failure = compare_outputs(expected, actual, tolerance_of(check, expected), check.comparator)
+    failure = _compared(check, expected, actual, check.comparator)
     if failure is None:
         return against_written(check, actual) if label == OWN else None
     which = by or ("a second run" if is_again else "")

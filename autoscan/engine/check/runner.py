@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from autoscan.engine.check import in_worker
@@ -12,13 +14,16 @@ from autoscan.engine.check.judge import Disagreement, against_written, judge, to
 from autoscan.engine.pool import START_TIMEOUT, WorkerPair
 from autoscan.engine.results import Evidence, Verdict, program_of_run
 from autoscan.errors import UsageError
+from autoscan.oracle.bounds import Bounds, absolute_floors, for_network, is_mostly_jumps
 from autoscan.oracle.conditioning import is_ill_conditioned
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import Status
+from autoscan.paddle.models.loading import floors_of_file
 from autoscan.paddle.reference import Reference, Request, run_plainly, with_declared_dtypes
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run, program_through_half
+from autoscan.program.saved import SavedProgram
 from autoscan.targets.base import Outcome, Target
 from autoscan.targets.registry import is_built_in, load_target
 from autoscan.workers.worker import Worker, WorkerLost, call_patiently
@@ -54,9 +59,10 @@ class Runner:
         self.pair, self.timeouts, self.program, self._checks = pair, timeouts, program, checks
         self._references: dict[Any, tuple[ProgramConfig, Reference | Failure]] = {}
         self.notices: list[str] = []
+        self._bounds: dict[tuple[str, str], Bounds] = {}
 
     def attempt(self, check: Check) -> Attempt:
-        target, verdict = load_target(check.target), Verdict(check)
+        target, verdict = target_for(check.target, self.program), Verdict(check)
         program, reference = self._reference(check)
         if isinstance(reference, Failure):
             return Attempt(verdict, [(reference, Evidence(program, check))])
@@ -64,10 +70,12 @@ class Runner:
             raise Invalid(reference.refusal)
         spec = _spec(check)
         evidence = Evidence(program, replace(check, runs=tuple(spec.runs(reference))))
-        if OWN in reference.outputs and (wrong := against_written(check, reference.outputs[OWN])):
-            failure = replace(wrong.failure, in_reference=True)
-            return Attempt(verdict, [(failure, replace(evidence, expected=wrong.expected, actual=wrong.actual))])
-        verdict.remarks += reference.remarks
+        wrong = against_written(check, reference.outputs[OWN]) if OWN in reference.outputs else None
+        if wrong and (failure := self._beyond_rounding(wrong, evidence, verdict)):
+            shown = replace(evidence, expected=wrong.expected, actual=wrong.actual)
+            return Attempt(verdict, [(replace(failure, in_reference=True), shown)])
+        verdict.unrun_ends = reference.unrun_ends if check.variant.dynamic_shape else []
+        verdict.remarks += reference.remarks + ["an end of the declared range was not run"] * bool(verdict.unrun_ends)
         if reference.without_kernel:
             verdict.remarks.append(f"{reference.without_kernel} has no CPU kernel, so the CPU did not run the program")
             if target.computes_values and not target.is_paddle_trt:
@@ -102,22 +110,18 @@ class Runner:
         verdict.values_compared, verdict.nodes_compared = judgement.values_compared, judgement.nodes_compared
         verdict.reached, verdict.partition = outcome.reached, outcome.partition
         verdict.remarks += outcome.notes
-        verdict.passes = outcome.passes
+        verdict.passes, verdict.run_seconds = outcome.passes, outcome.run_seconds
         if outcome.declined is not None:
             verdict.status, verdict.note = outcome.declined.status, outcome.declined.reason
+            verdict.instead, verdict.is_refusal_vague = outcome.declined.instead, outcome.declined.is_vague
         elif outcome.answers and not (outcome.reference or reference.outputs):
             verdict.status, verdict.note = Status.UNDECIDED, "no reference could run the program"
         elif outcome.answers and not outcome.has_values:
             verdict.built = True
         failures, log = [], self.pair.worker_for(verdict.check.target).log() if judgement.disagreements else ""
         for found in judgement.disagreements:
-            if found.may_be_rounding and reference.outputs and self._is_rounding(found, evidence):
-                verdict.status, verdict.note = (
-                    Status.SET_ASIDE,
-                    "ill-conditioned: rounding explains the difference",
-                )
-                verdict.values_compared = False
-            else:
+            is_open = bool(reference.outputs) or found.failure.tolerance is not None
+            if failure := self._beyond_rounding(found, evidence, verdict) if is_open else found.failure:
                 shown = replace(
                     evidence,
                     expected=found.expected,
@@ -125,8 +129,41 @@ class Runner:
                     files=outcome.files,
                     has_values=outcome.has_values,
                 )
-                failures.append((replace(found.failure, log=log), shown))
+                failures.append((replace(failure, log=log), shown))
+                if isinstance(self.program, SavedProgram) and failure.kind == "value":
+                    break  # The bounds of another run would cost as much again, and add nothing.
         return Attempt(verdict, failures)
+
+    def _beyond_rounding(self, found: Disagreement, evidence: Evidence, verdict: Verdict) -> Failure | None:
+        """Where rounding explains the difference, and could so explain a wrong answer, the verdict is set aside."""
+        failure, check, expected, actual = found.failure, evidence.check, found.expected, found.actual
+        if failure.kind != "value" or failure.unstable or expected is None or actual is None:
+            return failure
+        is_saved = isinstance(self.program, SavedProgram)
+        if failure.tolerance or (is_saved and not (check.tolerance or check.comparator)):
+            if broken := self._broken_bound(evidence, failure, expected, actual):
+                where = re.split(r"\d+ of \d+ elements", failure.message)[0]
+                return replace(
+                    failure, message=where + broken.message, output=broken.output, tolerance=broken.tolerance
+                )
+            if not is_mostly_jumps(expected, actual):
+                return None
+        elif is_saved or not (found.may_be_rounding and self._is_rounding(found, evidence)):
+            return failure
+        verdict.status, verdict.note = Status.SET_ASIDE, "ill-conditioned: rounding explains the difference"
+        verdict.values_compared = False
+        return None
+
+    def _broken_bound(self, evidence: Evidence, failure: Failure, expected: Arrays, actual: Arrays) -> Failure | None:
+        program, precision = program_of_run(evidence, failure), evidence.check.variant.precision
+        tolerance = tolerance_of(evidence.check, expected)
+        floors = partial(absolute_floors, program, precision, tolerance.atol)
+        if isinstance(program, SavedProgram):
+            floors = partial(self.call_cpu, floors_of_file, program, precision, tolerance.atol)
+            tolerance = for_network(tolerance, precision)
+        if (key := (program.fingerprint(), precision)) not in self._bounds:
+            self._bounds[key] = Bounds(program, precision, self.run_plainly, floors)
+        return self._bounds[key].broken_by(expected, actual, tolerance)
 
     def _is_rounding(self, found: Disagreement, evidence: Evidence) -> bool:
         assert found.expected is not None and found.actual is not None
@@ -217,6 +254,13 @@ class Runner:
         self.notices += said
         worker.warmed[target.name] = said
         return said
+
+
+def target_for(name: str, program: ProgramConfig) -> Target:
+    """A .json model runs in the new IR, also under the configuration of a legacy target."""
+    target = load_target(name)
+    is_moved = isinstance(program, SavedProgram) and program.is_pir and target.in_new_ir
+    return load_target(target.in_new_ir or name) if is_moved else target
 
 
 def _spec(check: Check) -> in_worker.JobSpec:

@@ -12,10 +12,9 @@ from autoscan.engine.sources.selection import Selection
 from autoscan.engine.trial import Task, Trial
 from autoscan.errors import UsageError
 from autoscan.paddle.models.feeds import Wishes
-from autoscan.paddle.models.files import ModelFiles
-from autoscan.paddle.models.loading import Loaded, load_model
-from autoscan.paddle.models.tolerance import model_tolerance
+from autoscan.paddle.models.loading import Loaded, load_model, why_unrunnable
 from autoscan.program.check import Check, Tolerance
+from autoscan.program.saved import ModelFiles
 from autoscan.program.variant import Options
 from autoscan.workers.worker import WorkerLost
 
@@ -34,13 +33,13 @@ class ModelSource(Source):
         tasks = []
         for target in targets:
             nodes = "any" if target.is_paddle_trt else target.expected_nodes(loaded.program)
-            base = Check(target.name, target.variants[0], options, nodes)
-            for variant in target.variants:
-                # Half precision is for the user to ask for, since no one tolerance suits every network there.
-                if selection.names_variants or variant.precision == "fp32":
-                    allowed = tolerance or model_tolerance(variant.precision, loaded.outputs)
-                    tasks.append(Task(replace(base, variant=variant, tolerance=allowed, ranges=loaded.ranges)))
-        self._trial = Trial(loaded.program, selection.applied_to(tasks))
+            base = Check(target.name, target.variants[0], options, nodes, tolerance=tolerance, ranges=loaded.ranges)
+            # Half precision is for the user to ask for, as it is in a deployment.
+            variants = [
+                variant for variant in target.variants if selection.names_variants or variant.precision == "fp32"
+            ]
+            tasks += [Task(replace(base, variant=variant)) for variant in variants]
+        self._trial = Trial(loaded.program, selection.applied_to(tasks), is_deployed=True, is_stand_in=loaded.is_copy)
 
     def listed(self) -> Iterable[Trial]:
         return [self._trial]
@@ -51,10 +50,15 @@ class ModelSource(Source):
 
 
 def load_in_worker(pool: WorkerPool, files: ModelFiles, wishes: Wishes, seed: int, timeout: float) -> Loaded:
+    """A model that plain Paddle cannot run is bad input, and no finding."""
+    obstacle = None
     try:
         loaded = pool.call(load_model, files, wishes, seed, timeout=timeout)
+        if isinstance(loaded, UsageError):
+            raise loaded
+        obstacle = loaded.obstacle
+        if (why := pool.call(why_unrunnable, loaded, timeout=timeout)) is None:
+            return loaded
     except WorkerLost as lost:
-        raise UsageError(f"{files.program}: plain Paddle does not survive loading and running it: {lost}.") from None
-    if isinstance(loaded, UsageError):
-        raise loaded
-    return loaded
+        why = f"plain Paddle does not survive loading and running it: {lost}."
+    raise UsageError(f"{files.program}: {why}" + f" The cause may be this: {obstacle}" * bool(obstacle))

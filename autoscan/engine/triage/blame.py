@@ -35,7 +35,7 @@ def blame(probe: Probe, verdict: Verdict) -> Blame:
 
 def _with_pass(found: Blame, probe: Probe, program: ProgramConfig, check: Check) -> Blame:
     """Run ever longer beginnings of the pass list. The last pass of the shortest that fails is to blame."""
-    listed = probe.call(_pass_names, probe.target, program, check)
+    listed = probe.call(pass_names, probe.target, program, check)
     if listed is None:
         return found
     names = [name for name in dict.fromkeys(listed) if name not in probe.target.handover_passes]
@@ -52,6 +52,6 @@ def _with_pass(found: Blame, probe: Probe, program: ProgramConfig, check: Check)
     return found._replace(pass_name=names[count - 1]) if count <= len(names) else found
 
 
-def _pass_names(target: Target, program: ProgramConfig, check: Check) -> list[str]:
+def pass_names(target: Target, program: ProgramConfig, check: Check) -> list[str]:
     runs = [Run(OWN, program.inputs)]
     return target.pass_names(Job(program, build_model(program), check.variant, check.options, runs))

@@ -12,16 +12,31 @@ from functools import partial
 from autoscan import catalogue
 from autoscan.engine.check.runner import Invalid, Runner, Timeouts
 from autoscan.engine.pool import WorkerPair, WorkerPool
-from autoscan.engine.results import Comparison, Evidence, Frequency, Result, There, Unconfirmed, Verdict, failed_parts
+from autoscan.engine.results import (
+    Comparison,
+    Evidence,
+    Failures,
+    Frequency,
+    Result,
+    There,
+    Unconfirmed,
+    Verdict,
+    failed_parts,
+)
+from autoscan.engine.triage.copies import failing_copy
+from autoscan.engine.triage.file_entries import entries_for, is_recorded
+from autoscan.engine.triage.foresight import add_foreseen
 from autoscan.engine.triage.identity import identity, symptom
 from autoscan.engine.triage.other_build import OtherBuild
 from autoscan.engine.triage.proof import Proof, Unexplained
-from autoscan.engine.triage.rule_cases import RuleCases
+from autoscan.engine.triage.refusals import refused_ops
+from autoscan.engine.triage.rule_cases import CaseEnd, RuleCases
 from autoscan.engine.trial import KnownCase, Task, Trial
 from autoscan.faults.entry import Entry
 from autoscan.faults.rule import Excuse, KnownFault, Rule
 from autoscan.oracle.failure import Failure
-from autoscan.oracle.status import Status
+from autoscan.oracle.status import DECLINED, Status
+from autoscan.program.saved import SavedProgram
 from autoscan.targets.registry import load_target
 
 #: A fault that depends on stale memory or on timing gets this many fresh workers to show itself in.
@@ -82,12 +97,14 @@ class Examiner:
         started, were_warm = time.monotonic(), [worker for worker in pair.workers() if worker.warmed]
         checks = [task.check for task in trial.tasks if task.withheld is None]
         runner = Runner(pair, self.timeouts, trial.program, checks)
-        result = Result(trial, notices=runner.notices)
+        result, refusals = Result(trial, notices=runner.notices), dict[tuple[str, str], str | None]()
         try:
             for task in trial.tasks:
                 if (begun := time.monotonic()) > deadline:
                     break
                 result.verdicts.append(self._verdict(runner, tester, task, confirms))
+                if trial.is_deployed:
+                    self._follow_up(runner, trial, task, result.verdicts[-1], refusals)
                 result.verdicts[-1].seconds = time.monotonic() - begun
         except Invalid as refusal:
             result.verdicts, result.invalid = [], str(refusal)
@@ -99,6 +116,24 @@ class Examiner:
         starts = (w.warm_up_seconds * ((w in were_warm) - bool(w.warmed)) for w in pair.workers())
         result.cost = time.monotonic() - started + sum(starts)
         return result
+
+    def _follow_up(
+        self, runner: Runner, trial: Trial, task: Task, verdict: Verdict, refusals: dict[tuple[str, str], str | None]
+    ) -> None:
+        """What the owner of a model wants to know beside the verdict. `refusals` has those that are explained."""
+        if verdict.is_refusal_vague:
+            if (key := (task.check.target, verdict.note)) not in refusals:
+                refusals[key] = refused_ops(runner, task.check)
+            verdict.note = refusals[key] or verdict.note
+        add_foreseen(runner, verdict, self.pool.machine.versions)
+        queued = [(other.check.target, other.check.variant) for other in trial.tasks]
+        if verdict.instead and (task.check.target, verdict.instead) not in queued:
+            trial.tasks.append(replace(task, check=replace(task.check, variant=verdict.instead)))
+        if trial.is_stand_in and verdict.failure:
+            known = f" ({verdict.known.name}: {verdict.known.note})" if verdict.known else ""
+            verdict.note = f"the copy fails, which the file may not: {verdict.failure.headline.splitlines()[0]}{known}"
+            verdict.status, verdict.values_compared = Status.UNDECIDED, False
+            verdict.failure = verdict.entry = verdict.comparison = verdict.unconfirmed = None
 
     def _verdict(self, runner: Runner, tester: str, task: Task, confirms: bool) -> Verdict:
         if withheld := task.withheld or self._costly_known_crash(runner, tester, task):
@@ -114,8 +149,13 @@ class Examiner:
         """Known faults come first, then the other build, and the baseline has the last word on a finding."""
         attempt = runner.attempt(task.check)
         verdict, failures = attempt.verdict, attempt.failures
+        for entry in entries_for(self.entries, runner.program, task.check):
+            if entry.saved.check and entry.saved.check.options == task.check.options and verdict.status not in DECLINED:
+                self.cases.note(entry, task.check.target, CaseEnd.FAILS if failures else CaseEnd.PASSES)
         if not failures:
             return verdict
+        if isinstance(runner.program, SavedProgram):
+            return self._classified_file(runner, task, verdict, failures, is_thorough)
         found = self._proof(runner, task).explain(failures)
         if isinstance(found, Unexplained):
             verdict.status, verdict.note, verdict.failure, verdict.evidence = Status.FAILED, "", *found
@@ -128,12 +168,35 @@ class Examiner:
         if self._other is not None:
             _apply(verdict, self._other.compare(runner, tried, is_thorough))
         if self.entries and verdict.status is Status.FAILED:
-            rules = [*self.entries, *([] if verdict.excuse else catalogue.known_faults())]
-            found = self._proof(runner, replace(task, known_faults=()), rules).explain(failures)
-            if isinstance(found, Excuse) and (entry := next((f for f in found.faults if isinstance(f, Entry)), None)):
-                verdict.status, verdict.note = Status.ACCEPTED, ": ".join(filter(None, [entry.name, entry.note]))
-                verdict.entry, verdict.is_on_trust = entry, found.on_trust
+            self._hold_against_baseline(verdict, runner, task, failures)
         return verdict
+
+    def _classified_file(
+        self, runner: Runner, task: Task, verdict: Verdict, failures: Failures, is_thorough: bool
+    ) -> Verdict:
+        """Rules speak of ops, so they are held against a copy, and only where that could change the verdict."""
+        verdict.status, verdict.note, (verdict.failure, verdict.evidence) = Status.FAILED, "", failures[0]
+        copy = failing_copy(runner, *failures[0]) if self.entries or not self._shows_known else None
+        if copy is not None:
+            task = replace(task, check=copy.failures[0][1].check)
+            if isinstance(found := self._proof(copy.runner, task).explain(copy.failures), Excuse):
+                verdict.status, verdict.excuse = Status.FAILED if self._shows_known else Status.KNOWN, found
+                verdict.note, verdict.is_on_trust = f"{found.faults[0].name}: {found.faults[0].note}", found.on_trust
+        if self._other is not None:
+            _apply(verdict, self._other.compare(runner, failures, is_thorough))
+        if verdict.status is Status.FAILED:
+            own = entries_for(self.entries, runner.program, verdict.check)
+            if entry := next((entry for entry in own if is_recorded(entry, *failures[0])), None):
+                _accept(verdict, entry, on_trust=False)
+            elif copy is not None and self.entries:
+                self._hold_against_baseline(verdict, copy.runner, task, copy.failures)
+        return verdict
+
+    def _hold_against_baseline(self, verdict: Verdict, runner: Runner, task: Task, failures: Failures) -> None:
+        rules = [*self.entries, *([] if verdict.excuse else catalogue.known_faults())]
+        found = self._proof(runner, replace(task, known_faults=()), rules).explain(failures)
+        if isinstance(found, Excuse) and (entry := next((f for f in found.faults if isinstance(f, Entry)), None)):
+            _accept(verdict, entry, found.on_trust)
 
     def _proof(self, runner: Runner, task: Task, rules: Sequence[Rule] | None = None) -> Proof:
         check = task.check
@@ -170,7 +233,11 @@ class Examiner:
     def _costly_known_crash(self, runner: Runner, tester: str, task: Task) -> tuple[Status, str] | None:
         """A GPU worker takes some 10 s to replace, so each tester shows a known crash there only once."""
         seen = [fault for owner, fault in self._known_crashes.copy() if owner == tester]
-        if not seen or runner.pair.worker_for(task.check.target) is runner.pair.cpu:
+        if (
+            not seen
+            or isinstance(runner.program, SavedProgram)
+            or runner.pair.worker_for(task.check.target) is runner.pair.cpu
+        ):
             return None
         rules, evidence = [f for f in seen if isinstance(f, Rule) and f.op_types], Evidence(runner.program, task.check)
         faults = [suspect.rule for suspect in Proof(runner, rules).suspects(Failure("crash", ""), evidence)] + [
@@ -199,6 +266,11 @@ class Examiner:
             if again.accepted_by or (again.known and first.known):
                 return again
         return replace(again, unconfirmed=Unconfirmed(failure, evidence, earlier, Frequency(1, 1 + _CONFIRMATIONS)))
+
+
+def _accept(verdict: Verdict, entry: Entry, on_trust: bool) -> None:
+    verdict.status, verdict.note = Status.ACCEPTED, ": ".join(filter(None, [entry.name, entry.note]))
+    verdict.entry, verdict.is_on_trust = entry, on_trust
 
 
 def _apply(verdict: Verdict, comparison: Comparison) -> None:

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from autoscan.engine import events
-from autoscan.engine.check.judge import tolerance_of
+from autoscan.engine.check.judge import tolerance_broken
 from autoscan.engine.check.runner import Runner
 from autoscan.engine.finding import Finding, Pattern
 from autoscan.engine.results import Frequency, Result, Verdict, failed_parts, program_of_run
@@ -18,8 +18,10 @@ from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.failed_draws import FailedDraws
 from autoscan.engine.triage.blame import blame
 from autoscan.engine.triage.examiner import Examiner
+from autoscan.engine.triage.file_entries import file_entry
 from autoscan.engine.triage.identity import identity, is_same_fault, symptom
 from autoscan.engine.triage.learning import as_rule, learnt_entry
+from autoscan.engine.triage.model_faults import ModelFaults
 from autoscan.engine.triage.probe import Probe
 from autoscan.engine.triage.recognise import recognised
 from autoscan.engine.triage.reduce import reduce_failure
@@ -29,6 +31,7 @@ from autoscan.engine.trial import Task, Trial
 from autoscan.faults.trigger import Trigger
 from autoscan.oracle.sides import wrong_side
 from autoscan.oracle.status import Status
+from autoscan.program.saved import SavedProgram
 from autoscan.targets.registry import load_target
 
 #: The share of a finding's time that is kept for blame.
@@ -67,6 +70,8 @@ class Findings:
                 again = self._examiner.examine(source.name, trial, confirms=False).verdicts
                 if again and again[0].status is Status.ACCEPTED:
                     result.verdicts[place] = verdict = again[0]
+                elif left and isinstance(trial.program, SavedProgram):
+                    yield from self._record_model(source, trial, verdict, explains=left > 1)
                 elif left:
                     yield from self._record(source, result.trial, verdict, explains=left > 1)
 
@@ -74,13 +79,50 @@ class Findings:
         trial, failed = result.trial, [verdict for verdict in result.verdicts if verdict.status is Status.FAILED]
         if not failed and trial.origin is not None and trial.is_replayed:
             FailedDraws(self._out, source).forget(trial.origin)
-        for verdict in failed:
-            yield from self._report(source, trial, verdict, deadline)
+        if isinstance(trial.program, SavedProgram):
+            for target in dict.fromkeys(verdict.check.target for verdict in failed):
+                faults = ModelFaults(self, self._examiner, source, trial, self._seconds, deadline)
+                yield from faults.report([verdict for verdict in result.verdicts if verdict.check.target == target])
+        else:
+            for verdict in failed:
+                yield from self._report(source, trial, verdict, deadline)
         for verdict in result.verdicts:
             if verdict.accepted_by:
                 yield self._accepted(source, verdict)
             if verdict.unconfirmed is not None:
                 yield self._store.save_not_repeated(source.name, verdict.unconfirmed)
+
+    def of_part(self, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Iterator[events.Event]:
+        """For a failing part of a saved model's copy."""
+        if verdict.accepted_by:
+            yield self._accepted(source, verdict)
+        elif verdict.status is Status.FAILED:
+            yield from self._report(source, trial, verdict, deadline)
+
+    def saved_for_now(self, source: Source, verdict: Verdict) -> Finding:
+        self._store.save_for_now(finding := self._finding(source.name, verdict))
+        return finding
+
+    def settle(self, unreduced: Finding, final: Finding) -> None:
+        self._store.settle(unreduced, final)
+
+    def kept(self, finding: Finding) -> events.FaultFound | events.FaultMetAgain:
+        """For one that is saved, and stands as it is."""
+        if (earlier := self._found.setdefault(finding.identity, finding)) is not finding:
+            return events.FaultMetAgain(earlier, finding.evidence.check)
+        return events.FaultFound(finding)
+
+    def _record_model(self, source: Source, trial: Trial, verdict: Verdict, explains: bool) -> Iterator[events.Event]:
+        """An entry for each fault of the copy. Where those do not account for the failure, one for the file."""
+        examiner = self._examiner
+        parts = ModelFaults(self, examiner, source, trial, self._seconds, math.inf).parts(verdict) if explains else []
+        for part, _ in parts:
+            yield from self.recorded(source, examiner.examine(source.name, part, confirms=False))
+        if not parts:
+            document = file_entry(self._finding(source.name, verdict))
+            if all(entry.name != document["name"] for entry in examiner.entries):
+                examiner.entries.append(as_rule(document))
+                yield events.EntryAdded(document)
 
     def _accepted(self, source: Source, verdict: Verdict) -> events.Event:
         """It is listed and saved, but no time goes into reducing it."""
@@ -148,10 +190,10 @@ class Findings:
 
     def _alike(self, finding: Finding) -> list[Finding]:
         """The tester's findings with the same symptom."""
-        wanted = symptom(finding.target, finding.failure, finding.known)
+        wanted = symptom(finding.evidence.check.target, finding.failure, finding.known)
         own = (other for other in self._found.values() if other.tester == finding.tester and not other.accepted_by)
         own = (other for other in own if other.is_regression == finding.is_regression)
-        return [other for other in own if symptom(other.target, other.failure, other.known) == wanted]
+        return [other for other in own if symptom(other.evidence.check.target, other.failure, other.known) == wanted]
 
     def _side(self, finding: Finding) -> str | None:
         failure, evidence = finding.failure, finding.evidence
@@ -161,7 +203,11 @@ class Findings:
             return None
         program, line = program_of_run(evidence, failure), 3 if self._examiner.pool.machine.paddle3 else 2
         return wrong_side(
-            program, line, evidence.expected, evidence.actual, tolerance_of(evidence.check, evidence.expected)
+            program,
+            line,
+            evidence.expected,
+            evidence.actual,
+            tolerance_broken(evidence.check, failure, evidence.expected),
         )
 
     def _probe(self, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Probe:

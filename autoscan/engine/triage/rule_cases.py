@@ -21,6 +21,7 @@ from autoscan.faults.entry import Entry
 from autoscan.faults.memory import Memory
 from autoscan.faults.rule import REFERENCE, Excuse, Rule
 from autoscan.oracle.status import Status
+from autoscan.program.saved import SavedProgram
 from autoscan.targets.registry import load_target
 
 _TRIES_IF_INTERMITTENT, _TRIES_IF_UNPREDICTABLE = 8, 3
@@ -58,8 +59,15 @@ class RuleCases:
     def forget_entries(self) -> None:
         self._ends = {key: end for key, end in self._ends.items() if not isinstance(key[0], Entry)}
 
+    def note(self, entry: Entry, target: str, end: CaseEnd) -> None:
+        """For an entry that has only a model's digest, and so no case to run. One failing check is enough."""
+        if self._ends.get((entry, target)) is not CaseEnd.FAILS:
+            self._ends[entry, target] = end
+
     def holds(self, runner: Runner, target: str, rule: Rule) -> bool:
         """The case runs on the runner's workers, when the rule is first needed."""
+        if isinstance(rule, Entry) and isinstance(rule.saved.program, SavedProgram):
+            return False
         key = rule, REFERENCE if REFERENCE in rule.targets else target
         with self._locks[key]:
             if key not in self._ends:

@@ -67,7 +67,7 @@ class Simplifier:
         parts = Subprograms(self._probe, self.steps[-1])
         places, count = parts.everything, 2
         while len(places) > 1:
-            for fewer, next_count in _fewer_places(places, count):
+            for fewer, next_count in fewer_places(places, count):
                 if verdict := parts.failing(fewer):
                     self.steps.append(verdict)
                     places, count = fewer, min(next_count, len(fewer))
@@ -143,7 +143,7 @@ class Simplifier:
         return self._probe.call(is_in_domain, program) is not False or not self._probe.call(is_in_domain, self._program)
 
 
-def _fewer_places(places: Places, count: int) -> Iterator[tuple[Places, int]]:
+def fewer_places(places: Places, count: int) -> Iterator[tuple[Places, int]]:
     """Each subset to try, with the number of chunks to go on with if it fails."""
     chunks = list(pairwise(len(places) * number // count for number in range(count + 1)))
     for start, stop in chunks:

@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from autoscan.errors import UsageError, did_you_mean
-from autoscan.paddle.models.saved import Declared
+from autoscan.paddle.models.contents import Declared
 from autoscan.program.dims import Dim
 from autoscan.program.runs import Feeds, Ranges, ShapeRange
 from autoscan.program.tensor import TensorConfig
@@ -86,6 +86,8 @@ def _arrays(name: str | None, path: Path) -> list[tuple[str | None, np.ndarray]]
         if isinstance(loaded, np.ndarray):
             return [(name, loaded)]
         with loaded:
+            if loaded.files == ["arr_0"]:  # As numpy.savez calls an array that is given no name.
+                return [(name, loaded["arr_0"])]
             return [(key, loaded[key]) for key in ([name] if name else loaded.files)]
     except OSError as error:
         raise UsageError(f"{path}: cannot read it: {error.strerror or error}.") from None

@@ -4,23 +4,13 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from autoscan.errors import UsageError
+from autoscan.program.saved import ModelFiles
 
 _SUFFIXES = (".pdmodel", ".json")
 _OLD_PROGRAMS = ("__model__", "model")
 _OLD_PARAMS = ("__params__", "params")
-
-
-class ModelFiles(NamedTuple):
-    program: Path
-    #: None where the model has no weights, or keeps each in a file of its own beside the program.
-    params: Path | None
-
-    @property
-    def is_pir(self) -> bool:
-        return self.program.suffix.lower() == ".json"
 
 
 def find_model(path: Path) -> ModelFiles:

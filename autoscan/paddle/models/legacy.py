@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from autoscan.paddle import wheel
-from autoscan.paddle.models.files import ModelFiles
+from autoscan.paddle.models.contents import Contents, Declared, names_read, shortest_float32
 from autoscan.paddle.models.params import read_weights
-from autoscan.paddle.models.saved import Declared, SavedModel, names_read, shortest_float32
 from autoscan.program.config import BlockConfig, OpConfig
 from autoscan.program.document import DEEPEST_NESTING, Wrong
+from autoscan.program.saved import ModelFiles
 from autoscan.program.tensor import DTYPE_NAMES
 
 #: The field that holds an attribute's value, by the name of its type.
@@ -23,7 +24,7 @@ _FIELDS = {
 BOOKKEEPING = {"op_callstack", "op_device", "op_namescope", "op_role", "op_role_var", "with_quant_attr"}
 
 
-def read_legacy(files: ModelFiles) -> SavedModel:
+def read_legacy(files: ModelFiles) -> Contents:
     desc = _parse(files)
     ends = {kind: [op for op in desc.blocks[0].ops if op.type == kind] for kind in ("feed", "fetch")}
     if not ends["fetch"]:
@@ -38,9 +39,10 @@ def read_legacy(files: ModelFiles) -> SavedModel:
     inputs = declared([name for op in sorted(ends["feed"], key=_column) for name in op.outputs[0].arguments])
     outputs = declared([name for op in sorted(ends["fetch"], key=_column) for name in op.inputs[0].arguments])
     ops = _ops(desc, 0, variables)
+    obstacle = next(_obstacles(desc), None)
     stored = [name for name, var in variables.items() if var.persistable and _kind(var) == "tensor"]
     weights, used = read_weights(files, declared(stored)), names_read(ops) | set(outputs)
-    return SavedModel(ops, {name: weights[name] for name in weights if name in used}, inputs, outputs)
+    return Contents(ops, {name: weights[name] for name in weights if name in used}, inputs, outputs, obstacle, stored)
 
 
 def attr_type_name(number: int) -> str:
@@ -114,15 +116,17 @@ def _ops(desc: Any, block: int, variables: dict[str, Any], depth: int = 0) -> li
         if op.type not in wheel.op_protos():
             raise Wrong(
                 f"{place} is not an op of Paddle {wheel.paddle().__version__}: a custom op, or one of another release. "
-                "autoscan loads no custom op library. Save the parts of the model around it, and check those."
+                "Name the library of a custom op with --load-ops."
             )
         attrs = {}
-        for attr in op.attrs:
-            value = _attribute(attr, place)
+        for attr in (attr for attr in op.attrs if attr_type_name(attr.type) in _FIELDS):
+            value = _attribute(attr)
             if attr.type == _schema().BLOCK:
                 attrs[attr.name] = _block(desc, value, variables, depth + 1)
             elif attr.type == _schema().SCALARS and not value:
                 continue  # The default, which Paddle cannot be told.
+            elif value is False and attr.name not in _declared_attrs(op.type):
+                continue  # A switch of an older release. It would be rebuilt as an integer.
             elif attr.name not in BOOKKEEPING and _extra_defaults(op.type).get(attr.name) != value:
                 attrs[attr.name] = value
         made = [variables[name] for slot in op.outputs for name in slot.arguments if name in variables]
@@ -152,10 +156,19 @@ def _extra_defaults(op_type: str) -> dict[str, Any]:
     return wheel.core().get_op_extra_attrs(op_type)
 
 
-def _attribute(attr: Any, place: str) -> Any:
+@cache
+def _declared_attrs(op_type: str) -> set[str]:
+    return {*_extra_defaults(op_type), *(attr.name for attr in wheel.op_protos()[op_type].attrs)}
+
+
+def _obstacles(desc: Any) -> Iterator[str]:
+    for op in (op for block in desc.blocks for op in block.ops):
+        for attr in (attr for attr in op.attrs if attr_type_name(attr.type) not in _FIELDS):
+            yield f"{op.type} takes its attribute {attr.name} from a variable or from several blocks."
+
+
+def _attribute(attr: Any) -> Any:
     kind = attr_type_name(attr.type)
-    if kind not in _FIELDS:
-        raise Wrong(f"{place} takes its attribute {attr.name} from a variable or from several blocks ({kind}).")
     value = getattr(attr, _FIELDS[kind])
     plain = {"FLOAT": shortest_float32, "SCALAR": _scalar}.get(kind.removesuffix("S"), lambda item: item)
     return list(map(plain, value)) if kind.endswith("S") else plain(value)

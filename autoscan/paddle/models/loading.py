@@ -1,83 +1,98 @@
-"""Reading a model and running it once, both in a worker."""
+"""Reading a saved model, in a worker: as a program that runs from its files, and as a copy that can be cut."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from autoscan.errors import UsageError
-from autoscan.oracle.values import compare_outputs
+from autoscan.oracle.bounds import absolute_floors
 from autoscan.paddle import wheel
-from autoscan.paddle.models.feeds import Feeding, Wishes, feed
-from autoscan.paddle.models.files import ModelFiles
+from autoscan.paddle.models.contents import Contents, Declared
+from autoscan.paddle.models.feeds import Wishes, feed
 from autoscan.paddle.models.legacy import read_legacy
-from autoscan.paddle.models.pir import WAY_AROUND, read_pir
-from autoscan.paddle.models.saved import Declared, SavedModel
-from autoscan.paddle.models.tolerance import model_tolerance
-from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
+from autoscan.paddle.models.pir import read_pir
 from autoscan.paddle.reference import Request, run_reference
 from autoscan.program.config import ProgramConfig
 from autoscan.program.document import Wrong
-from autoscan.program.runs import OWN, Arrays, Ranges
+from autoscan.program.runs import OWN, Ranges
+from autoscan.program.saved import ModelFiles, SavedProgram
+
+_WAY_AROUND = "Check it under Paddle 3, or save it with FLAGS_enable_pir_api=0 in the environment."
 
 
 @dataclass
 class Loaded:
+    #: The saved model itself, or only a copy where this Paddle cannot load the file.
     program: ProgramConfig
     ranges: Ranges | None
-    #: Plain Paddle's outputs, or none where an op has no CPU kernel.
-    outputs: Arrays
-    #: What the user should know of how the model was read and fed.
+    outputs: dict[str, Declared]
+    #: What the user should know of how the model is fed.
     lines: list[str]
+    #: Why no copy can be built, which may also be why Paddle refuses the file.
+    obstacle: str | None = None
+
+    @property
+    def is_copy(self) -> bool:
+        return not isinstance(self.program, SavedProgram)
 
 
 def load_model(files: ModelFiles, wishes: Wishes, seed: int) -> Loaded | UsageError:
+    """Nothing is run yet."""
     try:
-        saved = read_pir(files) if files.is_pir else read_legacy(files)
-        return _run_once(files, saved, feed(saved.inputs, wishes, seed))
+        contents = _read(files)
+        feeding = feed(contents.inputs, wishes, seed)
     except Wrong as error:
         return UsageError(f"{files.program}: {error}")
     except UsageError as error:
         return error
+    program = ProgramConfig(contents.ops, contents.weights, feeding.feeds, list(contents.outputs))
+    if wheel.is_paddle3() or not files.is_pir:
+        if files.params is None:
+            files = files._replace(apart={name: files.program.with_name(name) for name in contents.stored})
+        program = SavedProgram(program.ops, {}, program.inputs, program.outputs, files=files, digest=files.digest())
+    elif contents.obstacle:
+        return UsageError(f"{files.program}: {contents.obstacle} {_WAY_AROUND}")
+    return Loaded(program, feeding.ranges, contents.outputs, feeding.lines, contents.obstacle)
 
 
-def _run_once(files: ModelFiles, saved: SavedModel, feeding: Feeding) -> Loaded:
-    program = ProgramConfig(saved.ops, saved.weights, feeding.feeds, list(saved.outputs))
-    reference = run_reference(Request(program))
+def why_unrunnable(loaded: Loaded) -> str | None:
+    """Run it on plain Paddle, with the inputs that the user asked for."""
+    program = loaded.program
+    reference = run_reference(Request(program, moves=loaded.ranges is not None, ranges=loaded.ranges))
     if reference.refusal is not None:
         fed = ", ".join(f"{name} as {tensor!r}" for name, tensor in program.inputs.items())
         advice = "If it needs other sizes or values, give --shape or --data."
-        raise Wrong(f"Paddle refuses to run it with {fed}. {advice} Paddle says: {reference.refusal}")
-    loaded = Loaded(program, feeding.ranges, reference.outputs.get(OWN, {}), feeding.lines)
-    if files.is_pir:
-        loaded.lines.append(f"The model was translated into legacy ops; {_check_translation(files, saved, loaded)}.")
-    return loaded
+        return f"Paddle refuses to run it with {fed}. {advice} Paddle says: {reference.refusal}"
+    if reference.unrun_ends:
+        return f"--range cannot be run. Inputs that share a size each need one. {reference.unrun_ends[0]}"
+    for name, array in reference.outputs.get(OWN, {}).items() if loaded.is_copy else ():
+        if not (declared := loaded.outputs[name]).admits(array.shape) or array.dtype != declared.dtype:
+            found = Declared(array.shape, array.dtype.name)
+            return f"its translation is not the same model: {name} is {found}, not {declared}. {_WAY_AROUND}"
+    return None
 
 
-def _check_translation(files: ModelFiles, saved: SavedModel, loaded: Loaded) -> str:
-    """Says how far the translation could be checked."""
-    outputs, different = loaded.outputs, "its translation into legacy ops is not the same model"
-    if not outputs:
-        return "the CPU cannot run them, so that is unchecked"
-    if original := _run_original(files, loaded.program):
-        expected = dict(zip(saved.outputs, original))
-        if failure := compare_outputs(expected, outputs, model_tolerance("fp32", expected)):
-            raise Wrong(f"{different}: {failure.message.splitlines()[0]}. {WAY_AROUND}")
-        return "they give the outputs of the original"
-    for name, declared in saved.outputs.items():
-        if not declared.admits(outputs[name].shape) or outputs[name].dtype != declared.dtype:
-            found = Declared(outputs[name].shape, outputs[name].dtype.name)
-            raise Wrong(f"{different}: {name} is {found}, not {declared}. {WAY_AROUND}")
-    return "this Paddle cannot run the original, so only the outputs' shapes and dtypes were held against it"
-
-
-def _run_original(files: ModelFiles, program: ProgramConfig) -> list[np.ndarray] | None:
-    if not wheel.is_paddle3():
-        return None
-    config = make_config(PLAIN_CPU)
-    config.set_model(str(files.program), str(files.params or ""))
+def rebuilt(program: SavedProgram) -> ProgramConfig | None:
+    """The model as legacy ops with their weights, if it can be had. It may explain a failure, and decides none."""
     try:
-        return list(Predictor(config).run(program.inputs).values())
-    except Exception:  # The user is told that the values went unchecked.
+        contents = None if program.files is None else _read(program.files)
+    except (Wrong, UsageError):
         return None
+    if contents is None or contents.obstacle:
+        return None
+    return ProgramConfig(contents.ops, contents.weights, program.inputs, program.outputs)
+
+
+def with_weights(program: ProgramConfig) -> ProgramConfig:
+    """For what needs the weights themselves, in either form."""
+    if isinstance(program, SavedProgram) and program.files is not None:
+        return replace(program, weights=_read(program.files).weights)
+    return program
+
+
+def floors_of_file(program: SavedProgram, precision: str, atol: float) -> dict[str, float]:
+    return absolute_floors(with_weights(program), precision, atol)
+
+
+def _read(files: ModelFiles) -> Contents:
+    return read_pir(files) if files.is_pir else read_legacy(files)

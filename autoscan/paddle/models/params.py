@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import math
+import mmap
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from autoscan.errors import UsageError
 from autoscan.paddle import wheel
-from autoscan.paddle.models.files import ModelFiles
-from autoscan.paddle.models.saved import Declared
+from autoscan.paddle.models.contents import Declared
+from autoscan.program.saved import ModelFiles
 from autoscan.program.tensor import DTYPE_CODES, DTYPE_NAMES, TensorConfig
 
 
 def read_weights(files: ModelFiles, declared: Mapping[str, Declared]) -> dict[str, TensorConfig]:
+    """The tensors are views of the files, so only what is used of them takes memory."""
     if files.params is not None:
         return _read(files.params, declared) if declared else {}
     weights: dict[str, TensorConfig] = {}
     for name in declared:
-        path = files.program.parent / name
+        path = files.apart.get(name, files.program.parent / name)
         if Path(name).name != name or not path.is_file():
             raise UsageError(
                 f"{files.program}: its weights are missing. "
@@ -31,12 +33,17 @@ def read_weights(files: ModelFiles, declared: Mapping[str, Declared]) -> dict[st
     return weights
 
 
+def tensors_in(path: Path) -> Iterator[tuple[memoryview, np.ndarray]]:
+    """Each tensor of a parameter file, after the bytes that describe it."""
+    file = _Cursor(path)
+    while (start := file.place) < len(file.content):
+        data = _tensor(file, "", None).data
+        yield file.content[start : file.place - data.nbytes], data
+
+
 def _read(path: Path, declared: Mapping[str, Declared]) -> dict[str, TensorConfig]:
     """The file holds no names: its tensors follow one another in the order of theirs."""
-    try:
-        file = _Cursor(path, path.read_bytes())
-    except OSError as error:
-        raise UsageError(f"{path}: cannot read it: {error.strerror}.") from None
+    file = _Cursor(path)
     weights = {name: _tensor(file, name, declared[name]) for name in sorted(declared)}
     if file.place < len(file.content):
         raise file.wrong("it holds more weights than the model has. Were the two saved together?")
@@ -44,7 +51,12 @@ def _read(path: Path, declared: Mapping[str, Declared]) -> dict[str, TensorConfi
 
 
 class _Cursor:
-    def __init__(self, path: Path, content: bytes) -> None:
+    def __init__(self, path: Path) -> None:
+        try:
+            with path.open("rb") as file:
+                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
+        except OSError as error:
+            raise UsageError(f"{path}: cannot read it: {error.strerror}.") from None
         self.path, self.content, self.place = path, memoryview(content), 0
 
     def wrong(self, cause: str) -> UsageError:
@@ -60,7 +72,7 @@ class _Cursor:
         return struct.unpack(layout, self.take(struct.calcsize(layout), name))
 
 
-def _tensor(file: _Cursor, name: str, declared: Declared) -> TensorConfig:
+def _tensor(file: _Cursor, name: str, declared: Declared | None) -> TensorConfig:
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     not_a_tensor = file.wrong(f"expected the weight {name!r}, but this is no Paddle tensor. Is it a parameter file?")
@@ -74,9 +86,10 @@ def _tensor(file: _Cursor, name: str, declared: Declared) -> TensorConfig:
     except DecodeError:
         raise not_a_tensor from None
     found = Declared(tuple(header.dims), DTYPE_NAMES.get(header.data_type, "unknown"))
+    declared = declared or found
     # Old models store a scalar as [1].
     fits = declared.admits(found.shape) or math.prod(found.shape) == math.prod(declared.shape) == 1
     if not fits or found.dtype not in DTYPE_CODES or min(found.shape, default=0) < 0:
         raise file.wrong(f"the weight {name!r} is {found}, but the model needs {declared}. Were they saved together?")
     content = file.take(math.prod(found.shape) * np.dtype(found.dtype).itemsize, name)
-    return TensorConfig.of(np.frombuffer(content, found.dtype).reshape(found.shape), lod=lod or None)
+    return TensorConfig.view(np.frombuffer(content, found.dtype).reshape(found.shape), lod=lod or None)

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from autoscan.paddle import wheel
-from autoscan.paddle.models.files import ModelFiles
+from autoscan.paddle.models.contents import Contents, Declared, names_read
 from autoscan.paddle.models.legacy import BOOKKEEPING, attr_type_name
 from autoscan.paddle.models.params import read_weights
 from autoscan.paddle.models.pir_file import ABSENT, Block, Node, Result, read_nodes
 from autoscan.paddle.models.pir_forms import ALIASES, FORMS, Form
-from autoscan.paddle.models.saved import Declared, SavedModel, names_read
 from autoscan.program.config import BlockConfig, OpConfig
 from autoscan.program.document import Wrong
+from autoscan.program.saved import ModelFiles
 from autoscan.program.tensor import DTYPE_CODES, TensorConfig
 
 _WITHOUT_MEANING = {"struct_name", "place", "stop_gradient", "name", "chunk_id", "origin_id", *BOOKKEEPING}
-WAY_AROUND = "Save the model with FLAGS_enable_pir_api=0 in the environment, which gives a .pdmodel."
 
 
 class _Untranslatable(Exception):
@@ -38,17 +37,37 @@ class _Tensor:
     elements: list[_Tensor] = field(default_factory=list)
 
 
-def read_pir(files: ModelFiles) -> SavedModel:
-    nodes, translator = read_nodes(files.program), _Translator()
-    ops = translator.translate(nodes)
-    if not translator.outputs:
+def read_pir(files: ModelFiles) -> Contents:
+    nodes = read_nodes(files.program)
+    contents = _outline(nodes, files)
+    translator = _Translator({node.operands[0]: str(node.attrs["name"]) for node in nodes if node.type == "fetch"})
+    try:
+        ops = _needed(translator.translate(nodes), contents.outputs)
+    except Wrong as error:
+        return replace(contents, obstacle=str(error))
+    weights, used = contents.weights | translator.constants, names_read(ops) | set(contents.outputs)
+    return replace(contents, ops=ops, weights={name: weights[name] for name in weights if name in used})
+
+
+def _outline(nodes: Sequence[Node], files: ModelFiles) -> Contents:
+    """What is known of a model without translating it."""
+    ops, inputs, outputs, parameters = [], dict[str, Declared](), dict[str, Declared](), dict[str, Declared]()
+    named = {"parameter": parameters, "data": inputs, "feed": inputs, "fetch": outputs}
+    for node in nodes:
+        if node.type not in named:
+            made = [f"%{result.id}" for result in node.results]
+            ops.append(OpConfig(node.type, {"X": [f"%{value}" for value in node.operands]}, {"Out": made}))
+        elif "name" not in node.attrs or not node.results or (node.type == "fetch" and not node.operands):
+            raise Wrong(f"{node.place}, {node.type!r}, is damaged: it lacks its name or its tensor.")
+        elif len(node.results[0].tensors) != 1:
+            raise Wrong(f"{node.attrs['name']!r} is not a dense tensor of real numbers, which autoscan needs.")
+        else:
+            named[node.type][str(node.attrs["name"])] = node.results[0].tensors[0]
+    if not outputs:
         raise Wrong("it has no fetch op, so it is no inference model. Save it with paddle.jit.save.")
-    ops = _needed(ops, translator.outputs)
     # An RNN's dropout state is declared like a weight, and never saved.
-    stored = {name: kind for name, kind in translator.parameters.items() if not name.endswith("_non_persistable")}
-    weights = read_weights(files, stored) | translator.constants
-    used = names_read(ops) | set(translator.outputs)
-    return SavedModel(ops, {n: weights[n] for n in weights if n in used}, translator.inputs, translator.outputs)
+    stored = {name: kind for name, kind in parameters.items() if not name.endswith("_non_persistable")}
+    return Contents(ops, read_weights(files, stored), inputs, outputs, stored=list(stored))
 
 
 def _needed(ops: Sequence[OpConfig], results: Iterable[str]) -> list[OpConfig]:
@@ -62,17 +81,14 @@ def _needed(ops: Sequence[OpConfig], results: Iterable[str]) -> list[OpConfig]:
 
 
 class _Translator:
-    def __init__(self) -> None:
-        self.inputs: dict[str, Declared] = {}
-        self.outputs: dict[str, Declared] = {}
-        self.parameters: dict[str, Declared] = {}
+    def __init__(self, fetched: Mapping[int, str]) -> None:
+        """`fetched` has the name that a predictor gives each output, by the number of its value."""
+        self._fetched = fetched
         self.constants: dict[str, TensorConfig] = {}
         self._values: dict[int, list[_Tensor]] = {ABSENT: []}
         self._ops: list[OpConfig] = []
         self._special: dict[str, Callable[[Node], None]] = {
-            "parameter": lambda node: self._given(node, self.parameters),
-            "data": lambda node: self._given(node, self.inputs),
-            "feed": lambda node: self._given(node, self.inputs),
+            **dict.fromkeys(("parameter", "data", "feed"), self._given),
             "fetch": self._fetch,
             "builtin.combine": self._combine,
             "builtin.split": self._split,
@@ -91,7 +107,7 @@ class _Translator:
             try:
                 self._special.get(node.type, self._ordinary)(node)
             except _Untranslatable as cause:
-                raise Wrong(f"{node.place}, {node.type!r}, has no legacy form: {cause}. {WAY_AROUND}") from None
+                raise Wrong(f"{node.place}, {node.type!r}, has no legacy form: {cause}.") from None
             except (LookupError, TypeError, ValueError, OverflowError) as error:
                 raise Wrong(f"{node.place}, {node.type!r}, is damaged ({type(error).__name__}: {error}).") from None
         ops, self._ops = self._ops, outer
@@ -107,22 +123,19 @@ class _Translator:
             _Tensor(f"{stem}_{result.id}" + f".{index}" * (len(result.tensors) > 1), declared)
             for index, declared in enumerate(result.tensors)
         ]
+        if len(tensors) == 1:
+            tensors[0].name = self._fetched.get(result.id, tensors[0].name)
         if tensors:
             self._values[result.id] = tensors
         return tensors
 
-    def _given(self, node: Node, among: dict[str, Declared]) -> None:
-        if len(node.results[0].tensors) != 1:
-            raise _Untranslatable("it is not a dense tensor of real numbers")
-        name, (declared,) = str(node.attrs["name"]), node.results[0].tensors
-        among[name], self._values[node.results[0].id] = declared, [_Tensor(name, declared)]
+    def _given(self, node: Node) -> None:
+        self._values[node.results[0].id] = [_Tensor(str(node.attrs["name"]), node.results[0].tensors[0])]
 
     def _fetch(self, node: Node) -> None:
         (tensor,) = self._operands(node)[0]
-        if tensor.name in self.outputs:
-            tensor = _Tensor(str(node.attrs["name"]), tensor.declared)
-            self._ops.append(_assign(self._operands(node)[0][0], tensor))
-        self.outputs[tensor.name] = tensor.declared
+        if tensor.name != node.attrs["name"]:
+            self._ops.append(_assign(tensor, _Tensor(str(node.attrs["name"]), tensor.declared)))
 
     def _combine(self, node: Node) -> None:
         self._values[node.results[0].id] = [tensor for operand in self._operands(node) for tensor in operand]
@@ -287,7 +300,7 @@ def _complete(op: OpConfig, proto: Any, operands: list[list[_Tensor]], made: lis
     if "in_dtype" in takes and attrs.get("out_dtype", -1) >= 0:
         attrs["in_dtype"] = DTYPE_CODES[operands[0][0].declared.dtype]
     if "reduce_all" in takes and attrs.get("dim") == []:
-        attrs.update(reduce_all=True, dim=[0])
+        attrs.update(reduce_all=True, dim=list(range(len(operands[0][0].declared.shape))) or [0])
     if "infer_flags" in takes and not attrs.get("infer_flags"):
         attrs["infer_flags"] = [1 if len(op.inputs) == 1 else -1] * len(attrs["axes"])
     if op.type == "fill_constant" and "value" in attrs:

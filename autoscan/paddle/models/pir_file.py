@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autoscan.paddle.models.saved import Declared, shortest_float32
+from autoscan.paddle.models.contents import Declared, shortest_float32
 from autoscan.program.document import Wrong, read_json
 
 _DTYPES = {

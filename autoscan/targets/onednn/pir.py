@@ -15,6 +15,7 @@ class PirOneDNN(Pir):
     name = "pir-onednn"
     summary = "oneDNN's kernels and fusions under the new IR: values and the op list"
     handover_passes = PLACEMENT_PASSES
+    switch_off = "disable_mkldnn()"
 
     def reach(self, job: Job) -> Reach:
         return reach_of(job)

@@ -36,6 +36,14 @@ class Child:
                 raise
         return self._call(function, arguments)
 
+    def close(self) -> None:
+        """End the process, with all that it holds."""
+        if self._pid is not None:
+            self._channel.close()
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)
+            self._pid = None
+
     def _call(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         if self._pid is None:
             self._channel, theirs = Pipe()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from packaging.version import Version
 
@@ -13,9 +14,11 @@ from autoscan.oracle.failure import error_signature
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
 from autoscan.paddle.builder import Model, build_model, serialise_params
+from autoscan.paddle.models.deployed import FileModel
 from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.runs import OWN, Run
 from autoscan.program.tensor import TensorConfig
+from autoscan.program.variant import Variant
 from autoscan.targets.base import Declined, Job, Missing
 from autoscan.targets.machine import Machine, installed_version
 from autoscan.targets.onnx.child import Child
@@ -23,11 +26,13 @@ from autoscan.targets.onnx.dtypes import with_true_dtypes
 from autoscan.workers.inside import printed, scratch_folder
 from autoscan.workers.worker import WorkerLost
 
+T = TypeVar("T")
 DEFAULT_OPSET = 13
 _EXPORTER = Child()
 _ERROR = re.compile(r"(?:\[ERROR\](?:\[Paddle2ONNX\])?|what\(\):)\s*([^\n\x1b]+)")
+_NEEDS_OPSET = re.compile(r"Due to the operator: (?:pd_op\.)?(\w+),? +requires opset_version >= (\d+)")
 #: The reason for each set of ops that lacked a converter. Asking again would cost another process.
-_WITHOUT_CONVERTER: dict[frozenset[str], str] = {}
+_WITHOUT_CONVERTER: dict[frozenset[str], Declined] = {}
 
 
 class _Saved(NamedTuple):
@@ -61,8 +66,8 @@ def load_exporter() -> None:
         _convert(_save(build_model(program), program, folder), DEFAULT_OPSET)
 
 
-def export(job: Job) -> bytes:
-    """The job's model as ONNX.
+def export(job: Job) -> bytes | str:
+    """The job's model as ONNX. A saved model may be large, so it gives the path of a file in the current folder.
 
     It is unsupported where the exporter has no converter for an op, or none at this opset. To give up on one
     form of an op that it has is a fault.
@@ -71,13 +76,47 @@ def export(job: Job) -> bytes:
         raise Declined(Status.UNSUPPORTED, "ONNX has no LoD tensors")
     opset, start = job.variant.opset or DEFAULT_OPSET, len(printed())
     with scratch_folder() as folder:
-        saved = _save(with_true_dtypes(job.model, job.program), job.program, folder)
+        if is_file := isinstance(job.model, FileModel):
+            saved = _Saved(job.model.save(folder), frozenset(job.program.op_types))
+        else:
+            saved = _save(with_true_dtypes(job.model, job.program), job.program, folder)
         if saved.ops in _WITHOUT_CONVERTER:
-            raise Declined(Status.UNSUPPORTED, _WITHOUT_CONVERTER[saved.ops])
+            raise Declined(*_WITHOUT_CONVERTER[saved.ops].args)
         try:
+            if is_file:
+                return _EXPORTER.call(export_file, *saved.paths, opset)
             return _EXPORTER.call(_convert, saved, opset)
         except (WorkerLost, SystemExit) as ending:
-            raise _explained(ending, printed(start), saved, opset) from None
+            raise _explained(ending, printed(start), saved, replace(job.variant, opset=opset)) from None
+        finally:
+            if is_file:
+                _EXPORTER.close()
+
+
+def export_file(program: Path, params: Path, opset: int) -> str:
+    """As a user would: the exporter gets the saved files, and makes of them what it will."""
+    import paddle2onnx
+
+    # Version 2's default optimiser installs packages.
+    options = {"verbose": True, "auto_upgrade_opset": False} | ({"optimize_tool": None} if wheel.is_paddle3() else {})
+    (exported := Path("exported.onnx")).unlink(missing_ok=True)
+    if not params.stat().st_size:
+        params.unlink()
+    paddle2onnx.export(str(program), str(params) if params.exists() else "", str(exported), opset, **options)
+    if not (exported.exists() and exported.stat().st_size):
+        raise RuntimeError("Paddle2ONNX gave no model")
+    return str(exported)
+
+
+def under_paddle_names(job: Job, outputs: dict[str, T]) -> dict[str, T]:
+    """The exporter may rename a saved model's outputs, and keeps their order."""
+    names = job.program.outputs
+    is_renamed = isinstance(job.model, FileModel) and len(outputs) == len(names) and set(outputs) != set(names)
+    return dict(zip(names, outputs.values())) if is_renamed else outputs
+
+
+def kept_files(model: bytes | str) -> dict[str, bytes]:
+    return {"model.onnx": model} if isinstance(model, bytes) else {}
 
 
 def fitting_runs(job: Job, declared: Mapping[str, Sequence[Any]]) -> list[Run]:
@@ -123,13 +162,20 @@ def _convert(saved: _Saved, opset: int) -> bytes:
     return exported
 
 
-def _explained(ending: WorkerLost | SystemExit, said: str, saved: _Saved, opset: int) -> Exception:
+def _explained(ending: WorkerLost | SystemExit, said: str, saved: _Saved, variant: Variant) -> Exception:
     """Refusals and faults alike end the exporter's process, and only its words tell them apart."""
     if "Due to the unsupported operators" in said:
-        _WITHOUT_CONVERTER[saved.ops] = f"Paddle2ONNX has no converter for {_lacking_ops(said, saved)}"
-        return Declined(Status.UNSUPPORTED, _WITHOUT_CONVERTER[saved.ops])
+        _WITHOUT_CONVERTER[saved.ops] = _without_converter(said, saved)
+        return Declined(*_WITHOUT_CONVERTER[saved.ops].args)
     if "Due to opset version" in said:
-        return Declined(Status.UNSUPPORTED, f"Paddle2ONNX cannot export the program at opset {opset}")
+        needs = {op: int(opset) for op, opset in sorted(_NEEDS_OPSET.findall(said), key=lambda need: int(need[1]))}
+        why = f"Paddle2ONNX cannot export the program at opset {variant.opset}"
+        why += "".join(f"; {op} needs opset {opset}" for op, opset in needs.items())
+        return Declined(
+            Status.UNSUPPORTED, why, replace(variant, opset=max(needs.values())) if needs else None, not needs
+        )
+    if lacking := re.search(r"Op (\S+) should have corresponding OpInfo", said):
+        return Declined(Status.UNSUPPORTED, f"Paddle2ONNX reads the new IR, which has no {lacking[1]}")
     words = found[1].strip() if (found := _ERROR.search(said)) else ""
     if isinstance(ending, SystemExit):
         return RuntimeError(f"Paddle2ONNX gave up: {words}")
@@ -137,8 +183,10 @@ def _explained(ending: WorkerLost | SystemExit, said: str, saved: _Saved, opset:
     return WorkerLost(ending.kind, f"{ending.cause} {error_signature(words)}".strip(), message)
 
 
-def _lacking_ops(said: str, saved: _Saved) -> str:
-    """Version 2 does not say which they are."""
+def _without_converter(said: str, saved: _Saved) -> Declined:
+    """Version 2 does not say which ops they are."""
     if listed := re.search(r"not supported yet, including (.+)", said):
-        return ", ".join(re.findall(r"[^, ]+", listed[1]))
-    return " or ".join(sorted(name for name in saved.ops if "." not in name))
+        ops = ", ".join(re.findall(r"[^, ]+", listed[1]))
+    else:
+        ops = " or ".join(sorted(name for name in saved.ops if "." not in name))
+    return Declined(Status.UNSUPPORTED, f"Paddle2ONNX has no converter for {ops}", is_vague=not listed)

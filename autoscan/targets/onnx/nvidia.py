@@ -65,12 +65,13 @@ def lacking_dtypes() -> set[str]:
 
 
 class Network:
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes | str) -> None:
+        """Takes the model, or its path."""
         explicit_batch = getattr(_trt().NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
         self._network = builder().create_network(0 if explicit_batch is None else 1 << int(explicit_batch))
         # The parser owns the weights, so it has to live as long as the network.
         self._parser = _trt().OnnxParser(self._network, _logger())
-        if not self._parser.parse(model):
+        if not (self._parser.parse(model) if isinstance(model, bytes) else self._parser.parse_from_file(model)):
             raise self._parse_error()
         self._inputs = [self._network.get_input(index) for index in range(self._network.num_inputs)]
         self.input_shapes = {tensor.name: tuple(tensor.shape) for tensor in self._inputs}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
+import time
 from functools import cache
 from importlib import util
 from typing import Any
@@ -18,8 +20,10 @@ from autoscan.targets.onnx.export import (
     export,
     fitting_runs,
     install_command,
+    kept_files,
     load_exporter,
     missing_exporter,
+    under_paddle_names,
 )
 from autoscan.targets.onnx.repro import run_onnxruntime
 
@@ -50,25 +54,28 @@ class OnnxRuntime(Target):
     def run(self, job: Job) -> Outcome:
         model = export(job)
         try:
-            answers = _answers(model, job)
+            outcome = _outcome(model, job)
         except Exception as error:
             if lacks := _NO_KERNEL.search(str(error)):
                 op = next(filter(None, lacks.groups()))
                 raise Declined(Status.UNSUPPORTED, f"ONNX Runtime has no {op} kernel for this dtype") from None
             raise
-        return Outcome(answers, reached=True, files={"model.onnx": model})
+        return outcome
 
 
-def _answers(model: bytes, job: Job) -> list[Answer]:
+def _outcome(model: bytes | str, job: Job) -> Outcome:
     options = _runtime().SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, _ERRORS_ONLY
     session = _runtime().InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
     inputs = {tensor.name: tensor.shape for tensor in session.get_inputs()}
     outputs = [tensor.name for tensor in session.get_outputs()]
-    return [
-        Answer(run.label, dict(zip(outputs, session.run(outputs, {name: run.feeds[name].data for name in inputs}))))
-        for run in fitting_runs(job, inputs)
-    ]
+    outcome = Outcome(reached=True, files=kept_files(model))
+    for run in fitting_runs(job, inputs):
+        feeds, started = {name: run.feeds[name].data for name in inputs}, time.perf_counter()
+        arrays = session.run(outputs, feeds)
+        outcome.run_seconds = min(time.perf_counter() - started, outcome.run_seconds or math.inf)
+        outcome.answers.append(Answer(run.label, under_paddle_names(job, dict(zip(outputs, arrays)))))
+    return outcome
 
 
 @cache

@@ -10,6 +10,7 @@ from autoscan.paddle.builder import infer_layouts
 from autoscan.paddle.reference import run_plainly
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays, Run
+from autoscan.program.saved import SavedProgram
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Repro, Target
 from autoscan.targets.machine import Machine
@@ -19,8 +20,10 @@ from autoscan.targets.onnx.export import (
     export,
     fitting_runs,
     install_command,
+    kept_files,
     load_exporter,
     missing_exporter,
+    under_paddle_names,
 )
 from autoscan.targets.onnx.repro import run_tensorrt
 from autoscan.targets.tensorrt.native.driver import is_cuda_error
@@ -61,10 +64,11 @@ class TensorRTOnnx(Target):
         network = nvidia.Network(model)
         runs = fitting_runs(job, network.input_shapes)
         engine = network.build(runs, job.options.workspace_size)
-        outcome = Outcome(reached=True, files={"model.onnx": model})
+        outcome = Outcome(reached=True, files=kept_files(model))
         if nvidia.has_gpu():
             try:
-                outcome.answers = nvidia.run_engine(engine, runs)
+                answers = nvidia.run_engine(engine, runs)
+                outcome.answers = [Answer(answer.run, under_paddle_names(job, answer.outputs)) for answer in answers]
                 return outcome
             except Declined as declined:
                 outcome.declined = declined
@@ -76,15 +80,19 @@ class TensorRTOnnx(Target):
 
 def _require_dtypes(program: ProgramConfig) -> None:
     """TensorRT narrows the dtypes that it lacks, by design, and would then differ from Paddle in every such program."""
-    layouts = infer_layouts(program)
+    if isinstance(program, SavedProgram):
+        made = {name: dtype for op in program.ops for name, dtype in op.outputs_dtype.items()}
+        dtypes = made | {name: tensor.dtype.name for name, tensor in program.inputs.items()}
+    else:
+        dtypes = {name: dtype for name, (_, dtype) in infer_layouts(program).items()}
     for name in (*program.tensors, *program.outputs):
-        if name in layouts and layouts[name][1] in nvidia.lacking_dtypes():
-            raise Declined(Status.UNSUPPORTED, f"this TensorRT has no {layouts[name][1]}")
+        if dtypes.get(name) in nvidia.lacking_dtypes():
+            raise Declined(Status.UNSUPPORTED, f"this TensorRT has no {dtypes[name]}")
 
 
 def _blank_outputs(network: nvidia.Network, job: Job, run: Run, notes: list[str]) -> Arrays:
     """Arrays of the shapes and dtypes that TensorRT infers for a run."""
-    layouts, known = network.output_layouts(run), {}
+    layouts, known = under_paddle_names(job, network.output_layouts(run)), {}
     if any(-1 in shape for shape, _ in layouts.values()):
         known = run_plainly([job.program.with_inputs(run.feeds)])[0] or {}
         notes[:] = [_OPEN_SIZE]

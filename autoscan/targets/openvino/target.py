@@ -9,6 +9,7 @@ from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
+from autoscan.paddle.models.deployed import is_pir_file
 from autoscan.paddle.predictor import Predictor, Setup, block_ops, make_config, runs_as_declared
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
@@ -44,6 +45,9 @@ class OpenVINO(Target):
         return Repro(run_openvino)
 
     def run(self, job: Job) -> Outcome:
+        if is_pir_file(job.model):
+            why = "Paddle runs a .json model without OpenVINO, whatever the Config says: the engine is a legacy pass"
+            raise Declined(Status.UNSUPPORTED, f"{why}. Save the model with FLAGS_enable_pir_api=0")
         # The engine reads the model from files, and would keep its cache in the current folder.
         with scratch_folder() as folder:
             # Some processors would otherwise compute in bfloat16.
@@ -54,7 +58,7 @@ class OpenVINO(Target):
                 predictor = Predictor(make_config(setup, job.model, folder))
             except RuntimeError as error:
                 if _REFUSAL in str(error):
-                    raise Declined(Status.UNSUPPORTED, "OpenVINO does not convert the model") from None
+                    raise Declined(Status.UNSUPPORTED, "OpenVINO does not convert the model", is_vague=True) from None
                 raise RuntimeError(_innermost(str(error))) from error
             runs, notes = runs_as_declared(job.model, job.runs)
             answers = [_answer(predictor, run) for run in runs]

@@ -19,6 +19,7 @@ class Passes(Target):
     name = "passes"
     summary = "Paddle's CPU passes: values and the op list"
     takes_config = True
+    in_new_ir, switch_off = "pir", "switch_ir_optim(False)"
 
     def editable_passes(self) -> Sequence[str]:
         return default_passes(onednn=False)

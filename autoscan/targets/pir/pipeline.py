@@ -13,6 +13,7 @@ from autoscan.errors import UsageError, did_you_mean
 from autoscan.oracle.status import Status
 from autoscan.paddle import pass_facts
 from autoscan.paddle.builder import Model, build_model
+from autoscan.paddle.models.deployed import is_pir_file
 from autoscan.paddle.pass_log import logged_passes
 from autoscan.paddle.predictor import Predictor, Setup, make_config, passes_left, runs_as_declared
 from autoscan.program.config import OpConfig, ProgramConfig
@@ -65,12 +66,16 @@ def computing_pir_ops(names: Sequence[str]) -> list[str]:
     return [op for dialect, _, op in parts if op and dialect not in ("builtin", "0") and op not in _NOT_LISTED]
 
 
+def new_ir_calls(model: Model, onednn: bool) -> list[tuple[Any, ...]]:
+    """A .json model gets into the new IR unasked, as in a deployment. Paddle treats the two ways differently."""
+    asked: list[tuple[Any, ...]] = (
+        [] if is_pir_file(model) else [("enable_new_ir", True), ("enable_new_executor", True)]
+    )
+    return [*asked, ("enable_onednn" if onednn else "disable_onednn",)]
+
+
 def _config(model: Model, onednn: bool, passes: Sequence[str] | None = None, options: Options | None = None) -> Any:
-    calls: list[tuple[Any, ...]] = [
-        ("enable_new_ir", True),
-        ("enable_new_executor", True),
-        ("enable_onednn" if onednn else "disable_onednn",),
-    ]
+    calls = new_ir_calls(model, onednn)
     if passes is not None:
         calls.append(("enable_custom_passes", list(passes), True))
     return make_config(Setup(calls, replace(options or Options(), passes=None), logs=True), model)

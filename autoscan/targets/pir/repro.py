@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from autoscan.paddle.predictor import Setup, runs_as_declared
 from autoscan.targets.base import Job, Outcome
-from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
+from autoscan.targets.pir.pipeline import new_ir_calls, pir_pass_names, run_in_pir
 from autoscan.targets.repro import answers_of, create_predictor
 
 
 def run_new_ir(job: Job, onednn: bool = False) -> Outcome:
-    calls: list[tuple[Any, ...]] = [
-        ("enable_new_ir", True),
-        ("enable_new_executor", True),
-        ("enable_onednn" if onednn else "disable_onednn",),
-    ]
+    calls = new_ir_calls(job.model, onednn)
     if job.options.passes is not None:
         calls.append(("enable_custom_passes", pir_pass_names(job.options, onednn), True))
     predictor = create_predictor(job, Setup(calls, replace(job.options, passes=None)))

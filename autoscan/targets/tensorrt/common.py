@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from autoscan.paddle import wheel
 from autoscan.paddle.predictor import Setup, pass_list
 from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.config_calls import spell_call
 from autoscan.program.tensor import TensorConfig
 from autoscan.targets.base import Job, Missing, Reach, Target
 from autoscan.targets.machine import Machine
@@ -37,6 +38,12 @@ class PaddleTensorRT(Target):
 
     def editable_passes(self) -> Sequence[str]:
         return pass_list(Setup([("enable_use_gpu", 1), ("enable_tensorrt_engine",)])) if wheel.trt_compiled() else ()
+
+    def call_keeping_out(self, op_types: Collection[str], program: ProgramConfig) -> str:
+        return spell_call("exp_disable_tensorrt_ops", [sorted(op_types)])
+
+    def call_keeping_fp32(self, op_types: Collection[str]) -> str:
+        return spell_call("disable_tensorrt_half_ops", [set(op_types)])
 
     def pass_names(self, job: Job) -> list[str]:
         return [] if wheel.is_paddle3() else trt_setup.passes_before_engines(job)

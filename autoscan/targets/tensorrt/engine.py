@@ -12,7 +12,7 @@ from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
-from autoscan.paddle.builder import build_model, infer_layouts
+from autoscan.paddle.builder import build_model
 from autoscan.paddle.predictor import Predictor, Setup, block_ops, computing_ops, make_config, pass_list, require_passes
 from autoscan.program.runs import OWN, Arrays, Run
 from autoscan.program.tensor import DTYPE_NAMES
@@ -129,7 +129,7 @@ def gpu_reference(job: Job) -> dict[str, Arrays] | None:
 
 
 def _build_and_run(job: Job, folder: Path) -> Outcome:
-    batches = {name: shape[0] for name, (shape, _) in infer_layouts(job.program).items() if shape}
+    batches = trt_setup.batch_sizes(job)
     setup = trt_setup.trt_setup(job, max([1, *batches.values()]), folder)
     gpu.has_kernels()
     gpu.take_last_error()

@@ -17,10 +17,12 @@ from typing import Any, NamedTuple
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
+from autoscan.paddle.models.loading import with_weights
 from autoscan.paddle.pass_facts import place_after
 from autoscan.paddle.pass_log import verbose_log
 from autoscan.paddle.predictor import block_ops, pass_list, require_passes
 from autoscan.targets.base import Declined, Job
+from autoscan.targets.tensorrt.causes import causes
 from autoscan.targets.tensorrt.native.pass_attrs import Long, set_attrs
 from autoscan.targets.tensorrt.trt_setup import ENGINE_OP, engine_inputs, partition_of, shape_maps, trt_setup
 from autoscan.workers.inside import printed
@@ -88,10 +90,14 @@ def _partitioned(graph: Any, desc: Any, job: Job, makes_engines: bool) -> tuple[
     left = [node for node in _op_nodes(graph) if node.op().type() not in ("feed", "fetch", ENGINE_OP)]
     if makes_engines:
         _require_registered([node.op().type() for node in left])
-    refusals = [(node.op().type(), _why_left(node, logged, job)) for node in left]
+    reasons = {node.id(): _why_left(node, logged, job) for node in left}
+    silent = [node for node in left if reasons[node.id()] is None]
+    found = causes(silent, desc, job, lambda other: _accepted(graph, desc, other)) if makes_engines else {}
+    refusals = [(node.op().type(), reasons[node.id()] or found.get(node.id(), "no engines are made")) for node in left]
+    made = frozenset(output.name() for node in left for output in node.outputs)
     final = [node.op() for node in _op_nodes(graph)]
     inputs = [name for op in final if op.type() == ENGINE_OP for name in engine_inputs(op)]
-    return replace(partition_of(final, desc), refusals=refusals, given=given), inputs
+    return replace(partition_of(final, desc), refusals=refusals, given=given, left_outputs=made), inputs
 
 
 def _require_registered(op_types: list[str]) -> None:
@@ -107,7 +113,7 @@ def _loaded(job: Job) -> Iterator[tuple[Any, Any]]:
     core = wheel.core()
     desc, scope = core.ProgramDesc(job.model.program), core.Scope()
     try:
-        for name, weight in job.program.weights.items():
+        for name, weight in with_weights(job.program).weights.items():
             scope.var(name).get_tensor().set(weight.data, core.CPUPlace())
         graph = core.Graph(desc)
         graph.set_not_owned("__param_scope__", scope)
@@ -231,20 +237,23 @@ def _subgraph_pass(job: Job, desc: Any, min_subgraph_size: int, as_calibration: 
 
 
 def _mark_refused_for_int8(graph: Any, desc: Any, job: Job) -> None:
-    """INT8 without calibration has a list of its own, which the real run's calibration mode would not use.
+    """INT8 without calibration has a list of its own, which the real run's calibration mode would not use."""
+    accepted = _accepted(graph, desc, job)
+    for node in _op_nodes(graph):
+        if node.id() not in accepted:
+            node.op()._set_bool_attr("skip_quant", True)
 
-    So the teller is asked first, on a copy and with no subgraph large enough to be made.
-    """
-    ops = [node.op() for node in _op_nodes(graph)]
-    for index, op in enumerate(ops):
-        op._set_int32_attr(_TAG, index)
+
+def _accepted(graph: Any, desc: Any, job: Job) -> set[int]:
+    """The numbers of the nodes that the teller takes. It is asked on a copy, where no subgraph is large enough."""
+    nodes = _op_nodes(graph)
+    for node in nodes:
+        node.op()._set_int32_attr(_TAG, node.id())
     clone = graph.clone()
     _subgraph_pass(job, desc, _NEVER).apply(clone)
-    accepted = {node.op().attr(_TAG) for node in _op_nodes(clone) if node.op().has_attr("converter_type")}
-    for index, op in enumerate(ops):
-        op.remove_attr(_TAG)
-        if index not in accepted:
-            op._set_bool_attr("skip_quant", True)
+    for node in nodes:
+        node.op().remove_attr(_TAG)
+    return {node.op().attr(_TAG) for node in _op_nodes(clone) if node.op().has_attr("converter_type")}
 
 
 @contextmanager
@@ -262,17 +271,17 @@ def _teller_reasons() -> Iterator[dict[str, list[str]]]:
             said = line.strip()
 
 
-def _why_left(node: Any, logged: dict[str, list[str]], job: Job) -> str:
-    """The teller's reason, or words for a refusal that it has made in silence."""
+def _why_left(node: Any, logged: dict[str, list[str]], job: Job) -> str | None:
+    """The teller's reason, or one that is plain to see."""
     op = node.op()
     if op.type() in job.options.disabled_ops:
         return "disabled by the configuration"
     if op.has_attr("converter_type"):
-        return "its engine would have too few ops"
+        return f"its engine would have too few ops for a minimum subgraph size of {job.options.min_subgraph_size}"
     if op.has_attr("sub_block"):
         return "control flow stays in Paddle, with the ops in its block"
     fed = [source.var() for source in node.inputs if source.var() and not source.var().persistable()]
     tensor = wheel.var_type("tensor")
     if not job.variant.dynamic_shape and any(var.type() == tensor and len(var.shape()) < 2 for var in fed):
         return "static shapes need inputs of rank 2 or more"
-    return " / ".join(sorted(set(filter(None, logged.get(op.type(), ()))))) or "the teller gives no reason"
+    return " / ".join(sorted(set(filter(None, logged.get(op.type(), ()))))) or None

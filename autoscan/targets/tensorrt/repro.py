@@ -9,7 +9,6 @@ import tempfile
 from pathlib import Path
 
 from autoscan.oracle.failure import Failure
-from autoscan.paddle.builder import infer_layouts
 from autoscan.paddle.predictor import Predictor, block_ops, computing_ops
 from autoscan.program.runs import OWN, Arrays
 from autoscan.targets.base import Answer, Job, Outcome, Repro
@@ -18,7 +17,7 @@ from autoscan.targets.repro import answers_of, create_predictor, plain_outputs, 
 from autoscan.targets.tensorrt import planner, trt_pir
 from autoscan.targets.tensorrt.native import stand_in
 from autoscan.targets.tensorrt.nhwc import with_nhwc_ranges
-from autoscan.targets.tensorrt.trt_setup import PLAIN_GPU, partition_of, trt_setup
+from autoscan.targets.tensorrt.trt_setup import PLAIN_GPU, batch_sizes, partition_of, trt_setup
 from autoscan.workers.inside import printed
 
 
@@ -77,7 +76,7 @@ def calibrate(job: Job) -> None:
 
 
 def trt_predictor(job: Job) -> Predictor:
-    batch = max([1, *(shape[0] for shape, _ in infer_layouts(job.program).values() if shape)])
+    batch = max([1, *batch_sizes(job).values()])
     return create_predictor(job, trt_setup(with_nhwc_ranges(job), batch, Path.cwd()))
 
 

@@ -6,11 +6,14 @@ No released wheel on PyPI has that package, so `_converted` follows Paddle's sou
 from __future__ import annotations
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
+from autoscan.paddle.models.deployed import is_pir_file
+from autoscan.paddle.models.loading import with_weights
 from autoscan.program.runs import Run
 from autoscan.targets.base import Answer, Declined, Job, Outcome
 from autoscan.targets.pir.pipeline import computing_pir_ops
@@ -34,7 +37,11 @@ def run(job: Job) -> Outcome:
 def translated(job: Job, place: Any) -> tuple[Any, Any]:
     """The job's model in the new IR, and a scope that holds its weights."""
     scope = wheel.core().Scope()
-    for name, weight in job.program.weights.items():
+    if is_pir_file(job.model):
+        static, prefix = wheel.paddle().static, job.model.save(Path.cwd())[0].with_suffix("")
+        with static.scope_guard(scope):
+            return static.load_inference_model(str(prefix), static.Executor(place))[0], scope
+    for name, weight in with_weights(job.program).weights.items():
         scope.var(name).get_tensor().set(weight.data, place)
     return wheel.paddle().pir.translate_to_pir(wheel.core().ProgramDesc(job.model.program)), scope
 

@@ -9,8 +9,10 @@ from typing import Any
 
 from autoscan.oracle.nodes import Partition
 from autoscan.paddle import wheel
+from autoscan.paddle.builder import infer_layouts
 from autoscan.paddle.predictor import Setup, block_ops, pass_list
 from autoscan.program.runs import Ranges, ShapeRange
+from autoscan.program.saved import SavedProgram
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Job
 
@@ -50,6 +52,13 @@ def trt_setup(job: Job, max_batch_size: int = 1, folder: Path | None = None) -> 
             path.write_text(range_file(job.ranges, job.value_ranges), "utf-8")
             calls.append(("enable_tuned_tensorrt_dynamic_shape", str(path), False))
     return Setup(calls, options)
+
+
+def batch_sizes(job: Job) -> dict[str, int]:
+    """The first size of each tensor. A deployment of a saved model knows only those of its feeds."""
+    if isinstance(job.program, SavedProgram):
+        return {name: int(tensor.shape[0]) for name, tensor in job.program.inputs.items() if tensor.shape}
+    return {name: shape[0] for name, (shape, _) in infer_layouts(job.program).items() if shape}
 
 
 def passes_before_engines(job: Job) -> list[str]:

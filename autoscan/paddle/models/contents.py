@@ -27,11 +27,15 @@ class Declared(NamedTuple):
 
 
 @dataclass
-class SavedModel:
+class Contents:
     ops: list[OpConfig]
     weights: dict[str, TensorConfig]
     inputs: dict[str, Declared]
     outputs: dict[str, Declared]
+    #: Why no copy can be built of the ops, which then only outline the model.
+    obstacle: str | None = None
+    #: The names of all the weights that are saved, read or not.
+    stored: Sequence[str] = ()
 
 
 def names_read(ops: Iterable[OpConfig]) -> set[str]:

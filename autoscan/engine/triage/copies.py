@@ -1,0 +1,83 @@
+"""The rebuilt copy of a saved model, which may explain a failure of the file if it fails in the same way."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from autoscan.engine.check.runner import Invalid, Runner, target_for
+from autoscan.engine.results import Evidence, Failures
+from autoscan.oracle.failure import Failure, Wording
+from autoscan.oracle.values import compare_outputs, mismatches
+from autoscan.paddle.models.loading import rebuilt
+from autoscan.program.check import Tolerance
+from autoscan.program.config import ProgramConfig
+from autoscan.program.runs import Arrays
+from autoscan.program.saved import SavedProgram
+from autoscan.workers.worker import CallFailed, WorkerLost
+
+#: The bytes of the largest model that is copied. A worker holds a copy's weights some six times over.
+LARGEST_COPIED = 200 << 20
+_ROUGH = 1e-3
+
+
+class Copy(NamedTuple):
+    runner: Runner
+    #: The one that is like the file's.
+    failures: Failures
+
+
+def failing_copy(runner: Runner, failure: Failure, evidence: Evidence) -> Copy | None:
+    """`runner` has a saved model. None where there is no copy, or it passes, or it fails otherwise."""
+    program = evidence.program
+    assert isinstance(program, SavedProgram)
+    if (copy := copy_of(runner, program)) is None:
+        return None
+    other, target = runner.of(copy), target_for(evidence.check.target, program).name
+    # Its outputs are to be held against the file's. To rule out rounding once more would be dear, and add nothing.
+    check = replace(evidence.check, target=target, comparator=_never if evidence.actual else None)
+    with suppress(Invalid):
+        for found, shown in other.attempt(check).failures:
+            if _is_alike(failure, evidence, found, shown):
+                shown.check = replace(shown.check, comparator=None, tolerance=check.tolerance or failure.tolerance)
+                return Copy(other, [(failure if found.kind == "value" else found, shown)])
+    return None
+
+
+def copy_of(runner: Runner, program: SavedProgram) -> ProgramConfig | None:
+    if program.files is not None and sum(path.stat().st_size for path in program.files.paths) <= LARGEST_COPIED:
+        with suppress(WorkerLost, CallFailed):
+            return runner.call_cpu(rebuilt, program)
+    return None
+
+
+def _never(expected: Arrays, actual: Arrays) -> bool:
+    return False
+
+
+def _is_alike(failure: Failure, evidence: Evidence, found: Failure, shown: Evidence) -> bool:
+    if (failure.kind, failure.run, failure.in_reference) != (found.kind, found.run, found.in_reference):
+        return False
+    if evidence.expected is None or evidence.actual is None or shown.expected is None or shown.actual is None:
+        return Wording.of(failure).fits(found)
+    if failure.kind != "value":
+        return failure.message == found.message
+    pairs = (evidence.expected, shown.expected), (evidence.actual, shown.actual)
+    is_close = all(compare_outputs(own, other, Tolerance(0, 0), roughly_equal) is None for own, other in pairs)
+    return is_close and compare_outputs(shown.expected, shown.actual, failure.tolerance or Tolerance(0, 0)) is not None
+
+
+def roughly_equal(expected: Arrays, actual: Arrays) -> bool:
+    """Within a thousandth of each element and of a typical one. It needs no runs, and so decides no verdict."""
+
+    def typical(want: np.ndarray) -> float:
+        sizes = np.abs(want[np.isfinite(want) & (want != 0)]) if want.dtype.kind == "f" else np.empty(0)
+        return float(np.median(sizes)) if sizes.size else 1.0
+
+    return not any(
+        mismatches(want, actual[name], Tolerance(_ROUGH * typical(want), _ROUGH)).any()
+        for name, want in expected.items()
+    )

@@ -1,0 +1,143 @@
+"""From a saved model's failed verdicts on one target to its findings, each with its places and the workaround."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from autoscan.engine import events
+from autoscan.engine.check.runner import Runner
+from autoscan.engine.finding import Blame, Finding, Place, Workaround
+from autoscan.engine.results import Verdict, failed_parts
+from autoscan.engine.sources.base import Source
+from autoscan.engine.triage.copies import failing_copy
+from autoscan.engine.triage.examiner import Examiner
+from autoscan.engine.triage.identity import symptom
+from autoscan.engine.triage.locate import Locator, fails_on_any_program, first_failing_op, may_explain
+from autoscan.engine.triage.workaround import Search
+from autoscan.engine.trial import Task, Trial
+from autoscan.oracle.failure import WRONG_OUTPUTS
+from autoscan.oracle.status import Status
+from autoscan.program.config import ProgramConfig
+from autoscan.targets.registry import load_target
+
+if TYPE_CHECKING:
+    from autoscan.engine.triage.findings import Findings
+
+#: However little time a reduction gets, the searches of a whole model get this many seconds each.
+_LEAST_SECONDS = 60
+
+
+class ModelFaults:
+    def __init__(
+        self, findings: Findings, examiner: Examiner, source: Source, trial: Trial, seconds: float, deadline: float
+    ) -> None:
+        self._findings, self._examiner, self._source, self._trial = findings, examiner, source, trial
+        self._seconds, self._deadline = seconds, deadline
+        self._events: list[events.Event] = []
+
+    def report(self, verdicts: Sequence[Verdict]) -> Iterator[events.Event]:
+        """Nothing is told until the workaround is known, or the search for it is cut short."""
+        groups = _by_symptom([verdict for verdict in verdicts if verdict.status is Status.FAILED])
+        unreduced = [self._findings.saved_for_now(self._source, group[0]) for group in groups]
+        try:
+            while groups:
+                self._explain(groups[0], unreduced[0])
+                del groups[0], unreduced[0]
+            if (own := self._own_findings()) and self._trial.is_deployed:
+                workaround = self._workaround(verdicts, own)
+                for finding in own:
+                    finding.workaround = workaround
+        except (KeyboardInterrupt, Exception):
+            yield from (*self._events, *map(events.FaultFound, unreduced))
+            raise
+        yield from self._events
+
+    def parts(self, verdict: Verdict) -> list[tuple[Trial, Verdict]]:
+        """The failing parts of the model's copy, where that fails as the file did."""
+        failure, evidence = failed_parts(verdict)
+        with self._examiner.pool.pair() as pair:
+            runner = Runner(pair, self._examiner.timeouts, evidence.program)
+            if fails_on_any_program(runner, failure, evidence) or not (copy := failing_copy(runner, failure, evidence)):
+                return []
+            trials = (locator := Locator(copy, self._end())).trials()
+        if not locator.is_complete:
+            text = f"The time ran out in the search for faults on {verdict.check.target}, so there may be more."
+            self._events.append(events.Notice(f"{text} Give it more with --shrink-time."))
+        shown = copy.failures[0][1]
+        for candidates in (trials, [Trial(shown.program, [Task(shown.check)])]):
+            results = (self._examiner.examine(self._source.name, trial) for trial in candidates)
+            parts = [(result.trial, part) for result in results for part in result.verdicts]
+            if parts := [(trial, part) for trial, part in parts if part.failure and may_explain(part.failure, failure)]:
+                return parts
+        return []
+
+    def _explain(self, group: list[Verdict], unreduced: Finding) -> None:
+        """The verdicts share a symptom, so one of them is explained for all."""
+        parts = next(filter(None, map(self.parts, group[:2])), []) if self._seconds else []
+        found: list[Finding] = []
+        for trial, part in parts:
+            assert trial.program is not None
+            for event in self._findings.of_part(self._source, trial, part, self._deadline):
+                assert isinstance(event, (events.FaultFound, events.FaultMetAgain))
+                event.finding.places += [_place(trial.program)] * (_place(trial.program) not in event.finding.places)
+                if isinstance(event, events.FaultFound):
+                    event.finding.target = unreduced.target  # The copy of a .json model may have run on another.
+                if not any(event.finding is other for other in found):
+                    self._events.append(event)
+                    found.append(event.finding)
+        if all(finding.accepted_by for finding in found):
+            if self._seconds:
+                self._blame(unreduced)
+            self._events.append(event := self._findings.kept(replace(unreduced, frequency=group[0].frequency)))
+            found.append(event.finding)
+        self._findings.settle(unreduced, found[-1])
+        self._events += [events.FaultMetAgain(finding, other.check) for finding in found for other in group[1:]]
+
+    def _blame(self, finding: Finding) -> None:
+        failure, evidence, ops = finding.failure, finding.evidence, finding.evidence.program.ops
+        with self._examiner.pool.pair() as pair:
+            runner = Runner(pair, self._examiner.timeouts, evidence.program)
+            if fails_on_any_program(runner, failure, evidence):
+                return
+            place = first_failing_op(runner, failure, evidence, self._end())
+        if place is not None:
+            makers = [op for op in ops[:place] if set(op.output_names).intersection(ops[place].input_names)]
+            finding.blame = Blame(place)
+            finding.places = [_place(replace(evidence.program, ops=[*makers, ops[place]]))]
+
+    def _own_findings(self) -> list[Finding]:
+        found = (event.finding for event in self._events if isinstance(event, events.FaultFound))
+        return [finding for finding in found if not finding.accepted_by]
+
+    def _workaround(self, verdicts: Sequence[Verdict], findings: list[Finding]) -> Workaround | str:
+        if not self._seconds:
+            return "none was sought, as --shrink-time is 0"
+        if not load_target(verdicts[0].check.target).computes_values:
+            return "none can be tried on a target that computes nothing"
+        assert self._trial.program is not None
+        with self._examiner.pool.pair() as pair:
+            runner = Runner(pair, self._examiner.timeouts, self._trial.program, [v.check for v in verdicts])
+            workaround = (search := Search(runner, verdicts, findings, self._end())).workaround()
+        if workaround is None and not search.is_complete:
+            return "the time ran out before one was found; give it more with --shrink-time"
+        return workaround or "none of the changes that were tried makes the model agree"
+
+    def _end(self) -> float:
+        return min(self._deadline, time.monotonic() + max(self._seconds, _LEAST_SECONDS))
+
+
+def _by_symptom(verdicts: Sequence[Verdict]) -> list[list[Verdict]]:
+    """Dynamic shapes come first: they have the most runs, and their copy declares its sizes as the file does."""
+    groups: dict[object, list[Verdict]] = {}
+    for verdict in sorted(verdicts, key=lambda verdict: not verdict.check.variant.dynamic_shape):
+        failure, variant = failed_parts(verdict)[0], verdict.check.variant
+        setting = (variant.precision, variant.opset) if failure.kind in WRONG_OUTPUTS else None
+        groups.setdefault((symptom(verdict.check.target, failure, None), setting), []).append(verdict)
+    return list(groups.values())
+
+
+def _place(part: ProgramConfig) -> Place:
+    return Place([op.type for op in part.ops], part.ops[-1].main_outputs)
