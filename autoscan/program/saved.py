@@ -59,7 +59,7 @@ class SavedProgram(ProgramConfig):
     #: None in a baseline, which knows a model only by its digest.
     files: ModelFiles | None = field(kw_only=True)
     digest: str = field(kw_only=True)
-    #: Run only this many of a legacy file's ops, and fetch `outputs` in place of its own.
+    #: Run only this many of the ops, and fetch `outputs` in place of its own.
     first_ops: int | None = field(default=None, kw_only=True)
     noise: WeightNoise | None = field(default=None, kw_only=True)
 

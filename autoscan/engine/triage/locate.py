@@ -103,9 +103,9 @@ def fails_on_any_program(runner: Runner, failure: Failure, evidence: Evidence) -
 
 
 def first_failing_op(runner: Runner, failure: Failure, evidence: Evidence, deadline: float) -> int | None:
-    """With no copy to cut, ever longer beginnings of a legacy file are run as they were saved."""
+    """With no copy to cut, ever longer beginnings of the file are run as they were saved."""
     program = evidence.program
-    if not isinstance(program, SavedProgram) or program.is_pir or failure.kind == "nodes":
+    if not isinstance(program, SavedProgram) or failure.kind == "nodes":
         return None
     plain = {*intermediates(program), *program.outputs}
     comparator = roughly_equal if failure.kind == "value" else None

@@ -33,5 +33,7 @@ def refused_ops(runner: Runner, check: Check) -> str | None:
             with suppress(Invalid):
                 verdict = runner.of(part).attempt(cutter.check_of(part)).verdict
                 if verdict.status is Status.UNSUPPORTED:
-                    refused[op.type] = f"{op.type}, which makes {op.main_outputs[0]} (alone: {verdict.note})"
-    return f"it declines {'; and '.join(refused.values())}" if refused else None
+                    refused[op.type] = f"{op.type}, as at {op.main_outputs[0]}" + f" ({verdict.note})" * (
+                        not verdict.is_refusal_vague
+                    )
+    return f"it has no converter that takes {'; nor '.join(refused.values())}" if refused else None

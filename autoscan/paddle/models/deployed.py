@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import re
 import shutil
@@ -66,7 +67,9 @@ def model_of(program: ProgramConfig) -> Model:
     content = program.files.program.read_bytes()
     if op_type := _reaching_op(content, program.is_pir):
         raise ValueError(f"the model has the op {op_type}, which uses files or runs code, so autoscan does not run it")
-    if program.first_ops is not None:
+    if program.first_ops is not None and program.is_pir:
+        content = _beginning_in_new_ir(content, program.outputs)
+    elif program.first_ops is not None:
         content, has_weights = _beginning(content, program.first_ops, program.outputs)
         if not has_weights:  # The exporter refuses a parameter file of which nothing is read.
             return FileModel(content, b"", ModelFiles(program.files.program))
@@ -109,6 +112,27 @@ def _beginning(content: bytes, count: int, fetched: list[str]) -> tuple[bytes, b
         for weight in weights:
             weight.persistable = False
     return desc.SerializeToString(), has_weights
+
+
+def _beginning_in_new_ir(content: bytes, fetched: list[str]) -> bytes:
+    """The file up to the ops that make those tensors. Unless it is an output, a name ends in its value's number."""
+    document = json.loads(content)
+    ops = (block := document["program"]["regions"][0]["blocks"][0])["ops"]
+    fetches = {_attribute(op, "name")["D"]: op for op in ops if op["#"].endswith(".fetch")}
+    made = {result["%"]: (place, result) for place, op in enumerate(ops) if op["#"] != "p" for result in op["O"]}
+    values = [fetches[n]["I"][0]["%"] if n in fetches else int(re.split("[_%]", n)[-1]) for n in fetched]
+    last = max(made[value][0] for value in values)
+    is_given = re.compile(r"p|.*\.(data|feed)").fullmatch
+    block["ops"] = [op for at, op in enumerate(ops) if (at <= last or is_given(op["#"])) and op not in fetches.values()]
+    for column, (name, value) in enumerate(zip(fetched, values)):
+        block["ops"].append(fetch := copy.deepcopy(next(iter(fetches.values()))))
+        fetch["I"], fetch["O"] = [{"%": value}], [made[value][1] | {"%": max(made) + 1 + column}]
+        _attribute(fetch, "name")["D"], _attribute(fetch, "col")["D"] = name, column
+    return json.dumps(document).encode()
+
+
+def _attribute(op: Any, name: str) -> Any:
+    return next(attr["AT"] for attr in op["A"] if attr["N"] == name)
 
 
 def _place(sources: list[Path], sink: Path, noise: WeightNoise | None) -> None:
