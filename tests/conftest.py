@@ -13,7 +13,7 @@ from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
 from autoscan.engine.sources.testers import TesterSource
-from autoscan.pytest.run import TesterItem
+from autoscan.pytest.items import TesterItem
 from autoscan.report.report import Report
 from autoscan.targets import registry
 from autoscan.targets.registry import load_target

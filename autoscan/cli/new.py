@@ -12,7 +12,7 @@ from autoscan.cli.scan import find_testers
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings
-from autoscan.engine.sources.testers import TesterSource
+from autoscan.engine.sources.testers import source_of
 from autoscan.errors import UsageError
 from autoscan.paddle.signature import signature_of
 from autoscan.report.conclusion import OK, conclusion_of
@@ -69,9 +69,9 @@ def _first_scan(session: Session, path: Path) -> str | None:
     """On the targets that need no GPU, which answer in a moment."""
     targets = tuple(target.name for target in defaults_without_gpu(session.machine))
     session.reset(Settings(targets, seed=0, shrink_time=0, out=session.settings.out))
-    ((name, tester),) = find_testers([str(path)]).items()
+    ((name, make),) = find_testers([str(path)]).items()
     report = Report()
-    for event in scan(session, [TesterSource(session.selection, name, tester)]):
+    for event in scan(session, [source_of(session.selection, name, make)]):
         report(event)
     if report.interrupted:
         raise KeyboardInterrupt

@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import util
 from pathlib import Path
 
 from autoscan import catalogue
 from autoscan.cli.running import open_session, scan_and_report
-from autoscan.engine.sources.testers import TesterSource
+from autoscan.engine.sources.testers import source_of
 from autoscan.errors import UsageError, as_spelt_in, describe_error, did_you_mean
-from autoscan.tester.op_tester import OpTester, is_runnable
+from autoscan.tester.discovery import advice_on, instance_of, is_runnable, marks_of, methods_to_test, why_never_run
+from autoscan.tester.op_tester import HOOKS, OpTester
+
+#: What makes each tester, by its name in the scan.
+Testers = dict[str, Callable[[], OpTester]]
 
 
 def run(arguments: Namespace) -> int:
     files = [Path(name.partition("::")[0]) for name in arguments.names if name.partition("::")[0].endswith(".py")]
     with open_session(arguments, files) as session:
         testers = find_testers(arguments.names)
-        return scan_and_report(
-            session, [TesterSource(session.selection, name, tester) for name, tester in testers.items()]
-        )
+        return scan_and_report(session, [source_of(session.selection, name, make) for name, make in testers.items()])
 
 
-def find_testers(names: Sequence[str]) -> dict[str, OpTester]:
-    shipped = catalogue.testers()
-    found = {}
+def find_testers(names: Sequence[str]) -> Testers:
+    shipped: Testers = {name: partial(copy.copy, tester) for name, tester in catalogue.testers().items()}
+    found: Testers = {}
     for name in names:
         file, _, wanted = name.partition("::")
         if (op := name if Path(file).exists() else as_spelt_in(name, shipped)) in shipped:
@@ -50,13 +54,13 @@ def find_testers(names: Sequence[str]) -> dict[str, OpTester]:
     return found if names else shipped
 
 
-def _required(testers: dict[str, OpTester], complaint: str) -> dict[str, OpTester]:
+def _required(testers: Testers, complaint: str) -> Testers:
     if not testers:
         raise UsageError(complaint)
     return testers
 
 
-def _testers_in(path: Path) -> dict[str, OpTester]:
+def _testers_in(path: Path) -> Testers:
     name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
     spec = util.spec_from_file_location(name, path.absolute())
     if spec is None or spec.loader is None:
@@ -67,11 +71,22 @@ def _testers_in(path: Path) -> dict[str, OpTester]:
     sys.path.append(str(path.absolute().parent))
     try:
         spec.loader.exec_module(module)
-        classes = [value for value in vars(module).values() if is_runnable(value) and value.__module__ == name]
-        return {f"{path}::{tester.__name__}": tester() for tester in classes}
+        own = [value for value in vars(module).values() if isinstance(value, type) and value.__module__ == name]
+        return {f"{path}::{cls.__name__}": partial(_made, cls) for cls in own if is_runnable(cls) or why_never_run(cls)}
     except SyntaxError as error:
         raise UsageError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
     except SystemExit:
         raise UsageError(f"{path} does not load: it calls sys.exit as it is imported.") from None
     except Exception as error:
-        raise UsageError(f"{path} does not load: {describe_error(error)}") from None
+        raise UsageError(f"{path} does not load: {advice_on(error) or describe_error(error)}") from None
+
+
+def _made(cls: type[OpTester]) -> OpTester:
+    if why := why_never_run(cls):
+        raise UsageError(why)
+    marked = [*cls.__mro__, *(getattr(cls, hook) for hook in HOOKS)]
+    if any(mark.name == "parametrize" for holder in marked for mark in marks_of(holder)):
+        raise UsageError("it is parametrised, which only pytest can do. Run its file with pytest.")
+    if methods := methods_to_test(cls):
+        print(f"autoscan: only pytest runs {cls.__name__}'s {', '.join(methods)}.", file=sys.stderr)
+    return instance_of(cls, {})

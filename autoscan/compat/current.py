@@ -34,7 +34,7 @@ class Unittest(Framework):
 
     def next_test(self) -> None:
         self.merged.merge(self.current.to_dict())
-        self.current = Report()
+        self.current, self.failing = Report(), {}
 
     def close(self) -> None:
         self.session.close()

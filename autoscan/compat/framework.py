@@ -8,6 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
 
+from autoscan.engine import events
+from autoscan.engine.finding import Finding
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
 from autoscan.engine.sources.base import Source
@@ -23,6 +25,8 @@ class Framework(ABC):
         self.folder = folder
         #: The scans of the test that is running, and of all tests so far.
         self.current, self.merged = Report(), Report()
+        #: The findings that fail the running test, with their arrays.
+        self.failing: dict[str, Finding] = {}
 
     @property
     @abstractmethod
@@ -38,17 +42,19 @@ class Framework(ABC):
         with closing(scan(self.session, sources, max_time)) as scanned:
             for event in with_attachments(scanned, self.session.settings, self.session.pool):
                 self.current(event)
+                if isinstance(event, (events.FaultFound, events.FaultMetAgain)) and not event.finding.accepted_by:
+                    self.failing[event.finding.identity] = event.finding
         if self.current.interrupted:
             raise KeyboardInterrupt
 
-    def conclude(self, tester: str) -> None:
+    def conclude(self, tester: str, notes: Sequence[str] = ()) -> None:
         """Fail or skip the current test, as its tester's conclusion demands."""
         outcome, reason = conclusion_of(self.current, tester)
         findings = [describe_finding(f) for f in self.current.ordered_findings if f["tester"] == tester]
         if outcome == "skipped":
             self.skip(reason)
         if outcome != "passed":
-            self.fail("\n\n".join(filter(None, [reason and f"{tester}: {reason}", *findings])))
+            self.fail("\n\n".join(filter(None, [reason and f"{tester}: {reason}", *findings, *notes])))
 
     @abstractmethod
     def skip(self, reason: str) -> NoReturn: ...

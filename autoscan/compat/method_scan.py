@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from unittest import SkipTest, mock
+from unittest import SkipTest
 
 import hypothesis
 from hypothesis import strategies as st
@@ -25,11 +25,11 @@ from autoscan.compat.sources import Drawn, Hooks, Listed, Skipped, TalliedSource
 from autoscan.compat.tasks import TARGETS, Request, placement_of, tasks_of
 from autoscan.engine import events
 from autoscan.engine.session import Session
-from autoscan.engine.sources.drawing import without_local_constants as without_local_constants
 from autoscan.engine.trial import Task, Trial
 from autoscan.oracle.status import Status
 from autoscan.report.report import Scan
 from autoscan.targets.registry import load_target
+from autoscan.tester.hypothesis_internals import overridden, seed_on, settings_on, without_local_constants
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn
@@ -143,10 +143,9 @@ class MethodScan:
             yield
             return
         function, settings = getattr(method, "__func__", method), self.session.settings
-        own = function._hypothesis_internal_use_settings
+        own = settings_on(function)
         is_short = share_of_cases() < 1 or os.environ.get("HYPOTHESIS_TEST_PROFILE") == "ci"
-        has_settings = getattr(function, "_hypothesis_internal_settings_applied", False)
-        examples = own.max_examples if has_settings else 100 if is_short else 1000
+        examples = own.max_examples if own else 100 if is_short else 1000
         ours = hypothesis.settings(
             own,
             max_examples=min(examples, settings.max_examples or examples),
@@ -155,13 +154,10 @@ class MethodScan:
             database=None,
             suppress_health_check=list(hypothesis.HealthCheck),
         )
-        seed = function._hypothesis_internal_use_seed
+        seed = seed_on(function)
         seed = f"{settings.effective_seed} {self._seed_name}" if seed is None else seed
         self._waiting = []
-        with (
-            mock.patch.multiple(function, _hypothesis_internal_use_settings=ours, _hypothesis_internal_use_seed=seed),
-            without_local_constants(),
-        ):
+        with overridden(function, ours, seed), without_local_constants():
             yield
         self._flush()
         self._waiting = None

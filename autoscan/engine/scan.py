@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from queue import Empty, SimpleQueue
 
+from hypothesis import Phase, Verbosity
+
 from autoscan.engine import events
 from autoscan.engine.interrupts import signals_as_interrupts
 from autoscan.engine.results import Result
@@ -21,6 +23,9 @@ from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.cases import CaseSource, case_trial
 from autoscan.engine.sources.drawing import drawn_trials
 from autoscan.engine.sources.failed_draws import FailedDraws
+from autoscan.engine.sources.plan import Plan, PlannedSource, plan_of
+from autoscan.engine.sources.statistics import outcome_of, remarks_of
+from autoscan.engine.sources.testers import TesterSource, UnusableSource
 from autoscan.engine.triage.examiner import is_gone
 from autoscan.engine.triage.store import NotSaved
 from autoscan.engine.trial import KnownCase, Trial
@@ -40,8 +45,10 @@ class _Stream:
     """One source's progress."""
 
     def __init__(self, session: Session, source: Source) -> None:
-        self.source = source
-        self.work: Iterator[Trial | KnownCase] | None = _work(session, source)
+        self.source, self.plan = source, plan_of(source, session.settings)
+        if isinstance(source, PlannedSource):
+            source.plan = self.plan
+        self.work: Iterator[Trial | KnownCase] | None = _work(session, source, self.plan)
         self.running: deque[tuple[Future[Result], KnownCase | None]] = deque()
         self.seconds, self.finished = 0.0, 0
         self.is_broken = False
@@ -57,18 +64,27 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
     """Scan the sources. Ctrl-C ends it early, with every event so far and a last one that says so."""
     settings, started = session.settings, time.monotonic()
     max_time = max_time or settings.max_time
-    counts = [source.examples or settings.examples for source in sources if source.draws]
+    every = [_Stream(session, source) for source in sources]
+    skipped = {stream.source.name: why for stream in every if (why := _why_skipped(session, stream))}
+    streams = [stream for stream in every if stream.source.name not in skipped]
+    drawing = [stream for stream in streams if stream.source.draws and Phase.generate in stream.plan.phases]
+    counts = [stream.plan.examples for stream in drawing]
     yield events.ScanStarted(
         session.pool.environment,
         settings.effective_seed,
-        {source.name: source.targets for source in sources},
+        {source.name: () if source.name in skipped else source.targets for source in sources},
         None if max_time or not counts else sum(filter(None, counts)),
         max_time,
         settings.shard,
     )
     yield from map(events.Notice, session.selection.notices())
-    yield from (events.TesterSkipped(source.name, source.skip_reason) for source in sources if not source.targets)
-    streams = [_Stream(session, source) for source in sources if source.targets]
+    for source in sources:
+        if isinstance(source, UnusableSource):
+            yield events.TesterFailed(source.name, source.skip_reason, is_usage=True)
+        elif source.name in skipped:
+            yield events.TesterSkipped(source.name, skipped[source.name])
+    for stream in (stream for stream in drawing if stream.plan.seed != settings.effective_seed):
+        yield events.Notice(f"{stream.source.name} draws with a seed of its own, {stream.plan.seed}.")
     interrupted = False
     try:
         with _tuned_interpreter(), signals_as_interrupts() as raise_if_lost:
@@ -82,6 +98,22 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
     yield from map(events.FaultFixed, session.examiner.cases.fixed)
     yield from map(events.EntryDropped, session.examiner.cases.outdated if settings.baseline_update else ())
     yield events.ScanFinished(time.monotonic() - started, interrupted)
+
+
+def _why_skipped(session: Session, stream: _Stream) -> str | None:
+    source, phases = stream.source, stream.plan.phases
+    if not source.targets:
+        return source.skip_reason
+    if not isinstance(source, TesterSource) or not (source.draws or source.has_examples):
+        return None
+    has_work = {
+        Phase.explicit: source.has_examples,
+        Phase.generate: source.draws,
+        Phase.reuse: source.draws
+        and Phase.generate not in phases
+        and FailedDraws(session.settings.out, source).origins(),
+    }
+    return None if any(map(has_work.get, phases)) else "Hypothesis's phases leave it no program to run"
 
 
 def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator[events.Event]:
@@ -110,21 +142,25 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
                 with _blaming(stream) as blame:
                     yield from _collect(session, stream, deadline)
                 yield from blame
+            if isinstance(stream.source, TesterSource) and stream.work is None and not stream.running:
+                with _blaming(stream) as blame:
+                    stream.source.finish()
+                yield from blame
         streams[:] = [stream for stream in streams if stream.work is not None or stream.running]
 
 
-def _work(session: Session, source: Source) -> Iterator[Trial | KnownCase]:
+def _work(session: Session, source: Source, plan: Plan) -> Iterator[Trial | KnownCase]:
     settings = session.settings
     yield from source.known_cases()
     for entry in list(session.examiner.entries):
         if entry.tester == source.name.rpartition("/")[2] and entry.saved.target in source.targets:
             yield KnownCase(entry, case_trial(entry.saved, [load_target(entry.saved.target)]))
-    if source.draws and settings.replays_earlier_failures and settings.shard is None:
+    if source.draws and Phase.reuse in plan.phases:
         yield from FailedDraws(settings.out, source).trials()
-    wanted = source.examples or settings.examples
-    drawn = drawn_trials(source, settings.effective_seed, wanted) if source.draws else iter(())
+    wanted = plan.examples
+    drawn = drawn_trials(source, plan.seed, wanted) if source.draws and Phase.generate in plan.phases else ()
     valid = 0
-    for trial in chain(source.listed(), drawn):
+    for trial in chain(source.listed() if Phase.explicit in plan.phases else (), drawn):
         is_own = source.shard is None or source.shard.has(valid)
         valid += not trial.filtered
         if is_own and (wanted or trial.origin is None or source.is_worth_the_time(trial)):
@@ -139,9 +175,16 @@ def _submit_next(session: Session, stream: _Stream, deadline: float) -> Future[R
     if isinstance(item, KnownCase):
         future = session.pool.submit(session.examiner.examine_known_case, stream.source.name, item, deadline)
     else:
-        future = session.pool.submit(session.examiner.examine, stream.source.name, item, True, deadline)
+        future = session.pool.submit(_examine, session, stream.source, item, deadline)
     stream.running.append((future, item if isinstance(item, KnownCase) else None))
     return future
+
+
+def _examine(session: Session, source: Source, trial: Trial, deadline: float) -> Result:
+    remarks = source.vet(trial, session.pool) if isinstance(source, TesterSource) else []
+    result = session.examiner.examine(source.name, trial, True, deadline)
+    result.notices += remarks
+    return result
 
 
 def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[events.Event]:
@@ -157,10 +200,24 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
         stream.source.revise(result)
     yield from session.findings.recorded(stream.source, result)
     yield events.ProgramChecked(stream.source.name, result)
-    yield from session.findings.report(stream.source, result, deadline)
+    if stream.plan.verbosity >= Verbosity.verbose:
+        _print_program(stream.source, result)
+    # A deadline that has passed leaves a finding as it was drawn.
+    for event in session.findings.report(stream.source, result, deadline if Phase.shrink in stream.plan.phases else 0):
+        yield event
+        if isinstance(event, events.FaultFound) and isinstance(stream.source, TesterSource):
+            yield from map(events.Notice, stream.source.keep_notes(result.trial))
     stream.source.observe(result)
     stream.seconds += result.cost + time.monotonic() - started
     stream.finished += 1
+
+
+def _print_program(source: Source, result: Result) -> None:
+    program = result.trial.program
+    ops = [f"{op.type} {op.attrs}" for op in program.ops] if program else []
+    tensors = [f"{name}: {t.dtype} {list(t.shape)}" for name, t in program.tensors.items()] if program else []
+    title = f"Trying example for {source.name}: {outcome_of(result)}"
+    print(title, *ops, *tensors, *remarks_of(result.trial).notes, sep="\n    ", file=sys.stderr)
 
 
 def _judge_known_case(source: Source, fault: KnownFault, result: Result) -> Iterator[events.Event]:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from autoscan.destinations import require_apart, require_replaceable
 from autoscan.errors import UsageError
@@ -26,6 +27,9 @@ from autoscan.options import (
 )
 from autoscan.program.variant import PRECISIONS
 from autoscan.targets.registry import registered_name
+
+if TYPE_CHECKING:
+    import hypothesis
 
 _EXAMPLES = {"dev": 25, "ci": 50, "nightly": 1000}
 _VARIANT_WORDS = ("static", "dynamic", *PRECISIONS, "concrete")
@@ -64,6 +68,9 @@ class Settings:
     no_plugin_fp16: bool = False
     #: The seed to use when none is given. Processes that share one scan are handed the same.
     fallback_seed: int | None = None
+    #: A Hypothesis profile of the user's own, which replaces what `profile` says of drawing.
+    hypothesis_profile: hypothesis.settings | None = None
+    verbosity: hypothesis.Verbosity | None = None
     #: The fields that the user set with an option.
     given: frozenset[str] = frozenset()
     #: The other files that the command line names, which no output may replace.
@@ -89,7 +96,8 @@ class Settings:
 
     @cached_property
     def effective_seed(self) -> int:
-        if self.seed is not None or self.profile == "ci":
+        is_fixed = self.hypothesis_profile.derandomize if self.hypothesis_profile else self.profile == "ci"
+        if self.seed is not None or is_fixed:
             return self.seed or 0
         return random.SystemRandom().randrange(1_000_000) if self.fallback_seed is None else self.fallback_seed
 
@@ -97,10 +105,6 @@ class Settings:
     def examples(self) -> int | None:
         """Valid programs for each tester. With only a time budget there is no such limit."""
         return self.max_examples or (None if self.max_time else _EXAMPLES[self.profile])
-
-    @property
-    def replays_earlier_failures(self) -> bool:
-        return self.profile == "dev" and self.seed is None
 
     @property
     def outputs(self) -> dict[str, Path]:

@@ -19,6 +19,8 @@ _WITHOUT_KERNEL = {"while", "conditional_block", "recurrent", "select_input", "s
 #: Ops that do not infer their outputs' dtype, with the input that Paddle's Python layers take it from.
 DTYPE_FROM = {"anchor_generator": "Input", "lookup_table": "W", "reshape": "X", "slice": "Input",
                "strided_slice": "Input", "transpose": "X"}  # fmt: skip
+#: The outputs of the batch norms that have to be the very tensor of an input.
+_IN_PLACE = {"MeanOut": "Mean", "VarianceOut": "Variance"}
 #: Paddle refuses an empty parameter file, so a program with no weight gets this one.
 SPARE_WEIGHT = "autoscan_spare_weight"
 _SPARE = {SPARE_WEIGHT: TensorConfig.of([0.0])}
@@ -149,8 +151,16 @@ def _append_op(desc: Any, block: Any, config: OpConfig) -> None:
     op.check_attrs()
     _complete_shapes(block, config)
     if config.type not in _WITHOUT_KERNEL:
-        op.infer_var_type(block)
-        op.infer_shape(block)
+        try:
+            op.infer_var_type(block)
+            op.infer_shape(block)
+        except Exception as error:
+            required = [slot.name for slot in wheel.op_protos()[config.type].inputs if not slot.dispensable]
+            # Some ops do without an input that they call required, so this is no test to make beforehand.
+            if absent := [slot for slot in required if not config.inputs.get(slot)]:
+                given, cause = ", ".join(config.inputs) or "none", wheel.error_summary(error)
+                raise ValueError(f"{config.type} lacks its input {absent[0]} (it is given {given}): {cause}") from None
+            raise
     _complete_dtypes(block, config)
 
 
@@ -201,7 +211,9 @@ def _output_slots(config: OpConfig, place: str) -> dict[str, list[str]]:
     slots = dict(config.outputs)
     if "Out" in slots and every and "Out" not in every and every[0] not in slots:
         slots[every[0]] = slots.pop("Out")
-    return slots | {slot: [f"{config.type}_{place}.{slot}"] for slot in required if slot not in slots}
+    for slot in (slot for slot in required if slot not in slots):
+        slots[slot] = config.inputs.get(_IN_PLACE.get(slot, "")) or [f"{config.type}_{place}.{slot}"]
+    return slots
 
 
 @cache

@@ -75,18 +75,9 @@ def pytest_configure(config: pytest.Config) -> None:
         config.add_cleanup((stack := ExitStack()).close)
         stack.enter_context(import_module("autoscan.engine.interrupts").signals_as_interrupts())
     if (profile := config.getoption("hypothesis_profile", None)) in ("dev", "nightly"):
-        _offer_profile(profile)
+        from autoscan.pytest.profiles import offer_profile
 
-
-def _offer_profile(name: str) -> None:
-    """Let Hypothesis accept the name. It changes no setting, and a user's profile of that name stays."""
-    from hypothesis import settings
-    from hypothesis.errors import InvalidArgument
-
-    try:
-        settings.get_profile(name)
-    except InvalidArgument:
-        settings.register_profile(name, settings.default)
+        offer_profile(config, profile)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -104,24 +95,43 @@ def current_run(config: pytest.Config) -> PytestRun:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> list[pytest.Item] | None:
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> list[Any] | None:
     testers = sys.modules.get("autoscan.tester.op_tester")
     if testers is not None and isinstance(obj, testers.NamedTesters):
-        from autoscan.pytest.run import TesterItem
+        from autoscan.pytest.items import item_of_instance
 
         run = current_run(collector.config)
-        return [
-            TesterItem.from_parent(collector, name=name, tester=partial(copy.copy, tester), run=run, scan_name=name)
-            for name, tester in obj.make().items()
-        ]
-    if testers is None or not isinstance(obj, type) or not issubclass(obj, testers.OpTester):
+        return [item_of_instance(collector, key, partial(copy.copy, made), run) for key, made in obj.make().items()]
+    # A class that lacks its base may be in a file that has imported only the strategies.
+    if not (isinstance(obj, type) and "autoscan.program.config" in sys.modules):
         return None
-    module = collector.getparent(pytest.Module)
-    if module is None or obj.__module__ != module.obj.__name__ or not testers.is_runnable(obj):
-        return []
-    from autoscan.pytest.run import TesterItem
+    from autoscan.pytest.items import Refused, nodes_of_class
+    from autoscan.tester.discovery import is_runnable, why_never_run
+    from autoscan.tester.op_tester import OpTester
 
-    return [TesterItem.from_parent(collector, name=name, tester=obj, run=current_run(collector.config))]
+    module = collector.getparent(pytest.Module)
+    is_its_own = module is not None and obj.__module__ == module.obj.__name__
+    if not issubclass(obj, OpTester):
+        why = why_never_run(obj) if is_its_own else None
+        return [Refused.from_parent(collector, name=name, why=why)] if why else None
+    return (
+        nodes_of_class(collector, name, obj, current_run(collector.config)) if is_its_own and is_runnable(obj) else []
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if type(collector) is getattr(sys.modules.get("autoscan.pytest.items"), "TesterMethods", None):
+        report.nodeid += "::"  # The scan has the class's own id, and --lf would take this report for its pass.
+    raised = getattr(getattr(report, "call", None), "excinfo", None)
+    if report.failed and raised and "autoscan.tester.op_tester" in sys.modules:
+        from autoscan.tester.discovery import advice_on
+
+        report.longrepr = advice_on(raised.value) or report.longrepr
+    return report
 
 
 @pytest.hookimpl(wrapper=True)
@@ -137,7 +147,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 
 def _scans(item: pytest.Item) -> bool:
-    return hasattr(item, "autoscan_tester") or _is_adapted_tester(item)
+    return hasattr(item, "is_autoscan_tester") or _is_adapted_tester(item)
 
 
 def _is_adapted_tester(item: pytest.Item) -> bool:

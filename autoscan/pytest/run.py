@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 import io
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,19 +13,20 @@ from typing import Any, NoReturn
 import pytest
 
 from autoscan.compat.framework import Framework
+from autoscan.engine.finding import Finding
+from autoscan.engine.results import program_of_run
 from autoscan.engine.session import Session
 from autoscan.engine.settings import Settings, default_workers
 from autoscan.engine.sources.base import Source
-from autoscan.engine.sources.testers import TesterSource
-from autoscan.errors import UsageError, describe_error
-from autoscan.files import write_unless_edited
-from autoscan.options import PLACES, PROFILES, Shard, given_options
+from autoscan.errors import UsageError
+from autoscan.files import digest, write_unless_edited
+from autoscan.options import PLACES, Shard, given_options
+from autoscan.pytest.profiles import profile_options
 from autoscan.report import github
 from autoscan.report.conclusion import BAD_USAGE
 from autoscan.report.console import make_console, print_summary
 from autoscan.report.outputs import write_outputs
 from autoscan.report.report import WITH_CASES, Report
-from autoscan.tester.op_tester import OpTester
 
 
 class PytestRun(Framework):
@@ -46,10 +46,9 @@ class PytestRun(Framework):
     @property
     def settings(self) -> Settings:
         options = given_options(self._config.option, "autoscan_")
-        if (profile := self._config.getoption("hypothesis_profile", None)) in PROFILES:
-            options["profile"] = profile
-        with suppress(TypeError, ValueError):
-            options.setdefault("seed", int(self._config.getoption("hypothesis_seed", None)))
+        options |= profile_options(self._config)
+        if (seed := self._config.getoption("hypothesis_seed", None)) is not None:
+            options.setdefault("seed", int(seed) if re.fullmatch(r"-?\d+", seed) else int(digest(seed), 16))
         for name in PLACES:
             if path := options.get(name, getattr(Settings, name)):
                 options[name] = self.folder / os.path.expanduser(path)
@@ -97,11 +96,13 @@ class PytestRun(Framework):
         pytest.skip(reason)
 
     def fail(self, text: str) -> NoReturn:
+        if self.failing and not any(error["is_usage"] for error in self.current.tester_errors):
+            _fail_at(text, list(self.failing.values()))
         pytest.fail(text, pytrace=False)
 
     def take_parcel(self) -> dict[str, Any] | None:
         """The current test's results as plain data. From a worker its files travel too, as no disk may be shared."""
-        report, self.current = self.current, Report()
+        report, self.current, self.failing = self.current, Report(), {}
         if not report.testers and not (self._worker and self._refusal):
             return None
         out, document = self.settings.out, report.to_dict()
@@ -158,31 +159,20 @@ class PytestRun(Framework):
             self._session.close()
 
 
-class TesterItem(pytest.Item):
-    __test__ = False
+class Disagreement(pytest.fail.Exception, AssertionError):  # type: ignore[name-defined,misc]
+    """A test's findings, which `xfail(raises=AssertionError)` tells from a slip of its tester."""
 
-    def __init__(
-        self, *, tester: Callable[[], OpTester], run: PytestRun, scan_name: str | None = None, **arguments: Any
-    ) -> None:
-        super().__init__(**arguments)
-        self.autoscan_tester, self._run, self._scan_name = tester, run, scan_name or self.nodeid
-        for mark in getattr(tester, "pytestmark", ()):
-            self.add_marker(getattr(pytest.mark, mark.name).with_args(*mark.args, **mark.kwargs))
+    def __init__(self, text: str) -> None:
+        super().__init__(text, False)  # No traceback is shown.
 
-    def runtest(self) -> None:
-        session = self._run.session
-        try:
-            source = TesterSource(session.selection, self._scan_name, self.autoscan_tester())
-        except Exception as error:
-            pytest.fail(f"{self.nodeid}: {describe_error(error)}", pytrace=False)
-        self._run.scan([source], self._run.time_share)
-        self._run.conclude(self._scan_name)
 
-    def reportinfo(self) -> tuple[Path, int, str]:
-        line = 0
-        with suppress(OSError, TypeError):
-            line = inspect.getsourcelines(self.autoscan_tester)[1] - 1
-        return self.path, line, self.name
+def _fail_at(text: str, findings: list[Finding]) -> NoReturn:
+    """--pdb stops here, with the first finding's parts at hand."""
+    finding = findings[0]
+    program, variant, target = finding.evidence.program, finding.evidence.check.variant, finding.target  # noqa: F841
+    feeds = {name: t.data for name, t in program_of_run(finding.evidence, finding.failure).inputs.items()}  # noqa: F841
+    expected, actual = finding.evidence.expected, finding.evidence.actual  # noqa: F841
+    raise Disagreement(text)  # Look at: program, variant, target, feeds, expected, actual, findings.
 
 
 def _with_cases(document: dict[str, Any]) -> list[dict[str, Any]]:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn
 
 Tester = TypeVar("Tester", bound="OpTester")
+HOOKS = (
+    "sample_program_config", "examples", "is_program_valid", "expected_trt_nodes", "expected_ops", "variants",
+    "shape_ranges", "tolerance", "options", "compare",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class OpTester:
     passes: Sequence[str] | None = None
     #: Compare `expected_ops` with the ops right after this pass, instead of at the end.
     ops_after: str | None = None
+    #: Attributes and slots that its ops do not declare, and that are meant all the same.
+    undeclared: Sequence[str] = ()
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
         """Draw one program. A tester with only `examples` leaves this out."""
@@ -110,19 +116,3 @@ class NamedTesters(NamedTuple):
 
 def overrides(tester: type[OpTester], hook: str) -> bool:
     return getattr(tester, hook) is not getattr(OpTester, hook)
-
-
-def is_runnable(candidate: object) -> bool:
-    """Whether a module's attribute is a tester to scan, rather than a base for others."""
-    return (
-        isinstance(candidate, type)
-        and issubclass(candidate, OpTester)
-        and not candidate.__name__.startswith("_")
-        and vars(candidate).get("__test__", True)
-        and (candidate.__name__.startswith("Test") or _is_leaf(candidate))
-    )
-
-
-def _is_leaf(tester: type) -> bool:
-    """Such a class is scanned whatever its name, since a tester that nobody runs looks like a pass."""
-    return tester is not OpTester and not tester.__subclasses__() and getattr(tester, "__test__", True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
+from autoscan.options import plain_target_name
 from autoscan.versions import VersionRanges, Versions
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -40,7 +41,8 @@ class SkipRule:
     targets: tuple[str, ...] | None
 
     def is_in_force(self, target: str, versions: Versions) -> bool:
-        return (self.targets is None or target in self.targets) and self.versions.hold_for(versions)
+        is_on_target = self.targets is None or plain_target_name(target) in map(plain_target_name, self.targets)
+        return is_on_target and self.versions.hold_for(versions)
 
     def __str__(self) -> str:
         return f"{self.reason.name}: {self.note}" + (f" ({self.versions})" if str(self.versions) else "")

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
-from unittest import mock
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 from hypothesis.errors import Flaky, Unsatisfiable, UnsatisfiedAssumption
-from hypothesis.internal.conjecture import providers
-from hypothesis.internal.conjecture.engine import ConjectureRunner
 
 from autoscan.engine.sources.base import Source
 from autoscan.engine.trial import Origin, Trial
+from autoscan.tester.hypothesis_internals import without_local_constants, without_mutations
 
 _LARGEST_BATCH = 100
 _FIRST_BATCH = 10
@@ -34,7 +31,7 @@ class Escape(BaseException):
         self.error = error
 
 
-def drawn_trials(source: Source, seed: int, wanted: int | None) -> Iterator[Trial]:
+def drawn_trials(source: Source, seed: Hashable, wanted: int | None) -> Iterator[Trial]:
     """Trials until `wanted` of them are not filtered, or without end. The same seed gives the same ones."""
     valid = drawn = 0
     for number in itertools.count():
@@ -93,29 +90,8 @@ def explore(source: Source, seed: int, size: int, visit: Callable[[Trial], None]
         visit(replace(trial, origin=Origin(seed, size, next(places))))
 
     try:
-        with without_local_constants(), _without_mutations(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):
+        with without_local_constants(), without_mutations(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):
             run()
     except Escape as escape:
         if escape.error is not None:
             raise escape.error from None
-
-
-def without_local_constants() -> AbstractContextManager[Any]:
-    """Hypothesis mixes in constants from whatever modules are loaded, which would tie a seed to the process."""
-    if not hasattr(providers, "_get_local_constants"):
-        return nullcontext()
-    return mock.patch.multiple(providers, _get_local_constants=_no_constants, CONSTANTS_CACHE=_OWN_CACHE)
-
-
-def _without_mutations() -> AbstractContextManager[Any]:
-    """Hypothesis follows a draw with several near-copies of it, which cost a whole check each and find little."""
-    if not hasattr(ConjectureRunner, "generate_mutations_from"):
-        return nullcontext()
-    return mock.patch.object(ConjectureRunner, "generate_mutations_from", lambda *_: None)
-
-
-def _no_constants() -> Any:
-    return providers.Constants()  # type: ignore[attr-defined]
-
-
-_OWN_CACHE: dict[Any, Any] = {}

@@ -10,32 +10,38 @@ from pathlib import Path
 
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.drawing import draw_batch
+from autoscan.engine.sources.plan import PlannedSource, database_in
 from autoscan.engine.trial import Origin, Trial
-from autoscan.errors import UsageError
-from autoscan.files import digest, slug, write_whole
 
 _MOST_REPLAYED = 20
 
 
 class FailedDraws:
+    """Only hints, so a database that cannot be read or written stops nothing."""
+
     def __init__(self, out: Path, source: Source) -> None:
-        self._source, self._folder = source, out / ".failed-draws" / f"{slug(source.name)}-{digest(source.seed_name)}"
+        self._source, self._key = source, f"autoscan {source.seed_name}".encode(errors="replace")
+        self._database = source.plan.database if isinstance(source, PlannedSource) else database_in(out)
+
+    def origins(self) -> list[Origin]:
+        origins = []
+        with suppress(OSError):
+            for value in self._database.fetch(self._key) if self._database is not None else ():
+                with suppress(ValueError, TypeError):
+                    origins.append(Origin(*map(int, json.loads(value))))
+        return sorted(origins)[:_MOST_REPLAYED]
 
     def trials(self) -> Iterator[Trial]:
-        for path in sorted(self._folder.glob("*.json"))[:_MOST_REPLAYED]:
-            origin = None
-            with suppress(OSError, ValueError, TypeError):  # Only a hint, which another scan may just have removed.
-                origin = Origin(*map(int, json.loads(path.read_bytes())))
-            if origin is not None:
-                for trial in draw_batch(self._source, origin.seed, origin.size)[origin.place :][:1]:
-                    yield replace(trial, is_replayed=True)
+        for origin in self.origins():
+            for trial in draw_batch(self._source, origin.seed, origin.size)[origin.place :][:1]:
+                yield replace(trial, is_replayed=True)
 
     def remember(self, origin: Origin) -> None:
-        with suppress(UsageError):
-            write_whole(self._file(origin), json.dumps(origin))
+        if self._database is not None:
+            with suppress(OSError):
+                self._database.save(self._key, json.dumps(origin).encode())
 
     def forget(self, origin: Origin) -> None:
-        self._file(origin).unlink(missing_ok=True)
-
-    def _file(self, origin: Origin) -> Path:
-        return self._folder / f"{digest(repr(origin))}.json"
+        if self._database is not None:
+            with suppress(OSError):
+                self._database.delete(self._key, json.dumps(origin).encode())

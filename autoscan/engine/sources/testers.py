@@ -2,65 +2,84 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import hypothesis
+from hypothesis import Verbosity
+from hypothesis.errors import UnsatisfiedAssumption
 
 from autoscan import catalogue
 from autoscan.engine.sources.base import Source
-from autoscan.engine.sources.cases import case_trial
+from autoscan.engine.sources.cases import case_trial, needs_comparator
+from autoscan.engine.sources.plan import PlannedSource
 from autoscan.engine.sources.selection import Selection
+from autoscan.engine.sources.statistics import RemarkedTrial, Statistics, remarks_of
 from autoscan.engine.trial import KnownCase, Task, Trial
-from autoscan.errors import UsageError, did_you_mean
+from autoscan.errors import UsageError, describe_error, did_you_mean
 from autoscan.faults.rule import REFERENCE, ExpectedFailure, KnownFault
 from autoscan.oracle.status import Status
+from autoscan.paddle.spelling import Declared, declared_names, remarks_on_spelling
 from autoscan.program.case_reader import load_case
-from autoscan.program.check import Check, ExpectedNodes, Tolerance
-from autoscan.program.config import ProgramConfig
-from autoscan.program.runs import Arrays, Ranges, ShapeRange
-from autoscan.program.variant import Options, Variant
+from autoscan.program.check import Check, Comparator
+from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
+from autoscan.program.runs import Arrays
+from autoscan.program.variant import Variant
 from autoscan.targets.base import Target
-from autoscan.targets.registry import target_names
-from autoscan.tester.op_tester import Example, OpTester, overrides
+from autoscan.targets.registry import registered_name, target_names
+from autoscan.tester.answers import Answers, as_program
+from autoscan.tester.comparator import TriedComparator
+from autoscan.tester.hypothesis_internals import Remarks, listening, seed_on, settings_on
+from autoscan.tester.op_tester import OpTester, overrides
+from autoscan.tester.slips import require_no_slip
 from autoscan.tester.steered import SteeredTester
 from autoscan.tester.tellers import SkipRule, as_names, rules_of
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn
 
+    from autoscan.engine.pool import WorkerPool
     from autoscan.engine.results import Result
 
 
-class TesterSource(Source):
+class TesterSource(PlannedSource):
     __test__ = False
 
     def __init__(self, selection: Selection, name: str, tester: OpTester) -> None:
-        self.name, self._selection, self._tester = name, selection, tester
+        require_no_slip(tester)
+        _require_known_targets(tester)
+        self.name, self._selection, self._tester, self._answers = name, selection, tester, Answers(tester)
         tester.versions, tester.profile = selection.machine.versions, selection.profile
         self._targets = selection.targets_for(None if tester.targets is None else as_names(tester.targets))
         if not selection.machine.versions.match(paddle=tester.paddle):
             self._targets, self.skip_reason = [], f"it is for Paddle {tester.paddle}"
+        self._targets = list(dict.fromkeys(self._targets))
         self.targets = [target.name for target in self._targets]
         self.draws = overrides(type(tester), "sample_program_config")
+        self.has_examples = overrides(type(tester), "examples")
         self._steering = tester if isinstance(tester, SteeredTester) else SteeredTester()
         self.weight = self._steering.weight
         self._faults = tuple(
-            replace(fault, condition=getattr(tester, method)) for fault, method in rules_of(tester, ExpectedFailure)
+            replace(fault, targets=tuple(map(_rule_target, fault.targets)), condition=partial(self._holds, method))
+            for fault, method in rules_of(tester, ExpectedFailure)
         )
+        self._comparator = TriedComparator(tester) if overrides(type(tester), "compare") else None
+        self._declared: dict[str, Declared | None] = {}
+        self.own_settings, self.own_seed = _own_settings(tester), seed_on(type(tester).sample_program_config)
+        self.statistics = Statistics()
+        #: What `note` said of each program that showed a new finding.
+        self.notes: list[str] = []
 
     def known_cases(self) -> Iterator[KnownCase]:
-        _require_known_targets(self._tester)
         machine = self._selection.machine
         for fault in self._faults:
             if fault.case and fault.versions.hold_for(machine.versions):
                 case = load_case(fault.case)
-                yield from (
-                    KnownCase(fault, case_trial(case, [target], (fault,))) for target in self._targets_of(fault)
-                )
+                for target in self._targets_of(fault):
+                    trial = case_trial(case, [target], (fault,))
+                    yield KnownCase(fault, self._with_comparator(trial) if needs_comparator(case) else trial)
         for rule in catalogue.known_faults():
             if rule.case and rule.op_types[:1] == (self.name,) and not rule.versions.are_newer_than(machine.versions):
                 # On a GPU a case can cost a minute, so there it waits until its rule is needed.
@@ -72,18 +91,54 @@ class TesterSource(Source):
             self._targets[:1] if REFERENCE in fault.targets else [t for t in self._targets if t.name in fault.targets]
         )
 
+    def _with_comparator(self, trial: Trial) -> Trial:
+        assert trial.program is not None
+        comparator_for = partial(self._comparator_for, Remarks(), trial.program)
+        checks = [replace(task.check, comparator=comparator_for(task.check.variant)) for task in trial.tasks]
+        return replace(trial, tasks=[replace(task, check=check) for task, check in zip(trial.tasks, checks)])
+
     def listed(self) -> Iterator[Trial]:
-        if not self.draws and not overrides(type(self._tester), "examples"):
+        if not self.draws and not self.has_examples:
             raise UsageError("it has no programs: define sample_program_config(self, draw) or examples(self)")
-        for example in self._tester.examples():
-            example = example if isinstance(example, Example) else Example(example)
-            outputs = {name: np.asarray(values) for name, values in (example.outputs or {}).items()}
-            yield self._trial(example.program, "examples", outputs or None)
+        examples = self._answers.examples()
+        while trial := self._remarked(lambda: next(examples, None)):
+            yield trial
 
     def draw(self, draw: DrawFn) -> Trial:
-        return self._trial(self._tester.sample_program_config(draw), "sample_program_config")
+        hook = self._tester.sample_program_config
+        trial = self._remarked(lambda: (as_program("sample_program_config", hook(draw)), None))
+        assert trial is not None
+        return trial
+
+    def vet(self, trial: Trial, pool: WorkerPool) -> list[str]:
+        """Refuses a program that misspells a slot or an attribute, and gives remarks. Only a worker knows the ops."""
+        remarks: list[str] = []
+        for op in _ops_in(trial.program.ops) if trial.program and not trial.filtered else ():
+            if op.type not in self._declared:
+                self._declared[op.type] = pool.call(declared_names, op.type)
+            try:
+                if declared := self._declared[op.type]:
+                    remarks += remarks_on_spelling(op, declared, as_names(self._tester.undeclared))
+            except UsageError as error:
+                raise UsageError(f"in {'sample_program_config' if trial.origin else 'examples'}: {error}") from None
+        return [f"{self.name}: {remark}" for remark in remarks]
+
+    def keep_notes(self, trial: Trial) -> list[str]:
+        """Call it for a program that showed a new finding. Gives the text to show, unless it has been shown."""
+        notes = "\n".join(remarks_of(trial).notes)
+        text = f"Notes on a failing program of {self.name}, before it was reduced:\n{notes}"
+        if not notes or text in self.notes or self.plan.verbosity is Verbosity.quiet:
+            return []
+        self.notes.append(text)
+        return [text]
+
+    def finish(self) -> None:
+        """Call it after the last result."""
+        if self._comparator is not None:
+            self._comparator.require_an_objection()
 
     def observe(self, result: Result) -> None:
+        self.statistics.count(result)
         passes: dict[str, bool] = {}
         for verdict in result.verdicts:
             passes |= {name: changed or passes.get(name, False) for name, changed in verdict.passes.items()}
@@ -94,62 +149,92 @@ class TesterSource(Source):
         return trial.program is None or self._steering.is_worth_the_time(trial.program)
 
     def admits(self, program: ProgramConfig, check: Check) -> bool:
-        tester = self._tester
         try:
-            return bool(tester.is_program_valid(program)) and not tester.skipped_by(
-                program, check.variant, check.target
-            )
+            with listening(Remarks()):
+                is_valid = self._answers.holds("is_program_valid", program)
+                return is_valid and not self._answers.skipped_by(program, check.variant, check.target)
         except Exception:  # Its hooks are written for whole programs of its own, so they have no word on this one.
             return True
 
-    def _trial(self, program: Any, hook: str, outputs: Arrays | None = None) -> Trial:
-        tester = self._tester
-        if not isinstance(program, ProgramConfig):
-            raise UsageError(f"{hook} gave {type(program).__name__}, but must give a ProgramConfig")
-        if not tester.is_program_valid(program):
-            return Trial(program, filtered=True)
-        ranges = _ranges(program, tester.shape_ranges(program))
+    def _holds(self, method: str, program: ProgramConfig, variant: Variant) -> bool:
+        with listening(Remarks()):
+            return self._answers.holds(method, program, variant)
+
+    def _comparator_for(self, remarks: Remarks, program: ProgramConfig, variant: Variant) -> Comparator | None:
+        return partial(self._comparator, remarks, program, variant) if self._comparator else None
+
+    def _remarked(self, make: Callable[[], tuple[ProgramConfig, Arrays | None] | None]) -> Trial | None:
+        remarks = Remarks()
+        try:
+            with listening(remarks):
+                made = make()
+                return made and self._trial(remarks, *made)
+        except UnsatisfiedAssumption:
+            return RemarkedTrial(None, filtered=True, remarks=remarks)
+
+    def _trial(self, remarks: Remarks, program: ProgramConfig, outputs: Arrays | None) -> Trial:
+        if not self._answers.holds("is_program_valid", program):
+            return RemarkedTrial(program, filtered=True, remarks=remarks)
+        ranges = self._answers.ranges(program)
         tasks = [
-            self._task(program, target, variant, ranges, outputs)
+            self._task(program, target, variant, remarks, expected_outputs=outputs, ranges=ranges)
             for target in self._targets
-            for variant in dict.fromkeys(tester.variants(program, target.variants))
+            for variant in self._answers.variants(program, target.variants)
             if variant.precision in target.precisions
         ]
-        return Trial(program, self._selection.applied_to(tasks))
+        remarks.notes[:] = dict.fromkeys(remarks.notes)  # A hook is called for each check.
+        return RemarkedTrial(program, self._selection.applied_to(tasks), remarks=remarks)
 
-    def _task(
-        self,
-        program: ProgramConfig,
-        target: Target,
-        variant: Variant,
-        ranges: Ranges | None,
-        outputs: Arrays | None,
-    ) -> Task:
-        tester = self._tester
-        if rule := tester.skipped_by(program, variant, target.name):
+    def _task(self, program: ProgramConfig, target: Target, variant: Variant, remarks: Remarks, **shared: Any) -> Task:
+        answers = self._answers
+        if rule := answers.skipped_by(program, variant, target.name):
             return Task(Check(target.name, variant), withheld=(Status.SKIPPED, str(rule)))
-        ops, tolerance = (
-            tester.expected_ops(program, variant, target.name),
-            tester.tolerance(program, variant),
-        )
-        options = {"passes": tester.passes, "ops_after": tester.ops_after, **tester.options(program, variant)}
         check = Check(
             target.name,
             variant,
-            Options(**options),  # type: ignore[arg-type]
-            expected_nodes=(
-                _nodes(tester.expected_trt_nodes(program, variant))
-                if target.is_paddle_trt
-                else target.expected_nodes(program)
-            ),
-            expected_ops=None if ops is None else as_names(ops),
-            expected_outputs=outputs,
-            tolerance=None if tolerance is None else Tolerance(*map(float, tolerance)),
-            comparator=partial(tester.compare, program, variant) if overrides(type(tester), "compare") else None,
-            repeats=max(1, tester.repeats),
-            ranges=ranges,
+            expected_ops=answers.ops(program, variant, target.name),
+            tolerance=answers.tolerance(program, variant),
+            options=answers.options(program, variant),
+            expected_nodes=answers.nodes(program, variant) if target.is_paddle_trt else target.expected_nodes(program),
+            comparator=self._comparator_for(remarks, program, variant),
+            repeats=int(self._tester.repeats),
+            **shared,
         )
         return Task(check, known_faults=self._faults)
+
+
+class UnusableSource(Source):
+    def __init__(self, name: str, why: str) -> None:
+        self.name, self.skip_reason = name, why
+
+
+def source_of(selection: Selection, name: str, make: Callable[[], OpTester]) -> Source:
+    """A tester that is refused becomes an error in the scan's report, and stops no other."""
+    try:
+        return TesterSource(selection, name, make())
+    except Exception as error:
+        return UnusableSource(name, describe_error(error))
+
+
+def _ops_in(ops: list[OpConfig]) -> Iterator[OpConfig]:
+    for op in ops:
+        yield op
+        for block in (value for value in op.attrs.values() if isinstance(value, BlockConfig)):
+            yield from _ops_in(block.ops)
+
+
+def _own_settings(tester: OpTester) -> hypothesis.settings | None:
+    """From the nearest class that has some, in its body or on its hook."""
+    for members in map(vars, (tester, *type(tester).__mro__)):
+        if isinstance(members.get("settings"), hypothesis.settings):
+            return members["settings"]
+        if on_hook := settings_on(members.get("sample_program_config")):
+            return on_hook
+    return None
+
+
+def _rule_target(name: str) -> str:
+    return REFERENCE if name.lower() == REFERENCE else registered_name(name)
 
 
 def _require_known_targets(tester: OpTester) -> None:
@@ -157,30 +242,5 @@ def _require_known_targets(tester: OpTester) -> None:
     names = [*target_names(), REFERENCE]
     for rule, method in (*rules_of(tester, SkipRule), *rules_of(tester, ExpectedFailure)):
         for name in rule.targets or ():  # type: ignore[attr-defined]
-            if name not in names:
+            if _rule_target(name) not in names:
                 raise UsageError(f"its rule {method} names the unknown target {name!r}.{did_you_mean(name, names)}")
-
-
-def _nodes(expected: Any) -> ExpectedNodes | None:
-    if expected is None or (isinstance(expected, str) and expected == "any"):
-        return expected  # type: ignore[return-value]
-    try:
-        engines, others = map(operator.index, expected)
-    except (TypeError, ValueError):
-        raise UsageError(f"expected_trt_nodes gave {expected!r}, but must give two counts such as (1, 2)") from None
-    return engines, others
-
-
-def _ranges(program: ProgramConfig, declared: Mapping[str, Sequence[Sequence[int]]] | None) -> Ranges | None:
-    if declared is None:
-        return None
-    ranges = {}
-    for name, shapes in declared.items():
-        if name not in program.inputs:
-            raise UsageError(f"shape_ranges names {name!r}, but the feeds are {list(program.inputs)}")
-        own = program.inputs[name].shape
-        if len(shapes) not in (2, 3) or any(len(shape) != len(own) for shape in shapes):
-            raise UsageError(f"shape_ranges must give {name} (min, max) or (min, opt, max) shapes of rank {len(own)}")
-        low, opt, high = (shapes[0], own, shapes[1]) if len(shapes) == 2 else shapes
-        ranges[name] = ShapeRange(*(tuple(map(int, shape)) for shape in (low, opt, high)))
-    return ranges
