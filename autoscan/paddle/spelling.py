@@ -17,7 +17,8 @@ _READ_ON_ANY_OP = re.compile(
     r"|fuse_(activation|alpha|beta|relu|residual_connection|with_relu|relu_before_depthwise_conv)|fused_\w+"
     r"|enable_(int8|fp16|low_precision_io)|support_int8|skip_quant|quantization_type|bit_length|with_silu"
     r"|(\w+_)?out(_\d+)?_threshold|[A-Z]\w*_scales?(_\w*)?|weight_scale|[Ss]cale_(in|out|x|y|data|weights)\w*"
-    r"|Shift_data|[xy]_data_format|X|Y|Out|Input"
+    r"|Shift_data|[xy]_data_format|X|Y|Out|Input|hidden_(size|out)|dp_probs|smooth_scale|qkv2context_plugin_int8"
+    r"|use_trt_fma|weight_is_constant|input_resolution|shift_size|window_(len|number)"
 )
 _FUSED_INPUTS = {"conv": ("Bias", "ResidualData"), "matmul": ("ResidualData",)}
 #: Paddle's Python API and its ops often use different ones of these.
