@@ -14,6 +14,7 @@ from typing import Any
 
 #: As a statement, one of these is computed for nothing.
 _VALUES = (ast.Tuple, ast.List, ast.Dict, ast.DictComp, ast.ListComp, ast.Compare, ast.Name)
+_LIBRARIES = ("autoscan.", "hypothesis.", "_pytest.", "numpy.")
 
 
 def family_of(cls: type) -> list[type]:
@@ -40,7 +41,7 @@ def is_used(name: str, cls: type) -> bool:
     relatives = {relative for relative in relatives if not relative.__module__.startswith("autoscan.tester.")}
     modules = [vars(sys.modules[r.__module__]) for r in relatives if r.__module__ in sys.modules]
     functions = [value for module in modules for value in module.values() if inspect.isfunction(value)]
-    own = [f for f in functions if not f.__module__.startswith(("autoscan.", "hypothesis."))]
+    own = [f for f in functions if not (f.__name__.startswith("test") or str(f.__module__).startswith(_LIBRARIES))]
     if name in names_read_by([*own, *(member for relative in relatives for member in vars(relative).values())]):
         return True
     # A constant may serve only the class's body.

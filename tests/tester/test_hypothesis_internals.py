@@ -1,13 +1,20 @@
 """What autoscan takes from inside Hypothesis. tox runs this on the oldest release too, so it needs no Paddle."""
 
+import re
 import sys
 import types
 
 from hypothesis import event, example, given, note, reproduce_failure, seed, settings
 from hypothesis import strategies as st
+from support import ROOT
 from support.drawing import drawn
 
 from autoscan.tester import hypothesis_internals as internals
+
+
+def test_tox_pins_the_oldest_release_that_is_declared():
+    (oldest,) = re.findall(r"hypothesis>=(\S+)", (ROOT / "setup.cfg").read_text())
+    assert f"hypothesis=={oldest}.0" in (ROOT / "tox.ini").read_text()
 
 
 def test_each_decorator_is_seen():

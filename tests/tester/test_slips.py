@@ -104,7 +104,7 @@ SLIPS = [
     ({"variants": giving([Variant("fp16")])}, "variants gave *True or False*"),
     ({"options": giving({"workspace": 1})}, "options gave the unknown key 'workspace'. Did you mean workspace_size?"),
     ({"options": giving({"calibrate": "no"})}, "options gave 'no' for calibrate*"),
-    ({"options": giving({"config_calls": ["nonsense"]})}, "options gave a wrong value*"),
+    ({"options": giving({"config_calls": ["not a call ("]})}, "options gave a wrong value*"),
     ({"options": giving(None)}, "options gave None, but*"),
     ({"compare": giving((False, "why"))}, "compare gave (False, 'why')*"),
     ({"compare": giving(0.5)}, "compare gave 0.5*"),
