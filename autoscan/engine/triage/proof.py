@@ -172,7 +172,7 @@ class _Inquiry:
     def _can_follow_from(self, failures: Failures, excuse: Excuse) -> bool:
         """Readers can do anything with a wrong shape or dtype, or a wrong index. Wrong floats only flow on."""
         for failure, evidence in failures:
-            if failure.kind in ("shape", "dtype"):
+            if failure.kind in ("shape", "dtype") and not failure.signature.startswith("outputs"):
                 return True
             if failure.kind in ("error", "crash") and not self._has_outputs:  # Any reader may be the first to complain.
                 return True
