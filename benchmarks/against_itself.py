@@ -49,7 +49,8 @@ def main():
 
 def status(session, settings, is_planted=False):
     """With the fault planted, a scan ends at its first finding, which settles its status."""
-    session.reset(settings)
+    # Under a time budget few programs are queued ahead, and so few are checked in vain.
+    session.reset(replace(settings, max_time=3600, max_examples=settings.examples) if is_planted else settings)
     report = Report()
     with closing(scan(session, [TesterSource(session.selection, "graphs", catalogue.testers()["graphs"])])) as events:
         for event in events:

@@ -250,9 +250,10 @@ class Examiner:
     def _confirmed_verdict(self, pair: WorkerPair, tester: str, task: Task, first: Verdict) -> Verdict:
         """Run a failed check again in fresh workers, since an earlier program may have damaged these."""
         (failure, evidence), target = failed_parts(first), task.check.target
-        key = identity(tester, target, failure, evidence.program, first.known)
+        marks = [first.comparison.there.name] if first.comparison else []
+        key = identity(tester, target, failure, evidence.program, first.known, marks=marks)
         # Two answers from one worker need no confirming, and a race may not show again.
-        if (key in self._confirmed and self._other is None) or failure.unstable:
+        if key in self._confirmed or failure.unstable:
             return first
         earlier, exact = list(pair.recent), replace(task, check=evidence.check)
         for tries in range(2, 2 + _CONFIRMATIONS):
