@@ -96,9 +96,11 @@ def _normalised(op: Operands, epsilon: float | None = None) -> np.ndarray:
 
 
 def _with_lost_digits(op: Operands, predicted: np.ndarray, epsilon: float) -> np.ndarray:
-    """The two products that cancel are each rounded to float32."""
+    """The two products that cancel are each rounded to float32. Where they are vast, that leaves 0 or a vast number."""
     mean, variance = _groups(op)
-    return within(op, predicted, 2.0**-21 * np.abs(mean / np.sqrt(variance + epsilon) * _parameters(op)[0]))
+    bound = 2.0**-21 * np.abs(mean / np.sqrt(variance + epsilon) * _parameters(op)[0])
+    left = np.abs(actual_like(op, predicted))
+    return within(op, predicted, np.where((left == 0) | (left > 1e4), bound, np.minimum(bound, 0.1)))
 
 
 exported_norm = calculating(_normalised)
