@@ -48,7 +48,7 @@ def openvino_hard_sigmoid_loses_zero_offset(op: Site, check: FailedCheck) -> boo
     return op.attr("offset", 0.5) == 0
 
 
-@openvino_fault("leaky_relu", "error crash", says="Accessing out-of-range dimension|SIGSEGV")
+@openvino_fault("leaky_relu", "error crash", says="Accessing out-of-range dimension|OpenVINOEngine::BuildEngine")
 def openvino_leaky_relu_of_scalar(op: Site, check: FailedCheck) -> bool:
     """leaky_relu becomes a PRelu, which looks for the channels of a 0-D tensor. On a constant one it dies."""
     return op.rank() == 0
