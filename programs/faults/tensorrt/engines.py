@@ -22,7 +22,10 @@ TWO_WILDCARDS = "reshape dimension with more than one -1 wildcard"
 SHORT_CONSTANT = r"constant weights has count \d+ but \d+ was expected"
 EMPTY_JOIN = r"addConcatenation.*nbInputs > 0"
 NEGATIVE_SIZE = r"dimension \d never exceeds -"
-BAD_SLICE = f"{NEGATIVE_SIZE}|ISliceLayer has out of bounds access"
+NEGATIVE_COUNT = "element number must be equal or greater than zero"
+#: An output whose size comes to 0 or less. With dynamic shapes that shows only as the engine runs.
+NO_ELEMENTS = rf"{NEGATIVE_SIZE}|{NEGATIVE_COUNT}|bindings\[x\] \|\| nullBindingOK"
+BAD_SLICE = f"{NO_ELEMENTS}|ISliceLayer has out of bounds access"
 #: Operands whose shapes do not fit each other.
 MISFIT = r"broadcast dimensions must be conformable|reshape changes volume|Assertion \w+\.nbDims == [\w.]+\.nbDims"
 RENAMED = r"the outputs are \["

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from autoscan.faults.prediction import Unpredicted
 from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, computing, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.oracle.numpy_ops import calculate
@@ -15,7 +16,19 @@ from autoscan.program.sites import Site
 
 from .. import geometry
 from ..conditions import after, uses_batch_statistics
-from .engines import EMPTY_JOIN, FAILS, TWO_WILDCARDS, at_layer, engine_fault, in_converter, is_static, moves, trimmed
+from .engines import (
+    EMPTY_JOIN,
+    FAILS,
+    NO_ELEMENTS,
+    SHORT_CONSTANT,
+    TWO_WILDCARDS,
+    at_layer,
+    engine_fault,
+    in_converter,
+    is_static,
+    moves,
+    trimmed,
+)
 
 _PARAMETERS = ("Filter", "Scale", "Bias", "Mean", "Variance", "LnScale", "LnBias")
 _NO_SUCH_WEIGHT = "|".join(
@@ -35,11 +48,19 @@ def _channels_first(op: Site, check: FailedCheck) -> Rewrite:
     return changed(op, data_format="NCHW" if op.type == "conv3d_transpose" else "NCDHW")
 
 
+def _over_other_channels(op: Operands) -> np.ndarray:
+    """A convolution that was built for one depth runs on another, and reads whatever lies there."""
+    if op.type != "conv3d" or op.shape("Input")[1] == op.shape("Input")[-1]:
+        raise Unpredicted
+    is_channels_first = op.actual().shape[:2] == (op.shape("Input")[0], op.shape("Filter")[0])
+    return op.actual() if is_channels_first and op.actual().shape != op.result().shape else op.result()
+
+
 @engine_fault(
     "conv3d conv3d_transpose pool3d batch_norm",
     kinds=f"shape value {FAILS}",
-    says=at_layer("conv3d|conv3d_transpose|pool3d|batchnorm_add_scale"),
-    instead=_channels_first,
+    says=at_layer("conv3d|conv3d_transpose|pool3d|batchnorm_add_scale") + f"|{NO_ELEMENTS}",
+    instead=[_channels_first, lambda op, check: computing(op, _over_other_channels)],
 )
 def trt_reads_channels_last_as_first(op: Site, check: FailedCheck) -> bool:
     """The converters ignore the layout, and only rank 4 is transposed for them. The teller should refuse the rest."""
@@ -127,6 +148,14 @@ def trt_matmul_scales_scalar(op: Site, check: FailedCheck) -> bool:
     return op.rank("X") == op.rank("Y") == 1 and op.attr("alpha", 1) != 1
 
 
+@engine_fault("matmul", kinds="crash", says=r"peephole_epilogue_fusion\.cpp.*myelinTypeFloat")
+def trt_half_product_of_gathered_aborts(op: Site, check: FailedCheck) -> bool:
+    """In FP16, TensorRT's graph compiler aborts as it fuses alpha into a product of what take_along_axis gives."""
+    maker = op.producer()
+    is_gathered = maker is not None and maker.type == "take_along_axis"
+    return is_gathered and check.variant.precision == "fp16" and op.attr("alpha", 1) != 1
+
+
 def _by_batch_of_y(op: Site, check: FailedCheck) -> list[Rewrite]:
     def multiply(op: Operands) -> np.ndarray:
         return np.asarray(op.array().reshape(*op.shape()[: op.attr("x_num_col_dims", 1)], -1) @ op.array("Y"))
@@ -163,21 +192,26 @@ def trt_einsum_contracts_two_moving_axes(op: Site, check: FailedCheck) -> bool:
     return len(shared - fixed - set(kept)) > 1
 
 
-def _first_elements_for_diagonal(op: Operands) -> np.ndarray:
+def _without_diagonals(op: Operands) -> np.ndarray:
     terms, arrow, kept = op.attr("equation").partition("->")
-    sizes = [dict(zip(term, x.shape)) for term, x in zip(terms.split(","), op.arrays("Operands"))]
-    operands = [np.resize(x, list(own.values())) for own, x in zip(sizes, op.arrays("Operands"))]
-    return np.asarray(np.einsum(",".join(map("".join, sizes)) + arrow + kept, *operands))
+    labels, operands = [], []
+    for term, x in zip(terms.split(","), op.arrays("Operands")):
+        sizes = dict(zip(term, x.shape))
+        summed = tuple(axis for axis, label in enumerate(term) if label in term[:axis] and label not in kept)
+        labels.append("".join(sizes))
+        operands.append(np.resize(x.sum(summed), list(sizes.values())))
+    return np.asarray(np.einsum(",".join(labels) + arrow + kept, *operands))
 
 
 @engine_fault(
     "einsum",
     kinds=f"{FAILS} value",
-    says=at_layer("einsum"),
-    instead=lambda op, check: computing(op, _first_elements_for_diagonal),
+    says="Diagonal operations are not permitted in Einsum",
+    instead=lambda op, check: computing(op, _without_diagonals),
 )
 def trt_einsum_diagonal(op: Site, check: FailedCheck) -> bool:
-    """For a diagonal TensorRT takes the operand's first elements. The teller should refuse a repeated label."""
+    """TensorRT does not take a diagonal: it sums both axes, or keeps the first elements, or aborts. The teller should
+    refuse a label that an operand repeats."""
     terms = op.attr("equation", "").partition("->")[0].replace(".", "").split(",")
     return any(len(set(term)) < len(term) for term in terms)
 
@@ -264,7 +298,9 @@ def trt_token_prune_needs_dynamic_shapes(op: Site, check: FailedCheck) -> bool:
     return is_static(check)
 
 
-@engine_fault("quantize_linear dequantize_linear", kinds="crash", says=r"scale\.params\.channelAxis >= 0")
+@engine_fault(
+    "quantize_linear dequantize_linear", kinds="crash", says=rf"scale\.params\.channelAxis >= 0|{SHORT_CONSTANT}"
+)
 def trt_quantisation_needs_dynamic_shapes(op: Site, check: FailedCheck) -> bool:
     """TensorRT cannot build these layers with an implicit batch. The teller should refuse static shapes."""
     return check.variant.precision == "int8" and not check.variant.dynamic_shape

@@ -50,11 +50,14 @@ def trt_skips_rounding_to_half(op: Site, check: FailedCheck) -> bool:
     return (op.dtype(), op.dtype("Out")) == ("float32", "float16")
 
 
-@engine_fault("quantize_linear", kinds="crash", says=SHORT_CONSTANT)
+@engine_fault("dequantize_linear", kinds="crash", says=SHORT_CONSTANT)
 def trt_static_quantised_filter_loses_axis(op: Site, check: FailedCheck) -> bool:
     """A pass replaces a filter's quantise and dequantise ops with a scale. To take that scale the filter becomes a
     tensor, which with static shapes loses its first axis and no longer fits its values."""
-    return not check.variant.dynamic_shape and op.is_weight("X") and op.rank() == 4 and op.shape()[0] > 1
+    maker = op.producer()
+    if maker is None or maker.type != "quantize_linear" or not maker.is_weight("X"):
+        return False
+    return is_static(check) and maker.rank() == 4 and maker.shape()[0] > 1
 
 
 def _turned_sums(op: Site) -> list[Site]:
@@ -87,7 +90,7 @@ def _misfit_sums(op: Site) -> list[Site]:
 @engine_fault(
     _TRANSPOSED,
     kinds=f"shape value {FAILS}",
-    says=f"{MISFIT}|{at_layer('transpose|elementwise')}",
+    says=rf"{MISFIT}|{at_layer('transpose|elementwise')}|Adding input \S+_nhwc_to_nchw failed",
     instead=_summed_channels_first,
 )
 def trt_nhwc_pass_forgets_addend(op: Site, check: FailedCheck) -> list[Site]:

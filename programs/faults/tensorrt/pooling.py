@@ -12,7 +12,12 @@ from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import geometry
-from .engines import FAILS, at_layer, engine_fault, is_static, moves
+from .engines import FAILS, NO_ELEMENTS, engine_fault, is_static, moves
+
+
+def _same_padding(axis: geometry.Axis) -> tuple[int, int]:
+    total = max((axis.size - 1) // axis.stride * axis.stride + axis.kernel - axis.size, 0)
+    return total // 2, total - total // 2
 
 
 def _engine_axes(op: Site, static: bool, moving: int | None) -> list[tuple[geometry.Axis, int]]:
@@ -21,7 +26,9 @@ def _engine_axes(op: Site, static: bool, moving: int | None) -> list[tuple[geome
     is_same = algorithm == "SAME" and op.type == "pool2d"
     for place, axis in enumerate(geometry.pool_axes(op)):
         padding = op.attr("paddings", [0, 0, 0])[place] if algorithm == "EXPLICIT" else 0
-        room = (-1 if place == moving else axis.size) + 2 * (axis.before if is_same else padding) - axis.kernel
+        # Under SAME with static shapes, the converter takes the width for the height, and 0 for the width.
+        assumed = _same_padding(replace(axis, size=0 if place else geometry.space(op)[1]))[0] if is_same else padding
+        room = (-1 if place == moving else axis.size) + 2 * assumed - axis.kernel
         if op.type == "pool3d":
             appends = False
         elif axis.ceil:
@@ -29,11 +36,9 @@ def _engine_axes(op: Site, static: bool, moving: int | None) -> list[tuple[geome
         else:
             appends = room < 0 and not is_same
         zeros = (axis.stride - 1) * appends
-        axis = replace(axis, size=axis.size + zeros, before=padding, after=padding)
-        if is_same:
-            total = max((axis.size - 1) // axis.stride * axis.stride + axis.kernel - axis.size, 0)
-            axis = replace(axis, before=total // 2, after=total - total // 2)
-        axes.append((replace(axis, ceil=axis.ceil and not (static or is_same)), zeros))
+        axis = replace(axis, size=axis.size + zeros)
+        before, after = _same_padding(axis) if is_same else (padding, padding)
+        axes.append((replace(axis, before=before, after=after, ceil=axis.ceil and not (static or is_same)), zeros))
     return axes
 
 
@@ -58,7 +63,7 @@ def _as_engine_pools(op: Site, check: FailedCheck, moving: int | None = None) ->
     return computing(op, partial(_pool, static=is_static(check), moving=moving))
 
 
-@engine_fault("pool3d", kinds=f"shape value {FAILS}", says=at_layer("pool3d"), instead=_as_engine_pools)
+@engine_fault("pool3d", kinds=f"shape value {FAILS}", says=NO_ELEMENTS, instead=_as_engine_pools)
 def trt_pool3d_misreads_padding(op: Site, check: FailedCheck) -> bool:
     """The converter does not pad at all under SAME, and reads six paddings as if there were three."""
     axes, algorithm = geometry.pool_axes(op), op.attr("padding_algorithm", "EXPLICIT")

@@ -33,7 +33,7 @@ from .engines import (
 _UNKNOWN_SIZE = r"The input \[(\S+)\] shape of trt subgraph is \[[^]]*-1"
 _NO_SUCH_AXIS = "|".join(
     [
-        r"setAxis.*axis >= 0",
+        r"setAxis.*axis >= 0|\[TopK\]: error while computing output extent",
         in_converter("Split|Squeeze2|Unsqueeze2|ArgMax|ArgMin"),
         at_layer("split|arg_max|arg_min|top_k"),
     ]
@@ -327,15 +327,15 @@ def trt_range_of_fed_floats(op: Site, check: FailedCheck) -> bool:
     return op.dtype("Start").startswith("float") and bool(op.fed_ranks())
 
 
-def _mirrored(op: Operands) -> np.ndarray:
-    shape = op.result().shape
-    x = op.array().reshape((1,) * (len(shape) - op.rank()) + op.array().shape)
-    return np.pad(x, [(0, out - size) for out, size in zip(shape, x.shape)], "reflect")
+def _right_in_first_copy(op: Operands) -> np.ndarray:
+    out = op.actual().reshape(op.result().shape).copy()
+    out[(0,) * (out.ndim - op.rank()) + tuple(map(slice, op.shape()))] = op.array()
+    return out
 
 
-@engine_fault("tile", kinds="value", instead=lambda op, check: computing(op, _mirrored))
+@engine_fault("tile", kinds="value", instead=lambda op, check: computing(op, _right_in_first_copy))
 def trt_tile_scrambles_bools(op: Site, check: FailedCheck) -> bool:
-    """TensorRT's wrapping slice, which the converter uses, mirrors a bool tensor instead of repeating it."""
+    """TensorRT's wrapping slice, which the converter uses, gives wrong values for the repeats of a bool tensor."""
     return op.dtype() == "bool" and op.shape("Out") != op.shape()
 
 
@@ -357,7 +357,7 @@ def trt_cannot_reshape_some_bools(op: Site, check: FailedCheck) -> bool:
 
 
 def _as_integers(op: Site, check: FailedCheck) -> Rewrite:
-    slot, out = "Input" if op.type == "slice" else "X", op.name("Out")
+    slot, out = "Input" if "slice" in op.type else "X", op.name("Out")
     before, moved = [f"{out}.before"], [f"{out}.moved"]
 
     def cast(source: list[str], old: str, result: list[str], new: str) -> OpConfig:
@@ -369,10 +369,15 @@ def _as_integers(op: Site, check: FailedCheck) -> Rewrite:
     return replaced(op, cast([op.name(slot)], "bool", before, "int32"), move, cast(moved, "int32", [out], "bool"))
 
 
-@engine_fault("reshape2 slice", kinds="value", unpredictable="some elements are stale memory", avoided_by=_as_integers)
+@engine_fault(
+    "reshape2 slice strided_slice",
+    kinds="value",
+    unpredictable="some elements are stale memory",
+    avoided_by=_as_integers,
+)
 def trt_misplaces_bools_of_moving_shape(op: Site, check: FailedCheck) -> bool:
     """Where two or more sizes of a bool tensor move, the engine can take its elements from the wrong places."""
-    slot = "Input" if op.type == "slice" else "X"
+    slot = "Input" if "slice" in op.type else "X"
     return not is_static(check) and op.dtype(slot) == "bool" and sum(map(may_move, op.shape(slot))) > 1
 
 

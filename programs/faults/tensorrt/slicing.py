@@ -12,7 +12,7 @@ from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from ..conditions import given_integers, may_move, shortest_axes
-from .engines import BAD_SLICE, FAILS, at_layer, engine_fault, in_converter, is_static
+from .engines import BAD_SLICE, FAILS, NEGATIVE_COUNT, SHORT_CONSTANT, at_layer, engine_fault, in_converter, is_static
 
 _EMPTY_WINDOW = r"Attr\(ends\) should be greater than attr\(starts\)"
 _BAD_WINDOW = f"{_EMPTY_WINDOW}|{BAD_SLICE}|{at_layer('slice|strided_slice')}"
@@ -30,7 +30,11 @@ def _as_engine_slices(op: Site, check: FailedCheck) -> Rewrite:
         strides = op.attr("strides", []) if op.type == "strided_slice" else [1] * len(axes)
         for axis, start, end, stride in zip(axes, op.attr("starts", []), op.attr("ends", []), strides):
             start, end = (bound + x.shape[axis] * (bound < 0) for bound in (start, end))
-            places = range(max(start, 0) if is_static(check) else start, min(end, x.shape[axis]), stride or 1)
+            end, stride = min(end, x.shape[axis]), stride or 1
+            if is_static(check):  # The count is rounded up as for a positive stride.
+                start = max(start, 0)
+                end = start + int((end - start + stride - 1) / stride) * stride
+            places = range(start, end, stride)
             if not all(0 <= place < x.shape[axis] for place in places):
                 raise Unpredicted
             x = np.take(x, np.array(places, int), axis)
@@ -105,12 +109,13 @@ def trt_strided_slice_to_scalar(op: Site, check: FailedCheck) -> bool:
     "slice strided_slice", kinds="crash", says="requires bool or uint8 I/O but node can not be handled by Myelin"
 )
 def trt_cannot_slice_some_bools(op: Site, check: FailedCheck) -> bool:
-    """With dynamic shapes only TensorRT's graph compiler moves bools, and it refuses some slices along several axes.
-    The teller should leave them to Paddle."""
-    return not is_static(check) and op.dtype("Input") == "bool" and len(op.attr("axes")) > 1
+    """With dynamic shapes only TensorRT's graph compiler moves bools, and it refuses some slices with strides or
+    along several axes. The teller should leave them to Paddle."""
+    is_simple = len(op.attr("axes")) == 1 and op.attr("strides", [1]) == [1]
+    return not is_static(check) and op.dtype("Input") == "bool" and not is_simple
 
 
-@engine_fault("set_value", kinds=FAILS, says=f"static shape mode not supported in set value|{in_converter('SetValue')}")
+@engine_fault("set_value", kinds=FAILS, says=f"not supported in set value|{in_converter('SetValue')}|{SHORT_CONSTANT}")
 def trt_set_value_static(op: Site, check: FailedCheck) -> bool:
     """The teller takes the op with static shapes, for which the converter has no code."""
     return is_static(check)
@@ -129,9 +134,10 @@ def _first(op: Site, name: str, default: int) -> Any:
 def _scatter_plan(op: Site) -> tuple[int, list[int], list[int]] | None:
     """The converter's axis, its places along that, and the value's shape. None where it overruns a list for them."""
     shape, value, axis = op.shape("Input"), list(op.shape("ValueTensor")) or [1], _first(op, "axes", 0)
-    for place in sorted(op.attr("decrease_axes", [])) if len(value) != len(shape) else ():
-        if place > len(value):
-            return None
+    added = sorted(op.attr("decrease_axes", [])) if len(value) != len(shape) else []
+    if max(added, default=0) > len(value):  # It inserts them in no fixed order.
+        return None
+    for place in added:
         value.insert(place, 1)
     start, end, step = _first(op, "starts", 0), _first(op, "ends", 0), _first(op, "steps", 1)
     if len(value) != len(shape) or axis < -1 or start < 0 or step < 0:
@@ -169,7 +175,7 @@ def _is_other_window(op: Site, check: FailedCheck) -> bool:
 @engine_fault(
     "set_value",
     kinds=f"value {FAILS}",
-    says=f"element number must be equal or greater than zero|{in_converter('SetValue')}|{at_layer('set_value')}",
+    says=f"{NEGATIVE_COUNT}|{in_converter('SetValue')}|{at_layer('set_value')}",
     instead=lambda op, check: computing(op, _scattered),
 )
 def trt_set_value_knows_one_plain_window(op: Site, check: FailedCheck) -> bool:

@@ -1,107 +1,115 @@
-"""The conditions of the faults that need a GPU: what they excuse and what they leave a finding. This needs no GPU."""
+"""The rules that need a GPU, held against what their cases gave on one. This needs no GPU.
 
-from contextlib import suppress
+tensorrt_failures.json has the outputs, or the error and the lines of the log around it, from an H200 with Paddle 2.6.2
+and TensorRT 8.5.3.
+"""
+
+import json
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 from support.drawing import drawn
+from support.wrong_outputs import spoilt
 
 from autoscan import OpConfig, ProgramConfig, TensorConfig, Variant, catalogue
-from autoscan.faults.rule import FailedCheck
+from autoscan.engine.check.runner import Runner
+from autoscan.engine.results import Evidence
+from autoscan.engine.triage.proof import Proof
+from autoscan.faults.rule import Excuse
 from autoscan.oracle.failure import Failure
-from autoscan.paddle.builder import infer_layouts
+from autoscan.oracle.values import compare_outputs, default_tolerance
+from autoscan.paddle.reference import Request, run_reference
 from autoscan.program.case_reader import load_case
-from autoscan.program.sites import UnknownLayout
-from autoscan.workers.worker import CallFailed, WorkerLost
+from autoscan.program.check import Check
 
 pytestmark = pytest.mark.paddle2
 
-FAULTS = {fault.name: fault for fault in catalogue.known_faults() if fault.targets == ("tensorrt",)}
+RULES = {rule.name: rule for rule in catalogue.known_faults() if rule.targets == ("tensorrt",)}
+RECORDED = json.loads(Path(__file__).with_name("tensorrt_failures.json").read_text())
 STATIC, DYNAMIC = Variant(), Variant(dynamic_shape=True)
 
 
-class NeedsTheFailure(Exception):
-    pass
+class WithoutGpu(Proof):
+    """What is left of a program without a rule's op is taken to pass. test_cases.py runs it."""
 
-
-class UnseenFailure:
-    """Only a GPU can say what the engine printed or returned."""
-
-    def __getattr__(self, name):
-        raise NeedsTheFailure
+    def attempt(self, program, check):
+        return []
 
 
 @pytest.fixture
-def scene_of(shared_session):
-    def check(program, variant, failure):
-        return FailedCheck(program, variant, "tensorrt", failure, shared_session.pool.call(infer_layouts, program))
-
-    return check
+def proof_of(shared_session):
+    with shared_session.pool.pair() as pair:
+        timeouts = shared_session.examiner.timeouts
+        yield lambda program, rules=RULES: WithoutGpu(Runner(pair, timeouts, program), list(rules.values()))
 
 
 @pytest.fixture
-def excuses(scene_of):
-    """The faults that would explain a failure of this kind, which printed nothing."""
-
-    def names(program, variant, kind="value"):
-        check = scene_of(program, variant, Failure(kind, ""))
-        return {name for name, fault in FAULTS.items() if kind in fault.kinds and fault.condition(check)}
+def suspected(proof_of):
+    def names(program, variant):
+        evidence = Evidence(program, Check("tensorrt", variant))
+        return {suspect.rule.name for suspect in proof_of(program).suspects(Failure("crash", ""), evidence)}
 
     return names
+
+
+def is_excused(proof, failure, evidence):
+    return isinstance(proof.explain([(failure, evidence)]), Excuse)
+
+
+def test_each_rule_has_a_record():
+    assert RECORDED.keys() == RULES.keys()
+
+
+@pytest.mark.parametrize("name", [name for name, record in RECORDED.items() if "log" in record])
+def test_a_rule_takes_its_own_words_and_no_others(proof_of, name):
+    rule, record = RULES[name], RECORDED[name]
+    case = load_case(rule.case)
+    proof, evidence = proof_of(case.program, {name: rule}), Evidence(case.program, case.check)
+    assert is_excused(proof, Failure(record["kind"], record["message"], log="\n".join(record["log"])), evidence)
+    other = Failure(record["kind"], "the process was killed by SIGSEGV", log="helper.h:131] 2: Internal Error")
+    assert is_excused(proof, other, evidence) == bool(rule.unpredictable)
+
+
+@pytest.mark.parametrize("name", [name for name, record in RECORDED.items() if "outputs" in record])
+def test_a_rule_predicts_its_own_outputs_and_no_others(proof_of, name):
+    rule, record = RULES[name], RECORDED[name]
+    case = load_case(rule.case)
+    proof, check = proof_of(case.program, {name: rule}), case.check
+    request = Request(case.program, check.variant.dynamic_shape, check.ranges, check.runs)
+    reference = proof.runner.call_cpu(run_reference, request)
+    expected, check = reference.outputs[record["run"]], replace(check, runs=tuple(reference.runs))
+
+    def excuses(actual):
+        failure = compare_outputs(expected, actual, default_tolerance(check.variant.precision, expected))
+        evidence = Evidence(case.program, check, expected=expected, actual=actual)
+        return is_excused(proof, replace(failure, run=record["run"]), evidence)
+
+    given = {key: np.array(out["values"], out["dtype"]).reshape(out["shape"]) for key, out in record["outputs"].items()}
+    assert excuses(given)
+    wrong = {key: spoilt(out + 1 if out.dtype.kind == "f" else out, has_values=True) for key, out in given.items()}
+    assert excuses(wrong) == bool(rule.unpredictable)
+
+
+def test_no_condition_raises_on_graphs_and_few_are_taken_on_trust(shared_session, suspected):
+    tester = catalogue.testers()["graphs"].with_versions(shared_session.machine.versions)
+    programs = drawn(tester.sample_program_config, 150)
+    found = [suspected(program, variant) for program in programs for variant in (STATIC, DYNAMIC)]
+    trusted = [names for names in found if any(RULES[name].unpredictable for name in names)]
+    assert any(found) and len(trusted) < len(found) / 20
 
 
 def op(op_type, out, attrs=None, **inputs):
     return OpConfig(op_type, {slot: [name] for slot, name in inputs.items()}, {"Out": [out]}, attrs or {})
 
 
-def test_each_condition_holds_for_its_case_or_gets_as_far_as_the_failure(scene_of):
-    held, missed = [], []
-    for name, fault in FAULTS.items():
-        case = load_case(fault.case)
-        assert case.about.get("kind") in (None, *fault.kinds), name
-        programs = [case.program.with_inputs(run.feeds) for run in case.check.runs or ()] or [case.program]
-        failed_checks = (scene_of(program, case.check.variant, UnseenFailure()) for program in programs)
-        with suppress(NeedsTheFailure):
-            (held if any(map(fault.condition, failed_checks)) else missed).append(name)
-    assert not missed and len(held) > 0.8 * len(FAULTS)
-
-
-def test_no_condition_raises_on_graphs_and_most_wrong_values_stay_findings(shared_session, scene_of):
-    tester, failed_checks = catalogue.testers()["graphs"].with_versions(shared_session.machine.versions), []
-    for program in drawn(tester.sample_program_config, 150):
-        with suppress(WorkerLost, CallFailed):  # Plain Paddle has faults of its own.
-            failed_checks += [scene_of(program, variant, Failure("value", "")) for variant in (STATIC, DYNAMIC)]
-    excused = set()
-    for number, check in enumerate(failed_checks):
-        for fault in FAULTS.values():
-            with suppress(UnknownLayout):
-                if fault.condition(check) and "value" in fault.kinds:
-                    excused.add(number)
-    assert len(failed_checks) > 280 and 0 < len(excused) < len(failed_checks) / 3
-
-
 @pytest.mark.parametrize(("source", "is_known"), [("w", True), ("x", False)])
-def test_what_is_computed_from_weights_alone_counts_as_a_weight(excuses, source, is_known):
+def test_what_is_computed_from_weights_alone_counts_as_a_weight(suspected, source, is_known):
     ops = [op("abs", "a", X=source), op("relu", "b", X="a"), op("elementwise_add", "out", {"axis": -1}, X="x", Y="b")]
     program = ProgramConfig(ops, {"w": TensorConfig((2, 3))}, {"x": TensorConfig((2, 3))}, ["out"])
-    assert excuses(program, STATIC) == ({"trt_static_weight_spans_batch"} if is_known else set())
-    assert not excuses(program, DYNAMIC)
-
-
-@pytest.mark.parametrize(
-    ("shape", "attrs", "has_reader", "is_known"),
-    [
-        ((2, 3), {"flatten": True}, True, True),
-        ((), {}, True, True),
-        ((2, 3), {"flatten": True}, False, False),
-        ((2, 3), {"reverse": True}, True, False),
-        ((6,), {"flatten": True}, True, False),
-    ],
-)
-def test_a_crash_is_excused_only_behind_a_wrong_shape(excuses, shape, attrs, has_reader, is_known):
-    ops = [op("cumsum", "a", {"axis": 0, **attrs}, X="x"), *[op("relu", "b", X="a")] * has_reader]
-    program = ProgramConfig(ops, {}, {"x": TensorConfig(shape)}, ops[-1].output_names)
-    assert ("trt_misshapen_tensor_breaks_its_reader" in excuses(program, DYNAMIC, "crash")) == is_known
+    assert suspected(program, STATIC) == ({"trt_static_weight_spans_batch"} if is_known else set())
+    assert not suspected(program, DYNAMIC)
 
 
 @pytest.mark.parametrize(
@@ -113,29 +121,13 @@ def test_a_crash_is_excused_only_behind_a_wrong_shape(excuses, shape, attrs, has
         ("trt_skip_layernorm_drops_epsilon", {}, STATIC),
         ("trt_packed_attention_mixes_up_parts", {}, STATIC),
         ("trt_misplaces_bools_of_moving_shape", {}, STATIC),
+        ("trt_deconv_fuses_only_clips_at_zero", {"min": 0.0}, None),
+        ("trt_nms_cannot_keep_more_than_top_k", {"keep_top_k": 2}, None),
     ],
 )
-def test_a_near_miss_stays_a_finding(excuses, name, attrs, variant):
-    case = load_case(FAULTS[name].case)
-    assert name in excuses(case.program, case.check.variant)
+def test_a_near_miss_is_not_suspected(suspected, name, attrs, variant):
+    case = load_case(RULES[name].case)
+    assert name in suspected(case.program, case.check.variant)
     last = case.program.ops[-1]
     changed = replace(case.program, ops=[*case.program.ops[:-1], replace(last, attrs=last.attrs | attrs)])
-    assert name not in excuses(changed, variant or case.check.variant)
-
-
-@pytest.mark.parametrize(
-    ("log", "first_op", "is_known"),
-    [
-        ("munmap_chunk(): invalid pointer\n", "transpose2", True),
-        ("malloc_consolidate(): invalid chunk size\n", "transpose2", True),
-        ("Could not find any implementation for node\n", "transpose2", False),
-        ("munmap_chunk(): invalid pointer\n", "relu", False),
-    ],
-)
-def test_flip_is_excused_only_for_a_damaged_heap_behind_its_two_ops(scene_of, log, first_op, is_known):
-    fault = FAULTS["trt_flip_damages_heap"]
-    program = load_case(fault.case).program
-    first, *rest = program.ops
-    first = first if first.type == first_op else replace(first, type=first_op, attrs={})
-    check = scene_of(replace(program, ops=[first, *rest]), DYNAMIC, Failure("crash", "", log=log))
-    assert fault.condition(check) == is_known
+    assert name not in suspected(changed, variant or case.check.variant)
