@@ -213,14 +213,19 @@ class _Inquiry:
                 check = check_for(like, rest, other_runs(self._evidence, rest))
                 if (failures := self._proof.attempt(rest, _unless_compared(check, like))) is not None:
                     return failures
-        for removed in (places, downstream(program, places)):  # Plain Paddle may be what cannot run the op.
-            if (part := self._cutter.part([p for p in range(len(program.ops)) if p not in removed])) is not None:
-                constant = constant_names(part).difference(program.outputs)
-                part = fetching(part, [name for name in part.outputs if name not in constant])
-                return (
-                    self._proof.attempt(part, _unless_compared(self._cutter.check_of(part), like)) if part.ops else []
-                )
-        return None
+        if (failures := self._without(places)) is not None:
+            return failures
+        # Plain Paddle may be what cannot run the op, or this machine what cannot judge its readers.
+        return self._without(downstream(program, places)) or None
+
+    def _without(self, places: set[int]) -> Failures | None:
+        program = self._program
+        if (part := self._cutter.part([place for place in range(len(program.ops)) if place not in places])) is None:
+            return None
+        constant = constant_names(part).difference(program.outputs)
+        part = fetching(part, [name for name in part.outputs if name not in constant])
+        check = _unless_compared(self._cutter.check_of(part), self._evidence.check)
+        return self._proof.attempt(part, check) if part.ops else []
 
     def _others_agree(self, suspects: Sequence[Suspect], rest: Failures) -> bool:
         """The outputs that do not depend on the suspects are right, unless they are wrong without them too."""
