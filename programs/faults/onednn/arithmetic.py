@@ -50,6 +50,17 @@ def onednn_rounds_half_to_even(op: Site, check: FailedCheck) -> bool:
     return may_hold(op, lambda x: np.abs(x) % 2 == 0.5)
 
 
+def _with_number_for_nan(op: Operands) -> np.ndarray:
+    lowest = op.array("Min").item() if op.has("Min") else op.attr("min", 0)
+    return np.where(np.isnan(op.array()), np.inf if op.type == "exp" else lowest, op.result())
+
+
+@fault("clip relu6 exp", ONEDNN, "value", paddle=BOTH, instead=lambda op, check: computing(op, _with_number_for_nan))
+def onednn_activation_loses_nan(op: Site, check: FailedCheck) -> bool:
+    """For NaN, oneDNN's clip and relu6 give their lower bound, and its exp infinity. Paddle hands the NaN on."""
+    return may_hold(op, np.isnan)
+
+
 @fault(
     "elementwise_div",
     "onednn",

@@ -63,7 +63,14 @@ def _reading_memory(block: int | None, op: Site, check: FailedCheck) -> list[Rew
     return [replaced(op, *copies.values(), product), *misread]
 
 
-@fault(PRODUCTS, ONEDNN, "value", paddle=BOTH, instead=[partial(_reading_memory, block) for block in (None, 8, 16)])
+@fault(
+    PRODUCTS,
+    ONEDNN,
+    "value error",
+    paddle=BOTH,
+    says=NO_RESHAPE,
+    instead=[partial(_reading_memory, block) for block in (None, 8, 16)],
+)
 def onednn_matmul_misreads_conv_result(op: Site, check: FailedCheck) -> list[Site]:
     """A oneDNN convolution leaves its result in a memory order of its own, which later ops keep. The matrix
     product reads it as if it were row-major, and should reorder it first."""

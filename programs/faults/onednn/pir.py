@@ -15,7 +15,8 @@ from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site, sites
 
 from .. import PADDLE_3, fault
-from ..conditions import after, uses_batch_statistics
+from ..conditions import after, is_folded, uses_batch_statistics
+from ..passes.fusions import kept_apart
 from ..passes.patterns import CONVS, MISALIGNED, PRODUCTS, before, convs_before, is_shared
 from .fusions import added_in_kernel, matmul_add_pass_ignores_broadcast, onednn_vector_transpose_drops_fused_reshape
 from .kernels import (
@@ -34,6 +35,22 @@ def pir_concat_pass_meets_second_activation(op: Site, check: FailedCheck) -> boo
 def pir_conv_bn_pass_needs_scale_and_bias(op: Site, check: FailedCheck) -> list[Site]:
     """The conv_bn passes use a batch_norm's Scale and Bias even where these optional inputs are absent."""
     return [] if op.has("Scale") and op.has("Bias") else convs_before(op)
+
+
+@fault(
+    "batch_norm",
+    "pir-onednn",
+    "value",
+    paddle=PADDLE_3,
+    unpredictable="the folded weights are read from freed memory",
+    avoided_by=kept_apart,
+)
+def pir_conv_bn_pass_folds_feeds(op: Site, check: FailedCheck) -> list[Site]:
+    """The conv_bn passes fold in parameters that are fed. The kernel caches the first run's filter and bias, or only
+    where they were, so later runs go wrong."""
+    is_fed = not all(is_folded(op, op.name(slot)) for slot in ("Scale", "Bias", "Mean", "Variance") if op.has(slot))
+    is_later = "a second run" in check.failure.signature or check.failure.run in [run.label for run in check.runs[1:]]
+    return convs_before(op) if is_fed and is_later else []
 
 
 @fault("batch_norm", "pir-onednn", "error", paddle=PADDLE_3, says=MISALIGNED)

@@ -59,7 +59,7 @@ def conv_bn_pass_ignores_layouts(op: Site, check: FailedCheck) -> list[Site]:
     return [conv for conv in _crossed(op) if _count(op) >= _channels(conv)]
 
 
-def _kept_apart(op: Site, check: FailedCheck) -> Rewrite:
+def kept_apart(op: Site, check: FailedCheck) -> Rewrite:
     """Behind an op that changes nothing, and that no pass removes."""
     same = f"{op.name(result_slot(op))}.x"
     barrier = OpConfig("elementwise_max", {"X": [op.name()], "Y": [op.name()]}, {"Out": [same]})
@@ -72,7 +72,7 @@ def _kept_apart(op: Site, check: FailedCheck) -> Rewrite:
     "value shape error",
     paddle=BOTH,
     unpredictable="the other channels' factors come from stale memory",
-    avoided_by=_kept_apart,
+    avoided_by=kept_apart,
 )
 def conv_bn_pass_reads_past_statistics(op: Site, check: FailedCheck) -> list[Site]:
     """Where the two disagree on the channel axis, the conv_bn passes read a factor for each of the filter's channels
