@@ -9,6 +9,7 @@ import pytest
 from support import DATA, ROOT
 
 from autoscan import OpConfig, ProgramConfig, TensorConfig
+from autoscan.cli import make_parser
 from autoscan.engine.scan import scan
 from autoscan.engine.sources.models import ModelSource, load_in_worker
 from autoscan.errors import UsageError
@@ -278,3 +279,40 @@ def test_wrong_wishes_are_refused(tmp_path):
     ]:
         with pytest.raises(UsageError, match=cause):
             feed(INPUTS, wishes, 0)
+
+
+def parsed(*words):
+    return make_parser().parse_args(["model", "m", *words])
+
+
+@pytest.mark.parametrize(
+    ("text", "shapes"),
+    [
+        ("x:1x3x8x8", [("x", (1, 3, 8, 8))]),
+        ("'in:0':1x3,y:2", [("in:0", (1, 3)), ("y", (2,))]),
+        ("x = [1, 3], y=(2,)", [("x", (1, 3)), ("y", (2,))]),
+        ("1 3 8", [(None, (1, 3, 8))]),
+    ],
+)
+def test_a_shape_is_taken_as_people_type_it(text, shapes):
+    assert parsed("--shape", text).shape == shapes
+
+
+def test_a_range_is_taken_with_its_name_and_refused_upside_down():
+    assert parsed("--range", "x:1x2:3x4").range == parsed("--range", "x=1,2:3,4").range == [("x", ((1, 2), (3, 4)))]
+    with pytest.raises(UsageError, match=r"the min \[4, 6\] is above the max \[1, 6\]"):
+        parsed("--range", "4,6:1,6")
+
+
+def test_an_end_that_paddle_refuses_is_an_error(saved, load):
+    with pytest.raises(UsageError, match=r"--range cannot be run.*The min end, x as \[1, 3, 1, 1\], was not run"):
+        load(saved / "vision", ranges=[(None, ((1, 3, 1, 1), (1, 3, 8, 8)))])
+
+
+def test_data_is_taken_as_people_name_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    np.savez(path := tmp_path / "size=8.npz", np.ones((2, 3), "int64"))
+    for text, name in [(str(path), None), ("~/size=8.npz", None), ("ids=~/size=8.npz", "ids")]:
+        data = parsed("--data", text).data
+        assert data == [(name, path)]
+        assert feed({"ids": INPUTS["ids"]}, Wishes(data=data), 0).feeds["ids"].shape == (2, 3)

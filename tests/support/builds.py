@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 
+from autoscan.program.saved import SavedProgram
 from autoscan.targets import Answer, Declined
 from autoscan.targets.passes.target import Passes
 from support import ROOT
@@ -47,6 +48,18 @@ class Faulty(Passes):
                 )
                 for run, out, _ in outcome.answers
             ]
+        return outcome
+
+
+class FaultyOnFiles(Passes):
+    """Wrong in each saved model that has such an op, and right in any copy of it."""
+
+    op_type = "relu"
+
+    def run(self, job):
+        outcome = super().run(job)
+        if isinstance(job.program, SavedProgram) and self.op_type in job.program.op_types:
+            outcome.answers = [Answer(run, {n: x + 1 for n, x in out.items()}) for run, out, _ in outcome.answers]
         return outcome
 
 

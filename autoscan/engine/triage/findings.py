@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -99,17 +100,23 @@ class Findings:
         elif verdict.status is Status.FAILED:
             yield from self._report(source, trial, verdict, deadline)
 
-    def saved_for_now(self, source: Source, verdict: Verdict) -> Finding:
-        self._store.save_for_now(finding := self._finding(source.name, verdict))
-        return finding
+    def unreduced(self, source: Source, verdict: Verdict) -> Finding:
+        return replace(self._finding(source.name, verdict), frequency=verdict.frequency)
 
-    def settle(self, unreduced: Finding, final: Finding) -> None:
-        self._store.settle(unreduced, final)
+    @contextmanager
+    def saved_for_now(self, finding: Finding) -> Iterator[None]:
+        """Nothing is lost if the scan is killed meanwhile."""
+        self._store.save_for_now(replace(finding))
+        try:
+            yield
+        finally:
+            self._store.settle(finding, finding)
 
     def kept(self, finding: Finding) -> events.FaultFound | events.FaultMetAgain:
-        """For one that is saved, and stands as it is."""
+        """For one that stands as it is."""
         if (earlier := self._found.setdefault(finding.identity, finding)) is not finding:
             return events.FaultMetAgain(earlier, finding.evidence.check)
+        self._store.save(finding)
         return events.FaultFound(finding)
 
     def _record_model(self, source: Source, trial: Trial, verdict: Verdict, explains: bool) -> Iterator[events.Event]:

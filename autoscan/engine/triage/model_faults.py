@@ -41,17 +41,17 @@ class ModelFaults:
     def report(self, verdicts: Sequence[Verdict]) -> Iterator[events.Event]:
         """Nothing is told until the workaround is known, or the search for it is cut short."""
         groups = _by_symptom([verdict for verdict in verdicts if verdict.status is Status.FAILED])
-        unreduced = [self._findings.saved_for_now(self._source, group[0]) for group in groups]
         try:
             while groups:
-                self._explain(groups[0], unreduced[0])
-                del groups[0], unreduced[0]
+                self._explain(groups[0])
+                del groups[0]
             if (own := self._own_findings()) and self._trial.is_deployed:
                 workaround = self._workaround(verdicts, own)
                 for finding in own:
                     finding.workaround = workaround
         except (KeyboardInterrupt, Exception):
-            yield from (*self._events, *map(events.FaultFound, unreduced))
+            yield from self._events
+            yield from (self._findings.kept(self._findings.unreduced(self._source, group[0])) for group in groups)
             raise
         yield from self._events
 
@@ -74,9 +74,12 @@ class ModelFaults:
                 return parts
         return []
 
-    def _explain(self, group: list[Verdict], unreduced: Finding) -> None:
+    def _explain(self, group: list[Verdict]) -> None:
         """The verdicts share a symptom, so one of them is explained for all."""
-        parts = next(filter(None, map(self.parts, group[:2])), []) if self._seconds else []
+        unreduced, parts = self._findings.unreduced(self._source, group[0]), []
+        if self._seconds:
+            with self._findings.saved_for_now(unreduced):
+                parts = next(filter(None, map(self.parts, group[:2])), [])
         found: list[Finding] = []
         for trial, part in parts:
             assert trial.program is not None
@@ -91,9 +94,8 @@ class ModelFaults:
         if all(finding.accepted_by for finding in found):
             if self._seconds:
                 self._blame(unreduced)
-            self._events.append(event := self._findings.kept(replace(unreduced, frequency=group[0].frequency)))
+            self._events.append(event := self._findings.kept(unreduced))
             found.append(event.finding)
-        self._findings.settle(unreduced, found[-1])
         self._events += [events.FaultMetAgain(finding, other.check) for finding in found for other in group[1:]]
 
     def _blame(self, finding: Finding) -> None:
