@@ -17,6 +17,7 @@ from autoscan.engine.check.judge import against_written, judge
 from autoscan.paddle import wheel
 from autoscan.paddle.builder import Model, build_desc
 from autoscan.paddle.models.deployed import FileModel, model_of
+from autoscan.paddle.models.loading import with_weights
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Feeds, Ranges, Run
@@ -82,6 +83,10 @@ def require_no_comparator(case: FailingCase) -> None:
 def cannot_judge(why: str) -> NoReturn:
     print(f"Cannot judge: {why}.", file=sys.stderr)
     sys.exit(2)
+
+
+def with_weights_read(case: FailingCase) -> FailingCase:
+    return replace(case, program=with_weights(case.program))
 
 
 def job_of(case: FailingCase) -> Job:

@@ -24,6 +24,7 @@ from autoscan.report import repro
 from autoscan.report.excerpt import excerpt
 from autoscan.report.literals import Literals
 from autoscan.targets.base import Repro, Target
+from autoscan.targets.registry import is_built_in
 from autoscan.targets.repro import plain_outputs
 from autoscan.workers.worker import WorkerLost
 
@@ -92,7 +93,10 @@ def _main(finding: Finding, target: Target, settings: Settings, pool: WorkerPool
             arguments.append(imports.name_of(part.reference or plain_outputs, "reference"))
         if part.prepare:
             lines.append(f"{imports.name_of(part.prepare, 'prepare')}()")
-        show = f"{flow}(failing_case(), {', '.join(arguments)})"
+        case = "failing_case()"
+        if isinstance(finding.evidence.program, SavedProgram) and not is_built_in(target.name):
+            case = f"{imports.name_of(repro.with_weights_read)}({case})"
+        show = f"{flow}({case}, {', '.join(arguments)})"
     if failure.kind == "timeout":
         builds = not failure.in_reference and target.uses_gpu(pool.machine)
         limits.append(f"seconds={settings.timeout + settings.build_timeout * builds}")
@@ -123,7 +127,9 @@ def _failing_case(finding: Finding, target: Target, settings: Settings, pool: Wo
     ranges, value_ranges = _ranges(finding, runs, target, settings, pool) if is_dynamic else ({}, {})
     return repro.FailingCase(
         kind=failure.kind,
-        program=_beside_script(evidence.program, keeps_ops=target.needs_ranges or failure.kind == "nodes"),
+        program=_beside_script(
+            evidence.program, keeps_ops=target.needs_ranges or failure.kind == "nodes" or not is_built_in(target.name)
+        ),
         check=replace(
             check,
             expected_nodes=check.expected_nodes if failure.kind == "nodes" else None,

@@ -18,7 +18,7 @@ from autoscan.paddle.models.contents import Declared
 from autoscan.paddle.models.feeds import Wishes, feed
 from autoscan.paddle.models.files import find_model
 from autoscan.paddle.models.loading import rebuilt
-from autoscan.paddle.reference import run_plainly
+from autoscan.paddle.reference import Request, run_plainly, run_reference
 from autoscan.program.case_reader import load_case
 from autoscan.program.runs import ShapeRange
 from autoscan.program.variant import Options
@@ -304,9 +304,17 @@ def test_a_range_is_taken_with_its_name_and_refused_upside_down():
         parsed("--range", "4,6:1,6")
 
 
-def test_an_end_that_paddle_refuses_is_an_error(saved, load):
-    with pytest.raises(UsageError, match=r"--range cannot be run.*The min end, x as \[1, 3, 1, 1\], was not run"):
-        load(saved / "vision", ranges=[(None, ((1, 3, 1, 1), (1, 3, 8, 8)))])
+def test_an_end_that_paddle_refuses_is_an_error(shared_session, load, tmp_path):
+    program = ProgramConfig(
+        [OpConfig("reshape2", {"X": ["x"]}, {"Out": ["y"]}, {"shape": [-1, 4]})], {}, {"x": TensorConfig([8])}, ["y"]
+    )
+    request = Request(program, moves=True)
+    shared_session.pool.call(run_reference, request).moving_model.save(tmp_path)
+    assert load(tmp_path, shapes=[(None, (8,))], ranges=[(None, ((4,), (16,)))]).ranges
+    with pytest.raises(
+        UsageError, match=r"--range cannot be run.*The min end, x as \[3\], was not run: Paddle refuses"
+    ):
+        load(tmp_path, shapes=[(None, (8,))], ranges=[(None, ((3,), (16,)))])
 
 
 def test_data_is_taken_as_people_name_it(tmp_path, monkeypatch):

@@ -30,7 +30,7 @@ LESS_ITS_MEAN = ProgramConfig(
     ("program", "answer", "agrees"),
     [
         pytest.param(chain([1e-6, 2e-6], ("relu", {})), [-5e-6, 0], False, id="tiny inputs"),
-        pytest.param(chain([0.5, 2.5], ("round", {}), TINY), [0, 2e-6], False, id="a jump, scaled down"),
+        pytest.param(chain([1.0, 2.0], ("floor", {}), TINY), [0, 2e-6], False, id="a jump, scaled down"),
         pytest.param(chain([0.3], ("tanh", {}), TINY), [0.3e-6], False, id="an error, scaled down"),
         pytest.param(chain([-1.0], ("relu", {})), [3e-6], False, id="an exact zero"),
         pytest.param(chain([-20.0, -18.0], ("sigmoid", {})), [0, 6e-8], True, id="a sigmoid near zero"),

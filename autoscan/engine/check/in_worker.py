@@ -10,12 +10,14 @@ from typing import NamedTuple
 from autoscan.errors import UsageError
 from autoscan.oracle.failure import NOT_IN_USE, NOT_REACHED, Failure, error_signature
 from autoscan.paddle.builder import build_model
+from autoscan.paddle.models.loading import with_weights
 from autoscan.paddle.reference import Reference, Request, run_reference, with_declared_dtypes
 from autoscan.paddle.wheel import error_summary
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Run, feed_ranges
 from autoscan.program.variant import Options, Variant
 from autoscan.targets.base import Declined, Job, Outcome, Reach, Target
+from autoscan.targets.registry import is_built_in
 from autoscan.workers.inside import printed
 from autoscan.workers.worker import LOG_TAIL, WorkerLost
 
@@ -59,6 +61,8 @@ def run_kept(target: Target, spec: JobSpec) -> Outcome | Failure | UsageError:
 
 
 def run_job(target: Target, job: Job) -> Outcome | Failure | UsageError:
+    if not is_built_in(target.name):  # It may read the ops and weights, where ours load the files.
+        job = replace(job, program=with_weights(job.program))
     try:
         outcome = target.run(job)
     except Declined as declined:

@@ -95,7 +95,7 @@ def test_a_shared_model_gets_its_true_verdict(name, check):
 
 
 def test_every_fault_is_named_at_every_place_and_the_workaround_works(save, check):
-    far = ["abs"] * 30
+    far = ["sin"] * 30
     path = save(layers(SOFTPLUS, *far, POOL, SOFTPLUS))
     before = {file: file.read_bytes() for file in path.parent.iterdir()}
     findings = list(check(path, "onednn", variant=("static",)).findings.values())
@@ -103,7 +103,7 @@ def test_every_fault_is_named_at_every_place_and_the_workaround_works(save, chec
         "onednn_softplus_ignores_threshold": [["t1"], ["t33"]],
         "onednn_avg_pool_counts_ceil_overhang": [["t32"]],
     }
-    assert calls_of(findings[0]) == calls_of(findings[1]) == ['set_mkldnn_op({"abs", "elementwise_mul"})']
+    assert calls_of(findings[0]) == calls_of(findings[1]) == ['set_mkldnn_op({"elementwise_mul", "sin"})']
     assert findings[0]["workaround_tried"]["seconds_before"] > 0 < findings[0]["workaround_tried"]["seconds_after"]
     assert exit_status(check(path, "onednn", config=calls_of(findings[0]))) == 0
     assert {file: file.read_bytes() for file in path.parent.iterdir()} == before
