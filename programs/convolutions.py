@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from autoscan.program.config import ProgramConfig
+from autoscan.program.dims import Dim
 from autoscan.program.sites import Site
 
 from .recipe import Recipe
@@ -120,6 +121,7 @@ class DeformableConv(_Convolution):
         # The kernel takes the batch in whole steps, and leaves the rest of it unwritten.
         step = divisor(g, batch) if g.rarely() else 1
         g.pin(*x.shape[step == 1 :])
+        batch = batch if isinstance(batch, Dim) else Dim.fixed(batch)  # Unnamed, the feeds' would move without x's.
         inputs = {
             "Input": x,
             "Offset": g.feed([batch, *g.fixed([2 * taps, *window.out])], x.dtype, low=-1.5, high=1.5),

@@ -44,7 +44,8 @@ def draw_span(g: Sketch, axis: int, size: int, step: int) -> Span:
     if isinstance(size, Dim):
         # The axis may move while the window stays a window: never empty, and of length 1 if it is dropped.
         lengths = {span.length(size.at({size.name: moved})) for moved in ((size.base + 1) // 2, size.base * 2)}
-        if step < 0 or 0 in lengths or (span.dropped and lengths != {1}):
+        grows = isinstance(end, Dim) and start >= 0  # An end in a tensor follows the size.
+        if step < 0 or 0 in lengths or (span.dropped and (grows or lengths != {1})):
             g.pin(size)
     return span
 
