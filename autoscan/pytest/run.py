@@ -162,6 +162,8 @@ class PytestRun(Framework):
 class Disagreement(pytest.fail.Exception, AssertionError):  # type: ignore[name-defined,misc]
     """A test's findings, which `xfail(raises=AssertionError)` tells from a slip of its tester."""
 
+    __module__ = "builtins"  # pytest's summary then leaves the module out, as for its own outcomes.
+
     def __init__(self, text: str) -> None:
         super().__init__(text, False)  # No traceback is shown.
 

@@ -77,6 +77,22 @@ def test_an_interrupt_leaves_a_partial_report_and_no_temporary_file(tmp_path, se
     assert (tmp_path / report["findings"][0]["case"]).is_file() and not list((tmp_path / "tmp").iterdir())
 
 
+def test_a_terminal_that_is_closed_leaves_the_outputs(tmp_path):
+    (tmp_path / "endless.py").write_text(WRONG_THEN_ENDLESS)
+    options = ["--target", "passes", "--max-time", "100", "--workers", "1", "--report", "a.json", "--html", "a.html"]
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-m", "autoscan", "scan", "endless.py", *options]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=theirs, stderr=theirs) as running:
+        os.close(theirs)
+        shown = b""
+        while b"found:" not in shown:
+            shown += os.read(ours, 4096)
+        os.close(ours)
+        running.send_signal(signal.SIGHUP)
+    report = json.loads((tmp_path / "a.json").read_text())
+    assert report["interrupted"] and len(report["findings"]) == 1 and (tmp_path / "a.html").is_file()
+
+
 def test_an_interrupt_that_python_discards_in_a_finaliser_ends_the_scan_quietly(run_tester, monkeypatch):
     discarded = []
     monkeypatch.setattr(sys, "unraisablehook", lambda unraisable: discarded.append(unraisable.exc_type))

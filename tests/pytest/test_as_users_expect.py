@@ -128,6 +128,20 @@ def test_pdb_stops_at_the_arrays_and_x_at_the_first_failure(pytester):
     result.assert_outcomes(failed=1)
 
 
+def test_an_output_does_not_replace_a_test_file(pytester):
+    first, _ = pytester.makepyfile(test_a="def test_a(): pass"), pytester.makepyfile(test_b="def test_b(): pass")
+    result = pytester.runpytest_subprocess("--autoscan-report", "test_a.py", "test_b.py")
+    assert result.ret == 2 and "would overwrite" in result.stdout.str() and first.read_text() == "def test_a(): pass"
+
+
+def test_a_hangup_between_scans_leaves_the_report(pytester):
+    hangup = "def test_hangup():\n    import signal; signal.raise_signal(signal.SIGHUP)"
+    pytester.makepyfile(test_it=f"{HEAD}class TestA(_Wrong): pass\n{hangup}")
+    pytester.runpytest_subprocess(*QUICK)
+    report = json.loads((pytester.path / "report.json").read_text())
+    assert report["interrupted"] and len(report["findings"]) == 1
+
+
 def test_settings_on_the_class_is_refused_with_the_spelling_that_works(pytester):
     pytester.makepyfile(test_it=HEAD + "@settings(max_examples=3)\nclass TestA(_Drawn): pass")
     pytester.runpytest_subprocess("--co").stdout.fnmatch_lines(

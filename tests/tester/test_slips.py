@@ -116,6 +116,10 @@ SLIPS = [
     ({"shape_ranges": giving({"x": ([1, 4], [3, 4])})}, "shape_ranges names 'x'*Did you mean X?"),
     ({"shape_ranges": giving({"X": (1, 4)})}, "shape_ranges must give X*"),
     ({"shape_ranges": giving([1, 4])}, "shape_ranges gave *"),
+    (
+        running("reshape2", shape=[4, 2]) | {"shape_ranges": giving({"X": ([1, 3], [2, 4])})},
+        "shape_ranges gives a range that cannot be run. The min end*",
+    ),
     (running("softplus", treshold=1.0), "in examples: softplus has no attribute 'treshold'*Did you mean threshold?*"),
     (running("softplus", limit=1.0), "*no attribute 'limit'*It has beta, threshold.*undeclared*"),
     (running("reduce_sum", axis=[0]), "*no attribute 'axis'*Did you mean dim?*"),
@@ -136,6 +140,11 @@ def test_a_slip_is_refused(judge, members, message):
 def test_node_counts_are_two_counts_or_a_none_that_is_meant(judge, needs_target, hook):
     needs_target("tensorrt-plan")
     assert judge("tensorrt-plan", expected_trt_nodes=hook).reason.startswith("expected_trt_nodes gave")
+
+
+def test_an_end_too_large_to_run_is_said_and_is_no_slip(judge):
+    assert judge(shape_ranges=giving({"X": ([1, 4], [4000, 4000])})).outcome == "passed"
+    assert any("was not run" in note for _, note in judge.report.scans[0].notes)
 
 
 def test_an_absent_input_is_named(judge):

@@ -53,7 +53,7 @@ def plan_of(source: Source, settings: Settings) -> Plan:
         verbosity = theirs.verbosity if planned and planned.own_settings else verbosity
     own_seed = planned.own_seed if planned and settings.seed is None else None
     is_repeatable = settings.seed is not None or own_seed is not None or settings.shard is not None
-    if is_repeatable or not (theirs or settings.profile == "dev"):
+    if is_repeatable or not ((planned and settings.hypothesis_profile) or settings.profile == "dev"):
         phases.discard(Phase.reuse)
     if "shrink_time" in settings.given:
         phases.add(Phase.shrink)

@@ -26,6 +26,7 @@ from autoscan.program.case_reader import load_case
 from autoscan.program.check import Check, Comparator
 from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.runs import Arrays
+from autoscan.program.saved import SavedProgram
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Target
 from autoscan.targets.registry import registered_name, target_names
@@ -113,7 +114,9 @@ class TesterSource(PlannedSource):
     def vet(self, trial: Trial, pool: WorkerPool) -> list[str]:
         """Refuses a program that misspells a slot or an attribute, and gives remarks. Only a worker knows the ops."""
         remarks: list[str] = []
-        for op in _ops_in(trial.program.ops) if trial.program and not trial.filtered else ():
+        if trial.program is None or trial.filtered or isinstance(trial.program, SavedProgram):
+            return remarks
+        for op in _ops_in(trial.program.ops):
             if op.type not in self._declared:
                 self._declared[op.type] = pool.call(declared_names, op.type)
             try:
@@ -139,6 +142,9 @@ class TesterSource(PlannedSource):
 
     def observe(self, result: Result) -> None:
         self.statistics.count(result)
+        # An end that is too large passes a limit of ours, which is no slip. It is counted as a remark.
+        if ends := [end for verdict in result.verdicts for end in verdict.unrun_ends if not end.endswith("too large")]:
+            raise UsageError(f"shape_ranges gives a range that cannot be run. {ends[0]}")
         passes: dict[str, bool] = {}
         for verdict in result.verdicts:
             passes |= {name: changed or passes.get(name, False) for name, changed in verdict.passes.items()}

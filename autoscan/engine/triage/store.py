@@ -94,7 +94,7 @@ def _unedited_case(folder: Path) -> Path:
 
 def _case_parts(folder: Path) -> list[Path]:
     try:
-        return [folder / "case.json", *folder.glob("case.*.npy")]
+        return list(folder.glob("case.*"))
     except OSError:
         return []
 
