@@ -12,7 +12,7 @@ from typing import Any
 from hypothesis.errors import InvalidArgument
 
 from autoscan.errors import UsageError
-from autoscan.tester.op_tester import HOOKS, OpTester, overrides
+from autoscan.tester.op_tester import OpTester, overrides
 from autoscan.tester.reading import family_of, is_used, names_read_by
 
 #: No class has one of these by chance.
@@ -77,8 +77,8 @@ def why_never_run(candidate: object) -> str | None:
     is_named_a_test = name.startswith("Test") or ("Test" in name and not _NAME_OF_A_BASE.search(name))
     if not (is_named_a_test and getattr(candidate, "__test__", True)):
         return None
-    has_tests = bool(methods_to_test(candidate))
-    hooks = [h for h in (_TELLING_HOOKS if has_tests else HOOKS) if inspect.isfunction(getattr(candidate, h, None))]
+    may_have_examples = (name.startswith("Test") or name.endswith("Test")) and not methods_to_test(candidate)
+    hooks = [h for h in (*_TELLING_HOOKS, *["examples"] * may_have_examples) if callable(getattr(candidate, h, None))]
     if type.__subclasses__(candidate) and not name.startswith("Test"):
         return None
     if any(issubclass(member, (OpTester, unittest.TestCase)) for member in family_of(candidate)):

@@ -240,7 +240,10 @@ def test_which_classes_are_run():
         def test_it(self):
             assert self.examples()
 
-    every = [ReluTest, UnaryTest, BaseTest, Leaf, TestForgotBase, TestMixedIn, TestWhole, TestOrdinary]
+    class MyTestData:
+        examples = compare = giving([])
+
+    every = [MyTestData, ReluTest, UnaryTest, BaseTest, Leaf, TestForgotBase, TestMixedIn, TestWhole, TestOrdinary]
     assert list(filter(is_runnable, every)) == [ReluTest, Leaf, TestWhole]
     assert list(filter(why_never_run, every)) == [TestForgotBase]
 
