@@ -11,7 +11,7 @@ from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
-from .rewriters import EXPORTED, defined, giving, integers, reshaped, without
+from .rewriters import EXPORTED, defined, giving, has_unknown_sizes, integers, reshaped, without
 from .words import EXPORTER_OVERRUNS, NEVER_WRITTEN, SQUEEZES_MORE, TWO_UNKNOWN_SIZES, at_node, either, no_broadcast
 
 
@@ -74,7 +74,7 @@ def onnx_roll_ignores_shifts_tensor(op: Site, check: FailedCheck) -> bool:
 @fault("roll", EXPORTED, "error", paddle=BOTH, says=TWO_UNKNOWN_SIZES)
 def onnx_flat_roll_reshapes_to_unknown_sizes(op: Site, check: FailedCheck) -> bool:
     """With no axis the export reshapes back to the declared shape, which may hold more than one -1."""
-    return not op.attr("axis") and op.rank() > 1 and check.variant.dynamic_shape
+    return not op.attr("axis") and op.rank() > 1 and has_unknown_sizes(op, check)
 
 
 @fault("flip", EXPORTED, "error crash", paddle=BOTH, says=NEVER_WRITTEN)
@@ -158,7 +158,7 @@ def onnx_slice_at_negative_axis_is_wrong_in_paddle(op: Site, check: FailedCheck)
 @fault("temporal_shift", EXPORTED, "error", paddle=BOTH, says=TWO_UNKNOWN_SIZES)
 def onnx_temporal_shift_reshapes_to_unknown_sizes(op: Site, check: FailedCheck) -> bool:
     """The export takes channels, height and width from the declared shape, where they may be -1."""
-    return check.variant.dynamic_shape
+    return has_unknown_sizes(op, check)
 
 
 def _onnx_range(size: int, start: int, end: int, step: int) -> range:

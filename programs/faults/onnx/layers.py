@@ -9,7 +9,7 @@ from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
-from .rewriters import EXPORTED, giving, reshaped, without
+from .rewriters import EXPORTED, giving, has_unknown_sizes, reshaped, without
 from .words import NEVER_WRITTEN, at_node, mixed_dtypes
 
 
@@ -50,7 +50,7 @@ def onnx_scaled_dot_product_is_a_vector(op: Site, check: FailedCheck) -> bool:
 @fault("mul", EXPORTED, "error", paddle=PADDLE_3, says="Only one dimension value of 'shape' in ReshapeOp can be -1")
 def onnx_mul_reshapes_to_unknown_sizes(op: Site, check: FailedCheck) -> bool:
     """The translation to the new IR reshapes by the declared shapes, which may hold more than one -1."""
-    return check.variant.dynamic_shape
+    return has_unknown_sizes(op, check) or has_unknown_sizes(op, check, "Y")
 
 
 @fault("rnn", EXPORTED, "error crash", paddle=BOTH, says=NEVER_WRITTEN)

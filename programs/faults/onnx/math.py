@@ -9,7 +9,7 @@ from autoscan.faults.rule import FailedCheck, Rewriter
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
-from .rewriters import EXPORTED, calculating, first_defined, giving, reshaped, without
+from .rewriters import EXPORTED, calculating, first_defined, giving, has_unknown_sizes, reshaped, without
 from .words import EXPORTER_OVERRUNS, TWO_UNKNOWN_SIZES, WRONG_VOLUME, at_node, either, no_broadcast, wrong_dtype
 
 _BY_AXIS = (
@@ -106,7 +106,7 @@ def onnx_axis_assumes_x_is_larger(op: Site, check: FailedCheck) -> bool:
 @fault(f"{_BY_AXIS} elementwise_floordiv", EXPORTED, "error", paddle=PADDLE_2, says=TWO_UNKNOWN_SIZES)
 def onnx_axis_reshapes_to_unknown_sizes(op: Site, check: FailedCheck) -> bool:
     """To line Y up at `axis` the export reshapes it to its declared shape, which may hold more than one -1."""
-    return _has_explicit_axis(op) and op.rank("Y") > 1 and check.variant.dynamic_shape
+    return _has_explicit_axis(op) and op.rank("Y") > 1 and has_unknown_sizes(op, check, "Y")
 
 
 @fault(

@@ -1,4 +1,4 @@
-"""What the rules of this folder share to say what ONNX computes."""
+"""What the rules of this folder share, mostly to say what ONNX computes."""
 
 from __future__ import annotations
 
@@ -84,3 +84,8 @@ def integers(op: Site, name: str) -> list[int] | None:
     if any(name not in op.program.tensors for name in names):
         return None
     return [int(value) for name in names for value in op.program.tensors[name].data.ravel()]
+
+
+def has_unknown_sizes(op: Site, check: FailedCheck, slot: str = "X") -> bool:
+    """Whether the declared shape may hold -1. After some ops it does under static shapes too."""
+    return check.variant.dynamic_shape or min(op.shape(slot), default=0) < 0
