@@ -17,7 +17,6 @@ from ..conditions import ONEDNN, uses_batch_statistics
 from ..passes.patterns import before
 from ..reference.definitions import as_defined, calculated
 from .kernels import (
-    NO_RESHAPE,
     refusal,
 )
 
@@ -33,17 +32,18 @@ def onednn_layer_norm_drops_lone_parameter(op: Site, check: FailedCheck) -> bool
     ONEDNN,
     "error",
     paddle=BOTH,
-    says=f"{refusal('matmul')}|{NO_RESHAPE}|construct a memory descriptor using strides",
+    says=f"{refusal('matmul')}|construct a memory descriptor using strides",
 )
 def onednn_matmul_transposes_vector(op: Site, check: FailedCheck) -> bool:
     """oneDNN's kernel applies trans_x or trans_y to an operand of rank 1, for which the flag must be ignored."""
-    return any(op.rank(slot) == 1 and op.attr(flag) for slot, flag in (("X", "trans_x"), ("Y", "trans_y")))
+    is_flagged = any(op.rank(slot) == 1 and op.attr(flag) for slot, flag in (("X", "trans_x"), ("Y", "trans_y")))
+    return is_flagged and not onednn_transposed_vectors_overflow(op, check)
 
 
 @fault(
     "matmul_v2",
     ONEDNN,
-    "crash",
+    "error crash",
     paddle=BOTH,
     unpredictable="it writes outside its memory",
     avoided_by=lambda op, check: changed(op, trans_x=False, trans_y=False),
