@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -11,6 +12,7 @@ from autoscan.paddle import wheel
 from autoscan.paddle.builder import Model, build_desc, build_model, infer_layouts
 from autoscan.paddle.domain import is_in_domain
 from autoscan.paddle.models.deployed import model_of
+from autoscan.paddle.models.reading import rebuilt
 from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import (
@@ -118,11 +120,22 @@ def _accepted_runs(request: Request, predictor: Predictor, reference: Reference)
     program, outputs, is_saved = request.program, reference.outputs, isinstance(request.program, SavedProgram)
     refusals: dict[str, str] = {}
 
+    # A saved model is run at the shapes that its owner gave. Those that are made up for it must suit its ops.
+    is_made_up = request.moves and request.runs is None and request.ranges is None
+    copy = rebuilt(program) if isinstance(program, SavedProgram) and is_made_up else None
+
+    def is_sound(run: Run) -> bool:
+        if not is_saved:
+            return is_in_domain(program.with_inputs(run.feeds))
+        with suppress(Exception):  # A copy that does not build says nothing of the file.
+            return copy is None or is_in_domain(copy.with_inputs(run.feeds))
+        return True
+
     def refusal(run: Run) -> str | None:
         if request.rounds_feeds:
             run.feeds.update(through_half(run.feeds))
         try:
-            if not (is_saved or is_in_domain(program.with_inputs(run.feeds))):
+            if not is_sound(run):
                 return "an op's inputs do not fit each other there"
             result = predictor.run(run.feeds)
         except Exception as error:  # A refusal is the answer to the question, not a fault.

@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 from autoscan.program.config import ProgramConfig
 
+#: Above this many bytes a worker holds a model's weights no more often than it must.
+_LARGE = 200 << 20
+
 
 class ModelFiles(NamedTuple):
     program: Path
@@ -66,6 +69,10 @@ class SavedProgram(ProgramConfig):
     @property
     def is_pir(self) -> bool:
         return self.files is not None and self.files.is_pir
+
+    @property
+    def is_large(self) -> bool:
+        return self.files is not None and sum(path.stat().st_size for path in self.files.paths) > _LARGE
 
     def fingerprint(self) -> str:
         feeds = [(name, tensor.key()) for name, tensor in sorted(self.inputs.items())]

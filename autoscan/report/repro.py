@@ -17,7 +17,7 @@ from autoscan.engine.check.judge import against_written, judge
 from autoscan.paddle import wheel
 from autoscan.paddle.builder import Model, build_desc
 from autoscan.paddle.models.deployed import FileModel, model_of
-from autoscan.paddle.models.loading import with_weights
+from autoscan.paddle.models.reading import with_weights
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Feeds, Ranges, Run

@@ -17,7 +17,7 @@ from autoscan.paddle.builder import build_model, serialise_params
 from autoscan.paddle.models.contents import Declared
 from autoscan.paddle.models.feeds import Wishes, feed
 from autoscan.paddle.models.files import find_model
-from autoscan.paddle.models.loading import rebuilt
+from autoscan.paddle.models.reading import rebuilt
 from autoscan.paddle.reference import Request, run_plainly, run_reference
 from autoscan.program.case_reader import load_case
 from autoscan.program.runs import ShapeRange

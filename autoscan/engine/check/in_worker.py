@@ -10,7 +10,7 @@ from typing import NamedTuple
 from autoscan.errors import UsageError
 from autoscan.oracle.failure import NOT_IN_USE, NOT_REACHED, Failure, error_signature
 from autoscan.paddle.builder import build_model
-from autoscan.paddle.models.loading import with_weights
+from autoscan.paddle.models.reading import with_weights
 from autoscan.paddle.reference import Reference, Request, run_reference, with_declared_dtypes
 from autoscan.paddle.wheel import error_summary
 from autoscan.program.config import ProgramConfig

@@ -18,7 +18,7 @@ from autoscan.oracle.bounds import Bounds, absolute_floors, for_network, is_most
 from autoscan.oracle.conditioning import is_ill_conditioned
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import Status
-from autoscan.paddle.models.loading import floors_of_file
+from autoscan.paddle.models.reading import floors_of_file
 from autoscan.paddle.reference import Reference, Request, run_plainly, with_declared_dtypes
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
@@ -103,7 +103,13 @@ class Runner:
             return []
 
     def call_cpu(self, function: Callable[..., T], *arguments: Any) -> T:
+        self._make_room(self.pair.cpu)
         return call_patiently(self.pair.cpu, function, *arguments, timeout=self.timeouts.check)
+
+    def _make_room(self, worker: Worker) -> None:
+        """Paddle and the back ends keep the memory that a model's weights once had."""
+        if isinstance(self.program, SavedProgram) and self.program.is_large:
+            worker.stop()
 
     def _judged(self, verdict: Verdict, evidence: Evidence, reference: Reference, outcome: Outcome) -> Attempt:
         judgement = judge(evidence.check, reference.outputs, outcome)
@@ -216,6 +222,7 @@ class Runner:
         self, target: Target, spec: in_worker.JobSpec, program: ProgramConfig, reference: Reference
     ) -> Outcome | Failure:
         worker = self.pair.worker_for(target.name)
+        self._make_room(worker)
         on_gpu = worker is not self.pair.cpu
         timeout = self.timeouts.check + (self.timeouts.build if on_gpu else 0)
         for remaining in reversed(range(_OUTSIDE_KILLS)):

@@ -12,15 +12,13 @@ from autoscan.engine.check.runner import Invalid, Runner, target_for
 from autoscan.engine.results import Evidence, Failures
 from autoscan.oracle.failure import Failure, Wording
 from autoscan.oracle.values import compare_outputs, mismatches
-from autoscan.paddle.models.loading import rebuilt
+from autoscan.paddle.models.reading import rebuilt
 from autoscan.program.check import Tolerance
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
 from autoscan.program.saved import SavedProgram
 from autoscan.workers.worker import CallFailed, WorkerLost
 
-#: The bytes of the largest model that is copied. A worker holds a copy's weights some six times over.
-LARGEST_COPIED = 200 << 20
 _ROUGH = 1e-3
 
 
@@ -48,7 +46,7 @@ def failing_copy(runner: Runner, failure: Failure, evidence: Evidence) -> Copy |
 
 
 def copy_of(runner: Runner, program: SavedProgram) -> ProgramConfig | None:
-    if program.files is not None and sum(path.stat().st_size for path in program.files.paths) <= LARGEST_COPIED:
+    if not program.is_large:  # A worker holds a copy's weights some six times over.
         with suppress(WorkerLost, CallFailed):
             return runner.call_cpu(rebuilt, program)
     return None

@@ -12,7 +12,7 @@ from autoscan.faults.rule import FailedCheck, KnownFault
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.nodes import Partition
 from autoscan.paddle.builder import infer_layouts
-from autoscan.paddle.models.loading import rebuilt
+from autoscan.paddle.models.reading import rebuilt
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Run
 from autoscan.program.saved import SavedProgram

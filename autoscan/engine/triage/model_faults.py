@@ -106,7 +106,8 @@ class ModelFaults:
                 return
             place = first_failing_op(runner, failure, evidence, self._end())
         if place is not None:
-            makers = [op for op in ops[:place] if set(op.output_names).intersection(ops[place].input_names)]
+            # What an op is told of shapes is often the cause, where the floats that it reads are not.
+            makers = [op for op in ops[:place] if set(op.outputs_dtype).intersection(ops[place].input_names)]
             finding.blame = Blame(place)
             finding.places = [_place(replace(evidence.program, ops=[*makers, ops[place]]))]
 

@@ -1,16 +1,14 @@
-"""Reading a saved model, in a worker: as a program that runs from its files, and as a copy that can be cut."""
+"""Making a program of a saved model and the user's wishes, in a worker."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from autoscan.errors import UsageError
-from autoscan.oracle.bounds import absolute_floors
 from autoscan.paddle import wheel
-from autoscan.paddle.models.contents import Contents, Declared
+from autoscan.paddle.models.contents import Declared
 from autoscan.paddle.models.feeds import Wishes, feed
-from autoscan.paddle.models.legacy import read_legacy
-from autoscan.paddle.models.pir import read_pir
+from autoscan.paddle.models.reading import read_contents
 from autoscan.paddle.reference import Request, run_reference
 from autoscan.program.config import ProgramConfig
 from autoscan.program.document import Wrong
@@ -39,7 +37,7 @@ class Loaded:
 def load_model(files: ModelFiles, wishes: Wishes, seed: int) -> Loaded | UsageError:
     """Nothing is run yet."""
     try:
-        contents = _read(files)
+        contents = read_contents(files)
         feeding = feed(contents.inputs, wishes, seed)
     except Wrong as error:
         return UsageError(f"{files.program}: {error}")
@@ -70,29 +68,3 @@ def why_unrunnable(loaded: Loaded) -> str | None:
             found = Declared(array.shape, array.dtype.name)
             return f"its translation is not the same model: {name} is {found}, not {declared}. {_WAY_AROUND}"
     return None
-
-
-def rebuilt(program: SavedProgram) -> ProgramConfig | None:
-    """The model as legacy ops with their weights, if it can be had. It may explain a failure, and decides none."""
-    try:
-        contents = None if program.files is None else _read(program.files)
-    except (Wrong, UsageError):
-        return None
-    if contents is None or contents.obstacle:
-        return None
-    return ProgramConfig(contents.ops, contents.weights, program.inputs, program.outputs)
-
-
-def with_weights(program: ProgramConfig) -> ProgramConfig:
-    """For what needs the weights themselves, in either form."""
-    if isinstance(program, SavedProgram) and program.files is not None:
-        return replace(program, weights=_read(program.files).weights)
-    return program
-
-
-def floors_of_file(program: SavedProgram, precision: str, atol: float) -> dict[str, float]:
-    return absolute_floors(with_weights(program), precision, atol)
-
-
-def _read(files: ModelFiles) -> Contents:
-    return read_pir(files) if files.is_pir else read_legacy(files)

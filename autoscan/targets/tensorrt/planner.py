@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from autoscan.oracle.nodes import Partition
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
-from autoscan.paddle.models.loading import with_weights
+from autoscan.paddle.models.reading import with_weights
 from autoscan.paddle.pass_facts import place_after
 from autoscan.paddle.pass_log import verbose_log
 from autoscan.paddle.predictor import block_ops, pass_list, require_passes

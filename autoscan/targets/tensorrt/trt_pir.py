@@ -13,7 +13,7 @@ from autoscan.oracle.nodes import Partition
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
 from autoscan.paddle.models.deployed import is_pir_file
-from autoscan.paddle.models.loading import with_weights
+from autoscan.paddle.models.reading import with_weights
 from autoscan.program.runs import Run
 from autoscan.targets.base import Answer, Declined, Job, Outcome
 from autoscan.targets.pir.pipeline import computing_pir_ops
