@@ -25,6 +25,8 @@ def run(arguments: Namespace) -> int:
     files = [Path(name.partition("::")[0]) for name in arguments.names if name.partition("::")[0].endswith(".py")]
     with open_session(arguments, files) as session:
         testers = find_testers(arguments.names)
+        if session.settings.target:
+            session.selection.targets_for()  # One that cannot run here ends the command, and is no tester's error.
         return scan_and_report(session, [source_of(session.selection, name, make) for name, make in testers.items()])
 
 

@@ -24,10 +24,11 @@ def with_attachments(scanned: Iterable[events.Event], settings: Settings, pool: 
     """The same events. Each finding's files are written after its event, and more events say which were not."""
     for event in scanned:
         yield event
+        if not (isinstance(event, events.FaultFound) and os.path.exists(event.finding.case)):
+            continue
         try:
             kept = write_attachments(event, settings, pool)
         except UsageError as error:
-            assert isinstance(event, events.FaultFound)
             yield events.TesterFailed(event.finding.tester, str(error), is_usage=True)
         else:
             yield from (events.Notice(f"{path} was edited, and is left as it is.") for path in kept)
@@ -35,7 +36,7 @@ def with_attachments(scanned: Iterable[events.Event], settings: Settings, pool: 
 
 def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool) -> list[Path]:
     """Gives the files that it left alone, because their user has changed them."""
-    if not (isinstance(event, events.FaultFound) and os.path.exists(event.finding.case)):
+    if not isinstance(event, events.FaultFound):
         return []
     finding = event.finding
     try:
