@@ -27,9 +27,10 @@ def _has_explicit_axis(op: Site) -> bool:
     return op.rank("X") != op.rank("Y") and op.attr("axis", -1) != -1
 
 
-@fault("scale", EXPORTED, "shape", paddle=PADDLE_3, instead=reshaped(1))
+@fault("scale", EXPORTED, "shape", paddle=BOTH, instead=reshaped(1))
 def onnx_scale_makes_scalar_a_vector(op: Site, check: FailedCheck) -> bool:
-    """The export multiplies by a factor of shape [1], so a 0-D input comes out with that shape."""
+    """The export multiplies by a factor of shape [1], so a 0-D input comes out with that shape.
+    Paddle2ONNX 1.3 does so only with ScaleTensor."""
     return op.rank() == 0
 
 

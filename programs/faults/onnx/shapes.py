@@ -244,8 +244,7 @@ def onnx_merged_reshapes_lose_a_size(op: Site, check: FailedCheck) -> bool:
 
 @giving
 def _expanded_to_first_size(op: Operands) -> np.ndarray:
-    sizes = op.arrays("expand_shapes_tensor")
-    return np.broadcast_to(op.array(), np.maximum([1] * (len(sizes) - op.rank()) + [*op.shape()], sizes[0].item()))
+    return np.broadcast_to(op.array(), np.maximum(op.shape() or (1,), op.array("expand_shapes_tensor").item()))
 
 
 @fault(
