@@ -100,6 +100,11 @@ class Rule(KnownFault):
     def has_words(self) -> bool:
         return self.says is not None
 
+    @property
+    def damages_heap(self) -> bool:
+        """A worker that survives such a fault is not fit for the next check."""
+        return "crash" in self.kinds and self.unpredictable is not None
+
     def is_said_by(self, failure: Failure) -> bool:
         return self.says is not None and re.search(self.says, f"{failure.message}\n{failure.log}", re.M) is not None
 

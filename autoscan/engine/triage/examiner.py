@@ -141,6 +141,8 @@ class Examiner:
         verdict = self._classified(runner, task)
         if verdict.known and verdict.failure and verdict.failure.kind in ("crash", "timeout"):
             self._known_crashes.add((tester, verdict.known))
+        if verdict.excuse and any(isinstance(fault, Rule) and fault.damages_heap for fault in verdict.excuse.faults):
+            runner.pair.cpu.stop()
         if confirms and verdict.status is Status.FAILED:
             return self._confirmed_verdict(runner.pair, tester, task, verdict)
         return verdict

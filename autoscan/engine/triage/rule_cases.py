@@ -94,7 +94,7 @@ class RuleCases:
                 pair.replace_workers(target)
             if (end := _end_of(runner, trial, rule)) is CaseEnd.FAILS:
                 break
-        if "crash" in rule.kinds and rule.unpredictable:  # A worker that survived may have a damaged heap.
+        if rule.damages_heap:
             pair.cpu.stop()
         return end
 
