@@ -12,7 +12,7 @@ from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
 from autoscan.errors import UsageError
 from autoscan.files import write_unless_edited
-from autoscan.report.entry import finding_entry
+from autoscan.report.entry import finding_entry, third_opinion
 from autoscan.report.markdown import block, code
 from autoscan.report.rendering import render
 from autoscan.report.script import SCRIPT, NoScript, script_files
@@ -38,14 +38,15 @@ def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool)
     """Gives the files that it left alone, because their user has changed them."""
     if not isinstance(event, events.FaultFound):
         return []
-    finding = event.finding
+    finding, entry = event.finding, finding_entry(event.finding)
     try:
         files, why_no_script = script_files(finding, settings, pool), None
     except NoScript as reason:
         files, why_no_script = {}, str(reason)
     files[MARKDOWN] = render(
         "report.md.jinja",
-        finding=finding_entry(finding),
+        finding=entry,
+        side=third_opinion(entry),
         options=finding.evidence.check.options.changed(),
         script=SCRIPT,
         why_no_script=why_no_script,

@@ -145,11 +145,7 @@ class _Inquiry:
         """The failure is in a rule's words, or the rule calls it unpredictable; and the rest of the program passes."""
         for rule in dict.fromkeys(suspect.rule for suspect in self._suspects):
             is_stated = not self._has_outputs and rule.has_words
-            if (
-                (is_stated or rule.unpredictable or self._failure.kind in rule.unstated_kinds)
-                and rule.admits(self._failure)
-                and self._proof.holds(rule)
-            ):
+            if (is_stated or rule.unpredictable) and rule.admits(self._failure) and self._proof.holds(rule):
                 suspects = [suspect for suspect in self._suspects if suspect.rule is rule]
                 yield from self._if_rest_passes(suspects, Excuse((rule,), on_trust=not is_stated))
 
