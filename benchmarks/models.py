@@ -1,8 +1,9 @@
 """How long does `autoscan model` take on real networks, from the shell's point of view?
 
-    python benchmarks/models.py [TARGET]
+    python benchmarks/models.py [TARGETS [OPTION...]]
 
-The networks are untrained, so nothing is downloaded. The target is tensorrt-plan unless one is named.
+The networks are untrained, so nothing is downloaded. The target is tensorrt-plan unless some are named. On targets
+that compute, a status of 0 says that the default bounds raised no alarm.
 """
 
 import json
@@ -33,7 +34,7 @@ def networks():
     )
 
 
-def main(target="tensorrt-plan"):
+def main(target="tensorrt-plan", *options):
     paddle.seed(0)
     print(
         f"{'network':<21}{'status':>7}{'seconds':>9}{'CPU':>7}{'of goal':>9}  (engines, ops in Paddle) static, dynamic"
@@ -44,13 +45,16 @@ def main(target="tensorrt-plan"):
             paddle.jit.save(layer, f"{folder}/{name}", [spec])
             command = [sys.executable, "-m", "autoscan", "model", name, "--target", target, "--report", "report.json"]
             before, started = os.times(), time.monotonic()
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+            done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
             seconds, cpu = time.monotonic() - started, sum(os.times()[2:4]) - sum(before[2:4])
             if done.returncode == 2:
                 sys.exit(done.stderr + done.stdout)
-            plans = json.loads(Path(folder, "report.json").read_text())["plans"]
+            report = json.loads(Path(folder, "report.json").read_text())
+        plans = report["plans"]
         counts = [(len(plan["engines"]), sum(entry["count"] for entry in plan["left_to_paddle"])) for plan in plans]
         print(f"{name:<21}{done.returncode:>7}{seconds:>9.1f}{cpu:>7.1f}{seconds / GOAL_SECONDS:>9.2f} ", *counts)
+        for finding in report["findings"]:
+            print(f"  {finding['target']}: {finding['message'].splitlines()[0][:200]}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from autoscan.cli.running import open_session, scan_and_report
+from autoscan.cli.running import is_stdout_taken, open_session, scan_and_report
 from autoscan.engine.sources.models import ModelSource, load_in_worker
 from autoscan.paddle.models.feeds import Wishes
 from autoscan.paddle.models.files import find_model
@@ -24,8 +24,8 @@ def run(arguments: Namespace) -> int:
     files, wishes = find_model(arguments.path), Wishes(arguments.shape, arguments.range, arguments.data)
     options = Options(min_subgraph_size=arguments.min_subgraph_size)
     tolerance = arguments.tolerance and Tolerance(*arguments.tolerance)
-    console, report = make_console(), ModelReport()
     with open_session(arguments) as session:
+        console, report = make_console(stderr=is_stdout_taken(session.settings)), ModelReport()
         loaded = load_in_worker(session.pool, files, wishes, session.settings.effective_seed, session.settings.timeout)
         source = ModelSource(session.selection, str(arguments.path), loaded, options, tolerance)
         title = f"{files.program}: {len(loaded.program.op_types):,} ops." + f" {STAND_IN}" * loaded.is_copy

@@ -159,7 +159,8 @@ def _accepted_runs(request: Request, predictor: Predictor, reference: Reference)
         others = [run for run in ends if accepts(run)]
         for label in (label for label in ("min", "max") if label not in outputs):
             shapes = ", ".join(f"{name} as {list(getattr(given, label))}" for name, given in request.ranges.items())
-            why = refusals.get(label, "it is empty, or too large")
+            is_empty = any(min(getattr(given, label), default=1) < 1 for given in request.ranges.values())
+            why = refusals.get(label, "it is empty" if is_empty else "it is too large")
             reference.unrun_ends.append(f"The {label} end, {shapes}, was not run: {why}")
     else:
         others = [run for label in ("min", "max") if (run := widest_run(program, label, accepts))]

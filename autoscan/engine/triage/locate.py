@@ -123,6 +123,8 @@ def first_failing_op(runner: Runner, failure: Failure, evidence: Evidence, deadl
         return False
 
     with suppress(OutOfTime):
-        if (place := bisect_left(range(len(program.ops)), True, key=fails)) < len(program.ops):
-            return place
+        place = bisect_left(range(len(program.ops)), True, key=fails)
+        # An error from the very first op on may be the configuration's alone.
+        is_doubtful = place == 0 and failure.kind not in WRONG_OUTPUTS and check.options.config_calls
+        return None if is_doubtful or place == len(program.ops) else place
     return None

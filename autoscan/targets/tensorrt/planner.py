@@ -81,15 +81,17 @@ def ops_after_early_pass(job: Job) -> list[str] | None:
 
 def _partitioned(graph: Any, desc: Any, job: Job, makes_engines: bool) -> tuple[Partition, list[str]]:
     """Apply the subgraph pass. Returns what it did, and the tensors that its engines are fed."""
-    given, logged = [node.op().type() for node in _op_nodes(graph)], {}
+    given, marked = [node.op().type() for node in _op_nodes(graph)], set()
     if makes_engines:
-        with _teller_reasons() as logged:
-            if job.variant.precision == "int8" and not job.options.calibrate:
-                _mark_refused_for_int8(graph, desc, job)
-            _subgraph_pass(job, desc, job.options.min_subgraph_size, as_calibration=True).apply(graph)
+        if job.variant.precision == "int8" and not job.options.calibrate:
+            marked = _mark_refused_for_int8(graph, desc, job)
+        _subgraph_pass(job, desc, job.options.min_subgraph_size, as_calibration=True).apply(graph)
     left = [node for node in _op_nodes(graph) if node.op().type() not in ("feed", "fetch", ENGINE_OP)]
     if makes_engines:
         _require_registered([node.op().type() for node in left])
+    for node in (node for node in left if node.id() in marked):
+        node.op().remove_attr("skip_quant")
+    logged = _teller_reasons(left, graph, desc, job) if makes_engines else {}
     reasons = {node.id(): _why_left(node, logged, job) for node in left}
     silent = [node for node in left if reasons[node.id()] is None]
     found = causes(silent, desc, job, lambda other: _accepted(graph, desc, other)) if makes_engines else {}
@@ -236,12 +238,13 @@ def _subgraph_pass(job: Job, desc: Any, min_subgraph_size: int, as_calibration: 
     return ir_pass
 
 
-def _mark_refused_for_int8(graph: Any, desc: Any, job: Job) -> None:
+def _mark_refused_for_int8(graph: Any, desc: Any, job: Job) -> set[int]:
     """INT8 without calibration has a list of its own, which the real run's calibration mode would not use."""
     accepted = _accepted(graph, desc, job)
-    for node in _op_nodes(graph):
-        if node.id() not in accepted:
-            node.op()._set_bool_attr("skip_quant", True)
+    refused = [node for node in _op_nodes(graph) if node.id() not in accepted and not node.op().has_attr("skip_quant")]
+    for node in refused:
+        node.op()._set_bool_attr("skip_quant", True)
+    return {node.id() for node in refused}
 
 
 def _accepted(graph: Any, desc: Any, job: Job) -> set[int]:
@@ -256,19 +259,26 @@ def _accepted(graph: Any, desc: Any, job: Job) -> set[int]:
     return {node.op().attr(_TAG) for node in _op_nodes(clone) if node.op().has_attr("converter_type")}
 
 
-@contextmanager
-def _teller_reasons() -> Iterator[dict[str, list[str]]]:
-    """Fills a dict with what the teller logs as it refuses each op type."""
+def _teller_reasons(left: list[Any], graph: Any, desc: Any, job: Job) -> dict[str, list[str]]:
+    """What the teller logs as it refuses each op type. It also talks of ops that it takes, so it sees none."""
+    taken = [node.op() for node in left if node.op().has_attr("converter_type")]
+    if len(taken) == len(left):
+        return {}
     reasons: dict[str, list[str]] = {}
     start, said = len(printed()), ""
+    for op in taken:
+        op._set_bool_attr("skip_quant", True)
     with verbose_log():
-        yield reasons
+        _accepted(graph, desc, job)
+    for op in taken:
+        op.remove_attr("skip_quant")
     for line, refused in _TELLER_LINE.findall(printed(start)):
         if refused:
             reasons.setdefault(refused, []).append(said)
             said = ""
         elif not _TELLER_NOISE.search(line):
             said = line.strip()
+    return reasons
 
 
 def _why_left(node: Any, logged: dict[str, list[str]], job: Job) -> str | None:

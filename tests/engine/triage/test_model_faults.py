@@ -91,19 +91,21 @@ def test_a_shared_model_gets_its_true_verdict(name, check):
     report = check(SHARED / name, truth["target"], config=truth["config"])
     assert exit_status(report) == (truth["truth"] == "fails")
     named = {op for finding in report.findings.values() for place in finding["places"] for op in place["op_types"]}
-    assert named >= set(truth["ops"])
+    assert named >= set(truth["ops"]) and bool(named) == bool(truth["ops"])
 
 
 def test_every_fault_is_named_at_every_place_and_the_workaround_works(save, check):
     far = ["sin"] * 30
-    path = save(layers(SOFTPLUS, *far, POOL, SOFTPLUS))
+    path = save(layers(SOFTPLUS, *far, POOL, "exp", "sin", "exp", "assign", SOFTPLUS))
     before = {file: file.read_bytes() for file in path.parent.iterdir()}
     findings = list(check(path, "onednn", variant=("static",)).findings.values())
     assert {f["known_fault"]: [place["tensors"] for place in f["places"]] for f in findings} == {
-        "onednn_softplus_ignores_threshold": [["t1"], ["t33"]],
+        "onednn_softplus_ignores_threshold": [["t1"], ["t37"]],
         "onednn_avg_pool_counts_ceil_overhang": [["t32"]],
     }
-    assert calls_of(findings[0]) == calls_of(findings[1]) == ['set_mkldnn_op({"elementwise_mul", "sin"})']
+    assert (
+        calls_of(findings[0]) == calls_of(findings[1]) == ['set_mkldnn_op({"assign", "elementwise_mul", "exp", "sin"})']
+    )
     assert findings[0]["workaround_tried"]["seconds_before"] > 0 < findings[0]["workaround_tried"]["seconds_after"]
     assert exit_status(check(path, "onednn", config=calls_of(findings[0]))) == 0
     assert {file: file.read_bytes() for file in path.parent.iterdir()} == before
