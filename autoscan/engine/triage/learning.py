@@ -55,7 +55,7 @@ def learnt_entry(runner: Runner, finding: Finding, unreduced: Verdict, explains:
     if isinstance(finding.known, Rule):
         entry |= {"known_fault": finding.known.name, "needs": []}
     if failure.kind not in WRONG_OUTPUTS:
-        entry["says"] = list(filter(None, Wording.of(failure))) or [""]
+        entry["says"] = list(dict.fromkeys(filter(None, Wording.of(failure)))) or [""]
     elif "known_fault" not in entry:
         samples = [(failure, evidence), *_grown(runner, evidence)]
         found = (_explained(runner, entry | {"case": case}, place, samples, unreduced) for place in places if explains)
