@@ -43,9 +43,9 @@ def _describe(case: ElementTree.Element, report: Report, scan: Scan) -> None:
     outcome, reason = conclusion_of(report, scan.tester)
     if findings := own(report.ordered_findings):
         text = "\n\n".join(map(describe_finding, findings))
-        _add(case, "failure", text, type=findings[0]["kind"], message=findings[0]["message"].splitlines()[0])
+        _add(case, "failure", text, type=findings[0]["kind"], message=findings[0]["message"].partition("\n")[0])
     elif reason:
-        _add(case, {"failed": "failure"}.get(outcome, outcome), reason, message=reason.splitlines()[0])
+        _add(case, {"failed": "failure"}.get(outcome, outcome), reason, message=reason.partition("\n")[0])
     elif not (scan.passed and (scan.values_compared or scan.nodes_compared or scan.built)):
         _add(case, "skipped", message="it passed no check on this target")
     counts = ", ".join(f"{count} {status}" for status, count in scan.statuses.items() if count)
