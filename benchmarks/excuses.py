@@ -2,6 +2,9 @@
 
     python benchmarks/excuses.py TARGET [NAME...] [--max-examples N] [--graphs N] [--seed N] [--workers N]
 
+With no name it scans `graphs` and the ops that have a rule for wrong outputs. No other op can be excused, so the
+catalogue's true share is lower.
+
 The rules' cases run first, without the plant. With it they would fail in another way, and no rule would hold.
 """
 
@@ -20,6 +23,7 @@ from autoscan.engine.sources.drawing import drawn_trials
 from autoscan.engine.sources.testers import TesterSource
 from autoscan.engine.trial import KnownCase
 from autoscan.faults.rule import REFERENCE
+from autoscan.oracle.failure import WRONG_OUTPUTS
 from autoscan.oracle.status import Status
 from autoscan.program.case_reader import load_case
 from autoscan.targets.registry import load_target
@@ -38,7 +42,9 @@ def main():
         parser.add_argument(f"--{option}", type=int, default=default)
     parser.add_argument("--max-time", type=float, default=math.inf, help="no check begins after this many seconds")
     given = parser.parse_args()
-    testers = {name: tester for name, tester in catalogue.testers().items() if name in (given.names or [name])}
+    rules = [rule for rule in catalogue.known_faults() if given.target in rule.targets]
+    names = given.names or {"graphs", *(op for r in rules if set(r.kinds) & set(WRONG_OUTPUTS) for op in r.op_types)}
+    testers = {name: tester for name, tester in catalogue.testers().items() if name in names}
     with (
         tempfile.TemporaryDirectory() as folder,
         Session(Settings((given.target,), workers=given.workers, out=Path(folder))) as session,
@@ -83,7 +89,7 @@ def print_shares(compared, excused):
         total, hidden = sum(compared[name] for name in names), sum(n for (t, _), n in excused.items() if t in names)
         return f"{label}: {hidden:,} of {total:,} excused ({hidden / max(total, 1):.2%})"
 
-    print(line("catalogue", compared.keys() - {"graphs"}), line("graphs", {"graphs"}), sep="\n")
+    print(line("ops", compared.keys() - {"graphs"}), line("graphs", {"graphs"}), sep="\n")
     for name in sorted({name for name, _ in excused}):
         print(" ", line(name, {name}), {rule: count for (tester, rule), count in excused.items() if tester == name})
 
