@@ -112,7 +112,8 @@ def test_the_opset_is_never_raised_in_silence(check):
     program = single("tril_triu", {"X": TensorConfig([3, 3])}, diagonal=0, lower=True)
     counts, _ = check("onnxruntime", program, only=[Variant(opset=13), Variant(opset=14)])
     assert (counts.unsupported, counts.passed) == (1, 1)
-    assert ("unsupported", "Paddle2ONNX cannot export the program at opset 13") in counts.notes
+    (note,) = (note for status, note in counts.notes if status == "unsupported")
+    assert note.startswith("Paddle2ONNX cannot export the program at opset 13; ") and note.endswith("needs opset 14")
 
 
 def test_a_dtype_with_no_kernel_is_unsupported(check):

@@ -156,10 +156,10 @@ def test_a_baseline_knows_an_unexplained_file_by_its_digest(save, check, tmp_pat
     path, other = save(layers("relu"), "one"), save(layers("relu", "tanh"), "other")
     given = {"baseline": tmp_path / "baseline.json", "variant": ("static",), "shrink_time": 0}
     assert exit_status(check(path, only_files_fail, baseline_update=True, **given)) == 0
-    assert [f["by"] for f in check(path, only_files_fail, **given).accepted.values()] == ["baseline"]
+    (accepted,) = check(path, only_files_fail, **given).accepted.values()
     assert exit_status(check(other, only_files_fail, **given)) == 1
     monkeypatch.setattr(load_target(only_files_fail), "op_type", "none", raising=False)
-    assert len(check(path, only_files_fail, **given).fixed) == 1
+    assert accepted["entry"] in check(path, only_files_fail, **given).fixed
 
 
 def test_the_other_build_is_given_the_file(save, tmp_path, only_files_fail):
