@@ -14,7 +14,7 @@ def spoilt(array, has_values):
     if not has_values:
         return np.stack([array, array])
     if array.dtype.kind == "f":
-        return np.asarray(np.where(np.isfinite(array) & (np.abs(array) < 1e4), array * 1.25 + 0.75, 7), array.dtype)
+        return np.asarray(np.where(np.isfinite(array) & (np.abs(array) < 1e4), array * 1.25 + np.pi, 7), array.dtype)
     return np.asarray(~array)
 
 

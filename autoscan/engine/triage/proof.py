@@ -119,7 +119,7 @@ class _Inquiry:
             hidden = hidden or found
         return hidden or Unexplained(self._failure, self._evidence)
 
-    def _predicted(self) -> Iterator[Excuse]:
+    def _predicted(self) -> Iterator[Excuse | Unexplained]:
         """With the suspects rewritten, plain Paddle gives every output as the target did."""
         evidence = self._evidence
         if not self._has_outputs or self._failure.unstable or evidence.actual is None or evidence.expected is None:
@@ -136,7 +136,10 @@ class _Inquiry:
                     given = _with_open_sizes(prediction.outputs, evidence.expected, given)
                 if agrees(evidence, prediction.program, prediction.outputs, given, prediction.run_alike):
                     rules = dict.fromkeys([*(suspect.rule for suspect, _ in steps), *renaming[:1]])
-                    yield Excuse(tuple(rules), prediction.is_on_trust)
+                    excuse = Excuse(tuple(rules), prediction.is_on_trust)
+                    # A parameter that is read off one element fits any output, so the op must pass without it.
+                    fitted = [s for s, _ in steps if prediction.is_on_trust and s.rule.avoided_by]
+                    yield from self._if_rest_passes(fitted[:1], excuse) if fitted else [excuse]
 
     def _is_renamed_by(self, rule: Rule) -> bool:
         return self._failure.signature.startswith("outputs") and rule.is_said_by(self._failure)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from autoscan.faults.rewrites import Operands
+from autoscan.faults.rewrites import Operands, changed
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
@@ -79,6 +79,7 @@ def _with_stale_slope(op: Operands) -> np.ndarray:
     "value",
     paddle=PADDLE_3,
     instead=(calculating(_with_stale_slope), *(calculating(partial(_with_slope, slope=s)) for s in (0, np.nan))),
+    avoided_by=lambda op, check: changed(op, "alpha", type="relu"),
 )
 def onnx_leaky_relu_loses_alpha(op: Site, check: FailedCheck) -> bool:
     """Paddle 3.3 stores alpha as a double, which Paddle2ONNX 2.1 does not read: the slope is stale memory."""
