@@ -17,13 +17,13 @@ _ONLY_MAPPED = "TensorRT takes it as a matrix_multiply, which a pass makes of it
 _OTHERWISE = "TensorRT has a converter for it, but not for these attributes or inputs"
 
 
-def causes(nodes: Sequence[Any], desc: Any, job: Job, accepted: Callable[[Job], set[int]]) -> dict[int, str]:
-    """By the number of each node. `accepted` asks the teller, which reads the variables of `desc`."""
+def causes(nodes: Sequence[Any], job: Job, accepted: Callable[[Job], set[int]]) -> dict[int, str]:
+    """By the number of each node. `accepted` asks the teller."""
     found = {node.id(): _NO_CONVERTER for node in nodes if not _has_converter(node.op().type())}
     if not job.variant.dynamic_shape:
         found |= {node.id(): _ONLY_MAPPED for node in nodes if node.op().type() in ("mul", "matmul", "matmul_v2")}
-    inputs = {node.id(): _variables(node.op().input_arg_names(), desc) for node in nodes}
-    touched = [var for node in nodes for var in inputs[node.id()] + _variables(node.op().output_arg_names(), desc)]
+    inputs = {node.id(): _variables(node.op().input_arg_names(), node) for node in nodes}
+    touched = [var for node in nodes for var in inputs[node.id()] + _variables(node.op().output_arg_names(), node)]
 
     def ask(other: Job, cause: Callable[[list[Any]], str], field: str = "", value: Any = None) -> None:
         if waiting := [number for number in inputs if number not in found]:
@@ -58,8 +58,9 @@ def _has_converter(op_type: str) -> bool:
     return any(hasattr(wheel.library(), symbol) for symbol in symbols)
 
 
-def _variables(names: Sequence[str], desc: Any) -> list[Any]:
-    found = (desc.block(0).find_var(name.encode()) for name in names)
+def _variables(names: Sequence[str], node: Any) -> list[Any]:
+    """Those that the teller reads: the graph has its own copy of the program."""
+    found = (node.op().block().find_var(name.encode()) for name in names)
     return [var for var in found if var is not None and var.type() == wheel.var_type("tensor")]
 
 

@@ -94,7 +94,7 @@ def _partitioned(graph: Any, desc: Any, job: Job, makes_engines: bool) -> tuple[
     logged = _teller_reasons(left, graph, desc, job) if makes_engines else {}
     reasons = {node.id(): _why_left(node, logged, job) for node in left}
     silent = [node for node in left if reasons[node.id()] is None]
-    found = causes(silent, desc, job, lambda other: _accepted(graph, desc, other)) if makes_engines else {}
+    found = causes(silent, job, lambda other: _accepted(graph, desc, other)) if makes_engines else {}
     refusals = [(node.op().type(), reasons[node.id()] or found.get(node.id(), "no engines are made")) for node in left]
     made = frozenset(output.name() for node in left for output in node.outputs)
     final = [node.op() for node in _op_nodes(graph)]

@@ -206,3 +206,18 @@ def test_the_plan_gives_causes_and_warns_of_known_faults(save, check):
     assert why["sin"].endswith("too few ops for a minimum subgraph size of 3")
     assert why["shape"] == "TensorRT takes it only under dynamic shapes"
     assert ["t3"] in [fault["tensors"] for fault in static["known_faults"]]
+
+
+@pytest.mark.paddle2
+def test_the_plan_tells_a_dtype_and_a_rank_by_asking_again(save, check):
+    ops = [
+        OpConfig("arg_max", {"X": ["whole"]}, {"Out": ["places"]}, {"axis": 1, "dtype": 3}),
+        OpConfig(
+            "affine_channel", {"X": ["flat"], "Scale": ["w"], "Bias": ["w"]}, {"Out": ["y"]}, {"data_layout": "NCHW"}
+        ),
+    ]
+    feeds = {"whole": TensorConfig([2, 3], dtype="int32"), "flat": TensorConfig([2, 3])}
+    path = save(ProgramConfig(ops, {"w": TensorConfig([3])}, feeds, ["places", "y"]))
+    static, _ = check(path, "tensorrt-plan").plans
+    why = {entry["op"]: entry["why"] for entry in static["left_to_paddle"]}
+    assert "inputs of int32" in why["arg_max"] and "rank 2" in why["affine_channel"], why
