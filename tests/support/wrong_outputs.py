@@ -10,8 +10,8 @@ from autoscan.targets.registry import load_target
 
 
 def spoilt(array, has_values):
-    """Every element is wrong. Where only shapes are compared, the shape is."""
-    if not has_values:
+    """Every element is wrong. Where there are none to compare, the shape is."""
+    if not has_values or not array.size:
         return np.stack([array, array])
     if array.dtype.kind == "f":
         return np.asarray(np.where(np.isfinite(array) & (np.abs(array) < 1e4), array * 1.25 + np.pi, 7), array.dtype)
