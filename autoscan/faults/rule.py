@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from autoscan.faults.rewrites import Rewrite
-from autoscan.oracle.failure import KINDS, WRONG_OUTPUTS, Failure
+from autoscan.oracle.failure import DAMAGED_HEAP, KINDS, WRONG_OUTPUTS, Failure
 from autoscan.program.case import Case
 from autoscan.program.case_reader import load_case
 from autoscan.program.config import ProgramConfig
@@ -103,7 +103,7 @@ class Rule(KnownFault):
     @property
     def damages_heap(self) -> bool:
         """A worker that survives such a fault is not fit for the next check."""
-        return "crash" in self.kinds and self.unpredictable is not None
+        return "crash" in self.kinds and (self.unpredictable is not None or DAMAGED_HEAP.pattern in (self.says or ""))
 
     def is_said_by(self, failure: Failure) -> bool:
         return self.says is not None and re.search(self.says, f"{failure.message}\n{failure.log}", re.M) is not None

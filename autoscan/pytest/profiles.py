@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any
 
@@ -32,6 +33,8 @@ def profile_options(config: pytest.Config) -> dict[str, Any]:
     name = _DERIVED.sub("", settings.get_current_profile_name())
     profile = settings.get_profile(name)
     is_ours = profile is config.stash.get(_OFFERED, None) or is_stock(name)
+    if is_ours and "CI" in os.environ and not config.getoption("hypothesis_profile", None):
+        name = "dev"  # Hypothesis loads `ci` by itself there, whose fixed seed would never find anything new.
     return {
         "profile": name if name in PROFILES else "dev",
         "hypothesis_profile": None if is_ours else profile,

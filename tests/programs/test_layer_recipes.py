@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from autoscan.programs import recipes
 from autoscan.programs.faults import geometry
-from test_shape_recipes import DYNAMIC, STATIC, drawn, x
+from support.recipes import DYNAMIC, STATIC, drawn, x
 
 from autoscan import OpConfig, ProgramConfig, Variant
 from autoscan.paddle.reference import run_plainly

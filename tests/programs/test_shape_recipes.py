@@ -5,43 +5,19 @@ import pytest
 from autoscan.programs import recipes
 from autoscan.programs.creation import Measure
 from autoscan.programs.shape_tensors import ShapeRecipe
-from autoscan.programs.sketch import Sketch, Value
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
+from support.recipes import CONCRETE, DYNAMIC, STATIC, drawn, x
 
 from autoscan.paddle.reference import Request, run_plainly, run_reference
 from autoscan.program.dims import Dim
 from autoscan.program.tensor import TensorConfig
-from autoscan.program.variant import Variant
 from autoscan.strategies import single_op
 from autoscan.versions import Versions
 
 RECIPES = {name: recipe for name, recipe in recipes().items() if isinstance(recipe, (ShapeRecipe, Measure))}
-STATIC, DYNAMIC, CONCRETE = Variant(), Variant(dynamic_shape=True), Variant(dynamic_shape=True, concrete_dims=True)
-
-
-def drawn(recipe, count):
-    """Programs, each with the values that the recipe says it gives."""
-    found = []
-
-    @settings(max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-    @given(st.data())
-    def collect(data):
-        g = Sketch(data.draw)
-        made = recipe.apply(g, recipe.first_input(g))
-        made = [made] if isinstance(made, Value) else made
-        found.append((g.program(made), made))
-
-    collect()
-    return found
 
 
 def nodes(op_type, program, variant, trt="8.5.3"):
     return RECIPES[op_type].with_versions(Versions("2.6.2", trt)).expected_trt_nodes(program, variant)
-
-
-def x(*shape, dtype="float32"):
-    return TensorConfig(shape, dtype=dtype)
 
 
 @pytest.mark.parametrize("op_type", RECIPES)

@@ -153,6 +153,7 @@ def test_settings_on_the_class_is_refused_with_the_spelling_that_works(pytester)
     ("conftest", "options", "wanted"),
     [
         ("", ["--hypothesis-verbosity=verbose"], "25 777"),
+        ("import os; os.environ['CI'] = 'true'; settings.load_profile('ci')", [], "25 777"),
         ("", ["--hypothesis-profile=nightly"], "1000 777"),
         ("settings.load_profile('ci')", [], "50 0"),
         ("settings.register_profile('ci', max_examples=100)", ["--hypothesis-profile=ci"], "100 777"),

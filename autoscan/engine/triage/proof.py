@@ -184,6 +184,8 @@ class _Inquiry:
     def _if_rest_passes(self, suspects: list[Suspect], excuse: Excuse) -> Iterator[Excuse | Unexplained]:
         if not self._proof.may_go_on():
             return
+        if suspects[0].rule.damages_heap:
+            self._proof.runner.pair.cpu.stop()
         suspects = self._without_bystanders(suspects)
         failures = self._rest(suspects)
         found = self._proof.explain(failures or [])

@@ -47,8 +47,8 @@ def target(shared_session, needs_target, fault, name):
     return load_target(runs_on)
 
 
-def verdicts(session, case, target):
-    return session.examiner.examine("case", case_trial(case, [target]), confirms=False).verdicts
+def verdicts(session, case, target, confirms=False):
+    return session.examiner.examine("case", case_trial(case, [target]), confirms).verdicts
 
 
 def with_unrelated_output(case):
@@ -82,7 +82,7 @@ def test_each_rule_states_its_failure_and_few_are_unpredictable():
 @each_fault_on_each_target
 def test_a_case_fails_as_stated_and_hides_no_other_output(configure, fault, name, target):
     session, case = configure(), load_case(fault.case)
-    found = [(v.status, v.failure and v.failure.message) for v in verdicts(session, case, target)]
+    found = [(v.status, v.failure and v.failure.message) for v in verdicts(session, case, target, True)]
     with session.pool.pair() as pair:
         runner = Runner(pair, session.examiner.timeouts, case.program)
         assert session.examiner.cases.holds(runner, target.name, fault), found
