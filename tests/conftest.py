@@ -26,7 +26,7 @@ settings.load_profile("own")
 #: No test reads what another run remembered of this build, nor writes to the user's cache.
 CACHE = tempfile.TemporaryDirectory(prefix="autoscan-tests-")
 os.environ["XDG_CACHE_HOME"] = CACHE.name
-for name in ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
+for name in ("CI", "__TOX_ENVIRONMENT_VARIABLE_ORIGINAL_CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
     os.environ.pop(name, None)
 
 IS_PADDLE2 = any(metadata.distributions(name="paddlepaddle-gpu"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import Any
 
@@ -11,7 +10,7 @@ from hypothesis import settings
 from hypothesis.errors import InvalidArgument
 
 from autoscan.options import PROFILES
-from autoscan.tester.hypothesis_internals import is_stock
+from autoscan.tester.hypothesis_internals import is_in_ci, is_stock
 
 _OFFERED = pytest.StashKey[settings]()
 #: --hypothesis-verbosity and --hypothesis-explain derive a profile with such a name.
@@ -33,7 +32,7 @@ def profile_options(config: pytest.Config) -> dict[str, Any]:
     name = _DERIVED.sub("", settings.get_current_profile_name())
     profile = settings.get_profile(name)
     is_ours = profile is config.stash.get(_OFFERED, None) or is_stock(name)
-    if is_ours and "CI" in os.environ and not config.getoption("hypothesis_profile", None):
+    if is_ours and is_in_ci() and not config.getoption("hypothesis_profile", None):
         name = "dev"  # Hypothesis loads `ci` by itself there, whose fixed seed would never find anything new.
     return {
         "profile": name if name in PROFILES else "dev",

@@ -55,6 +55,11 @@ def overridden(test: object, settings: hypothesis.settings, seed: Hashable) -> A
     return mock.patch.dict(vars(test), {_SETTINGS: settings, _SEED: seed})
 
 
+def is_in_ci() -> bool:
+    """Whether Hypothesis takes this for CI. It knows each vendor's variable, and tox's."""
+    return bool((_internal("_settings:is_in_ci") or bool)())
+
+
 def is_stock(name: str) -> bool:
     """Whether the profile comes with Hypothesis, and still has the values that it came with."""
     stock = {"default": "_settings:default", "ci": "_settings:CI"}.get(name)
