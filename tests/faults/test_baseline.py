@@ -49,7 +49,7 @@ def entries(path):
 def test_a_fault_is_accepted_on_new_seeds_and_another_is_not(scanned, path, fault, other):
     known = ("gelu", fault)
     assert exit_status(scanned(known, update=True)) == 0 and len(entries(path)) == 1
-    for seed in (1, 2):
+    for seed in range(1, 6):
         report = scanned(known, seed=seed)
         assert exit_status(report) == 0 and [finding["by"] for finding in report.accepted.values()] == ["baseline"]
     assert exit_status(scanned(("gelu", other), known, seed=3)) == 1
