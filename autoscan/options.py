@@ -68,6 +68,17 @@ def _option(kind: Callable[[str], Any], metavar: str, help: str) -> dict[str, An
     return {"type": kind, "metavar": metavar, "help": help}
 
 
+class _MoreNames(argparse.Action):
+    """A repeated option adds to its names. Keeping only the last would pass a scan that left a target out."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, names: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, tuple(dict.fromkeys((*(getattr(namespace, self.dest, None) or ()), *names))))
+
+
+def _list(help: str) -> dict[str, Any]:
+    return _option(_names, "A,B", help) | {"action": _MoreNames}
+
+
 def _flag(help: str) -> dict[str, Any]:
     return {"action": "store_true", "default": None, "help": help}
 
@@ -76,7 +87,7 @@ _REPEATED = {"action": "append"}
 
 #: By flag. Each becomes the field of `Settings` with the same name; one that is not given is None.
 OPTIONS = {
-    "target": _option(_names, "A,B", "the targets to check (default: tensorrt, or else tensorrt-plan and onednn)"),
+    "target": _list("the targets to check (default: tensorrt, or else tensorrt-plan and onednn)"),
     "max-examples": _option(_number(int), "N", "valid programs to draw for each tester"),
     "seed": _option(int, "N", "draw the same programs as another scan"),
     "max-time": _option(_number(float), "SECONDS", "the budget of the whole scan, shared by its testers"),
@@ -101,12 +112,12 @@ OPTIONS = {
     "baseline-update": _flag("record this scan's findings in the baseline, and drop the entries that are fixed"),
     "shard": _option(_shard, "I/N", "scan only the Ith of N parts, from 1"),
     "show-known": _flag("report known faults as findings"),
-    "variant": _option(_names, "A,B", "check only such variants: dynamic, fp16, static-fp32 and so on"),
+    "variant": _list("check only such variants: dynamic, fp16, static-fp32 and so on"),
     "config": _option(str, "CALL", "a call of Config on the side under test, such as 'enable_memory_optim()'")
     | _REPEATED,
     "load-ops": _option(lambda text: Path(text).expanduser().absolute(), "LIBRARY", "load custom ops") | _REPEATED,
     "workspace": _option(_number(int), "BYTES", f"TensorRT's workspace (default: {Options.workspace_size >> 20} MiB)"),
-    "disable-ops": _option(_names, "A,B", "op types to keep out of TensorRT; counts are then not compared"),
+    "disable-ops": _list("op types to keep out of TensorRT; counts are then not compared"),
     "no-plugin-fp16": _flag("keep Paddle's TensorRT plugins in FP32"),
 }
 WORKERS = _option(_number(int), "N", f"checks to run at once (default: one a core, up to {MOST_DEFAULT_WORKERS})")
