@@ -36,14 +36,14 @@ def _with_equal_batches(op: Site, check: FailedCheck) -> Rewrite:
 @fault(
     "matmul_v2",
     "reference passes onednn pir pir-onednn",
-    "crash",
+    "crash timeout",
     paddle=PADDLE_3,
     side="both",
     unpredictable="it writes outside its memory",
     avoided_by=_with_equal_batches,
 )
 def integer_matmul_broadcast_corrupts_heap(op: Site, check: FailedCheck) -> bool:
-    """When two integer operands have different batches, the CPU kernel gives wrong values or corrupts the heap."""
+    """When two integer operands have different batches, the CPU kernel gives wrong values, dies or hangs."""
     left, right = op.shape("X")[:-2], op.shape("Y")[:-2]
     return op.dtype().startswith("int") and bool(left and right) and left != right
 
