@@ -163,10 +163,9 @@ class Examiner:
             verdict.status, verdict.note, verdict.failure, verdict.evidence = Status.FAILED, "", *found
             tried = failures if any(found.evidence is e for _, e in failures) else [(found.failure, found.evidence)]
         else:
-            is_finding = self._shows_known or self._blames_own_pass(runner, task, found)
-            verdict.status, verdict.excuse = Status.FAILED if is_finding else Status.KNOWN, found
-            verdict.note, tried = f"{found.faults[0].name}: {found.faults[0].note}", failures
-            (verdict.failure, verdict.evidence), verdict.is_on_trust = failures[0], found.on_trust
+            _mark_known(verdict, found, is_finding=self._shows_known or self._blames_own_pass(runner, task, found))
+            verdict.failure, verdict.evidence = failures[0]
+            tried = failures
         if self._other is not None:
             _apply(verdict, self._other.compare(runner, tried, is_thorough))
         if self.entries and verdict.status is Status.FAILED:
@@ -182,8 +181,7 @@ class Examiner:
         if copy is not None:
             task = replace(task, check=copy.failures[0][1].check)
             if isinstance(found := self._proof(copy.runner, task).explain(copy.failures), Excuse):
-                verdict.status, verdict.excuse = Status.FAILED if self._shows_known else Status.KNOWN, found
-                verdict.note, verdict.is_on_trust = f"{found.faults[0].name}: {found.faults[0].note}", found.on_trust
+                _mark_known(verdict, found, is_finding=self._shows_known)
         if self._other is not None:
             _apply(verdict, self._other.compare(runner, failures, is_thorough))
         if verdict.status is Status.FAILED:
@@ -269,6 +267,12 @@ class Examiner:
             if again.accepted_by or (again.known and first.known):
                 return again
         return replace(again, unconfirmed=Unconfirmed(failure, evidence, earlier, Frequency(1, 1 + _CONFIRMATIONS)))
+
+
+def _mark_known(verdict: Verdict, excuse: Excuse, is_finding: bool) -> None:
+    verdict.status = Status.FAILED if is_finding else Status.KNOWN
+    verdict.excuse, verdict.is_on_trust = excuse, excuse.on_trust
+    verdict.note = f"{excuse.faults[0].name}: {excuse.faults[0].note}"
 
 
 def _accept(verdict: Verdict, entry: Entry, on_trust: bool) -> None:

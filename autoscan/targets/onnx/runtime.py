@@ -54,13 +54,12 @@ class OnnxRuntime(Target):
     def run(self, job: Job) -> Outcome:
         model = export(job)
         try:
-            outcome = _outcome(model, job)
+            return _outcome(model, job)
         except Exception as error:
             if lacks := _NO_KERNEL.search(str(error)):
                 op = next(filter(None, lacks.groups()))
                 raise Declined(Status.UNSUPPORTED, f"ONNX Runtime has no {op} kernel for this dtype") from None
             raise
-        return outcome
 
 
 def _outcome(model: bytes | str, job: Job) -> Outcome:
