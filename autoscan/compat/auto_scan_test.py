@@ -8,16 +8,15 @@ import operator
 import os
 import tempfile
 import time
-import unittest
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autoscan.compat.current import framework_for_new_test
+from autoscan.compat.adapted_test import AdaptedTest
 from autoscan.compat.method_scan import MethodScan, TesterHooks, share_of_cases
 from autoscan.compat.paddle_patches import patched_paddle
 from autoscan.compat.pass_lists import installed_name, is_compatible
@@ -39,10 +38,7 @@ SkipReasons = IgnoreReasons
 Teller = Callable[[Any, Any], Any]
 
 
-class AutoScanTest(unittest.TestCase):
-    #: The kind of configuration that the class is for.
-    _family = "passes"
-
+class AutoScanTest(AdaptedTest):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.ignore_cases: list[tuple[Teller, IgnoreReasons, str]] = []
@@ -50,7 +46,6 @@ class AutoScanTest(unittest.TestCase):
         self.passes: list[str] = []
         #: Only a name to hand to a Config: nothing is written there.
         self.cache_dir = self.trt_cache_dir = os.path.join(tempfile.gettempdir(), f"{self.__module__}_cache_dir")
-        self._method_scan: MethodScan | None = None
         #: What `assert_op_size` or `assert_op_list` was last asked for.
         self._asserted: Any = None
 
@@ -116,27 +111,10 @@ class AutoScanTest(unittest.TestCase):
         with self._scanning() as scan:
             scan.enumerate(self.sample_program_configs(*args, **kwargs), self._hooks(scan, quant))
 
-    def _callTestMethod(self, method: Callable[[], Any]) -> None:
-        """unittest and pytest both come through here, inside their own handling of failures and skips."""
-        with self._scanning() as scan, scan.around(getattr(type(self), self._testMethodName, method)):
-            super()._callTestMethod(method)  # type: ignore[misc]
-
-    @contextmanager
-    def _scanning(self) -> Iterator[MethodScan]:
-        """The outermost use judges all that was scanned inside it."""
-        if self._method_scan is not None:
-            yield self._method_scan
-            return
+    def _surroundings(self, scan: MethodScan) -> AbstractContextManager[Any]:
         if hasattr(self, "run_test_config"):
             self.fail("it overrides run_test_config, but predictors run in autoscan's workers, which cannot call it")
-        np.random.seed(1024)
-        scan = self._method_scan = MethodScan(framework_for_new_test(), type(self), self._family)
-        try:
-            with patched_paddle(type(self), scan.trt_version):
-                yield scan
-        finally:
-            self._method_scan = None
-        scan.conclude()
+        return patched_paddle(type(self), scan.trt_version)
 
     def _hooks(self, scan: MethodScan, quant: bool) -> TesterHooks:
         return TesterHooks(scan.session, self.is_program_valid, self._requests, quant)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import inspect
 import math
 import os
 import random
+import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -84,6 +87,19 @@ class MethodScan:
         #: The targets that only plan this run's TensorRT configurations.
         self.plans = [target.name for target in engines if not target.computes_values]
         self._deadline = time.monotonic() + (framework.time_share or math.inf)
+        self._folders: list[Path] = []
+
+    def new_folder(self) -> Path:
+        """For the files of one saved model."""
+        self._folders.append(Path(tempfile.mkdtemp(prefix="autoscan-model-")))
+        return self._folders[-1]
+
+    def close(self) -> None:
+        for folder in self._folders:
+            if self._framework.failing:  # A finding may be met again, and still names its model's files.
+                atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            else:
+                shutil.rmtree(folder, ignore_errors=True)
 
     @property
     def trt_version(self) -> str | None:

@@ -24,7 +24,7 @@ _RUN = pytest.StashKey["PytestRun"]()
 _SEED = pytest.StashKey[int]()
 #: The attribute of a test report that carries its scan to the controller under xdist.
 _CARRIER = "autoscan"
-#: The modules of Paddle's own harness. `autoscan.compat` has an adapter of the same name for each.
+#: The modules of other harnesses. `autoscan.compat` has an adapter of the same name for each.
 _HARNESS = ("auto_scan_test", "program_config", "trt_layer_auto_scan_test")
 
 
@@ -151,8 +151,8 @@ def _scans(item: pytest.Item) -> bool:
 
 
 def _is_adapted_tester(item: pytest.Item) -> bool:
-    bases = sys.modules.get("autoscan.compat.auto_scan_test")
-    return bases is not None and issubclass(getattr(item, "cls", None) or object, bases.AutoScanTest)
+    bases = sys.modules.get("autoscan.compat.adapted_test")
+    return bases is not None and issubclass(getattr(item, "cls", None) or object, bases.AdaptedTest)
 
 
 @pytest.hookimpl(wrapper=True)
