@@ -92,9 +92,15 @@ class Rule(KnownFault):
 
     def admits(self, failure: Failure) -> bool:
         """Whether the failure is of its kind and, if it gives no outputs to predict, in its words."""
+        if self.may_hang_as(failure):
+            return True
         if failure.kind not in self.kinds:
             return False
         return failure.kind in WRONG_OUTPUTS or not self.has_words or self.is_said_by(failure)
+
+    def may_hang_as(self, failure: Failure) -> bool:
+        """A damaged heap can leave the allocator waiting for its own lock, before it has said a word."""
+        return failure.kind == "timeout" and self.damages_heap
 
     @property
     def has_words(self) -> bool:

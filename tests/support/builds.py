@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import time
 
 import numpy as np
 
@@ -29,6 +30,7 @@ FAULTS = {
     "stale": lambda op, out: out + 1 + int.from_bytes(os.urandom(2), "big"),
     "no layer": lambda op, out: fail(RuntimeError(f"no layer for {out.shape}")),
     "no memory": lambda op, out: fail(RuntimeError("out of memory")),
+    "hang from rank 3": lambda op, out: time.sleep(600) if out.ndim >= 3 else os.abort(),
     "refused": lambda op, out: fail(Declined("unsupported", "not in this build")),
 }
 

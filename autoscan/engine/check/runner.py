@@ -60,6 +60,8 @@ class Runner:
         self._references: dict[Any, tuple[ProgramConfig, Reference | Failure]] = {}
         self.notices: list[str] = []
         self._bounds: dict[tuple[str, str], Bounds] = {}
+        #: What plain Paddle said of other programs, by question. One check's proof asks much the same as the next's.
+        self.plain_answers: dict[tuple[str, str], Any] = {}
 
     def attempt(self, check: Check) -> Attempt:
         target, verdict = target_for(check.target, self.program), Verdict(check)
@@ -88,7 +90,7 @@ class Runner:
     def of(self, program: ProgramConfig, checks: Sequence[Check] = ()) -> Runner:
         """A runner of another program, on the same workers."""
         other = Runner(self.pair, self.timeouts, program, checks)
-        other.notices = self.notices
+        other.notices, other.plain_answers = self.notices, self.plain_answers
         return other
 
     def runs_of(self, check: Check) -> list[Run]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from itertools import chain, combinations, islice, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,18 +15,17 @@ from autoscan.engine.check.agreement import agrees, differing_outputs
 from autoscan.engine.check.runner import Invalid, Runner
 from autoscan.engine.results import Evidence, Failures, program_of_run
 from autoscan.engine.triage.cutter import Cutter, check_for, other_runs
+from autoscan.engine.triage.plain_answers import PlainLayouts, plain_outputs
 from autoscan.faults.prediction import Prediction, Suspect, Unpredicted, rewritten, suspects_of
 from autoscan.faults.rewrites import NotFetched
 from autoscan.faults.rule import Excuse, FailedCheck, KnownFault, Rewriter, Rule
 from autoscan.oracle.failure import WRONG_OUTPUTS, Failure
 from autoscan.oracle.status import DECLINED
 from autoscan.oracle.values import any_values
-from autoscan.paddle.builder import Layouts, infer_layouts
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.cutting import constant_names, downstream, fetching, with_ops_between, without_unread
 from autoscan.program.runs import Arrays
-from autoscan.workers.worker import CallFailed, WorkerLost
 
 #: Limits on the work for one check. Past them its failure stays a finding.
 _MOST_CHECKS, _MOST_PREDICTIONS = 64, 96
@@ -53,6 +52,7 @@ class Proof:
     ) -> None:
         """`holds` says whether this build has a rule's fault. `expected` gives the tester's own for a failure."""
         self.runner, self.holds, self._rules, self._expected = runner, holds, rules, expected
+        self.run_plainly = partial(plain_outputs, runner)
         self._attempts: dict[str, Failures | None] = {}
         self._budget = _MOST_CHECKS
 
@@ -80,7 +80,7 @@ class Proof:
         runs = [run for run in check.runs or () if failure.run in (None, run.label)]
         for feeds in ([run.feeds for run in runs] or [{}]) if rules else ():
             program = evidence.program.with_inputs(feeds)
-            layouts = _Layouts(self.runner, program)
+            layouts = PlainLayouts(self.runner, program)
             failed = FailedCheck(program, check.variant, check.target, failure, layouts, check.runs or ())
             for suspect in (suspect for rule in rules for suspect in suspects_of(rule, failed)):
                 found.setdefault((suspect.rule, suspect.place), suspect)
@@ -108,7 +108,7 @@ class _Inquiry:
         self._proof, self._failure, self._evidence = proof, failure, evidence
         self._program, self._has_outputs = evidence.program, failure.kind in WRONG_OUTPUTS
         self._suspects = proof.suspects(failure, evidence)
-        self._cutter = Cutter(evidence, proof.runner.run_plainly)
+        self._cutter = Cutter(evidence, proof.run_plainly)
 
     def explain(self) -> Excuse | Unexplained:
         """A fault that hid behind a known one is a better finding than the two together."""
@@ -130,7 +130,7 @@ class _Inquiry:
         for steps in islice(_combinations(suspects, bool(renaming)), _MOST_PREDICTIONS):
             # A rule's function can meet shapes that another suspect's rewrite has made.
             with suppress(Unpredicted, NotFetched, ValueError, IndexError):
-                prediction = Prediction(program, steps, actual, self._proof.runner.run_plainly)
+                prediction = Prediction(program, steps, actual, self._proof.run_plainly)
                 given = _under_old_names(prediction.outputs, actual) if renaming else actual
                 if not evidence.has_values:
                     given = _with_open_sizes(prediction.outputs, evidence.expected, given)
@@ -147,8 +147,9 @@ class _Inquiry:
     def _recognised(self) -> Iterator[Excuse | Unexplained]:
         """The failure is in a rule's words, or the rule calls it unpredictable; and the rest of the program passes."""
         for rule in dict.fromkeys(suspect.rule for suspect in self._suspects):
-            is_stated = not self._has_outputs and rule.has_words
-            if (is_stated or rule.unpredictable) and rule.admits(self._failure) and self._proof.holds(rule):
+            is_hang = rule.may_hang_as(self._failure)
+            is_stated = not (self._has_outputs or is_hang) and rule.has_words
+            if (is_stated or is_hang or rule.unpredictable) and rule.admits(self._failure) and self._proof.holds(rule):
                 suspects = [suspect for suspect in self._suspects if suspect.rule is rule]
                 yield from self._if_rest_passes(suspects, Excuse((rule,), on_trust=not is_stated))
 
@@ -239,30 +240,7 @@ class _Inquiry:
         expected = {name: array for name, array in evidence.expected.items() if name not in exempt}
         actual = {name: array for name, array in evidence.actual.items() if name in expected}
         plain = replace(evidence, check=_unless_compared(evidence.check, evidence.check))
-        return agrees(plain, fetching(program, expected), expected, actual, self._proof.runner.run_plainly)
-
-
-class _Layouts(Mapping[str, Any]):
-    """Asked of a worker when a condition first needs one. Empty where it is building the program that fails."""
-
-    def __init__(self, runner: Runner, program: ProgramConfig) -> None:
-        self._runner, self._program = runner, program
-
-    @cached_property
-    def _layouts(self) -> Layouts:
-        for _ in range(2):  # The failed check may have damaged the first worker.
-            with suppress(WorkerLost, CallFailed):
-                return self._runner.call_cpu(infer_layouts, self._program)
-        return {}
-
-    def __getitem__(self, name: str) -> Any:
-        return self._layouts[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._layouts)
-
-    def __len__(self) -> int:
-        return len(self._layouts)
+        return agrees(plain, fetching(program, expected), expected, actual, self._proof.run_plainly)
 
 
 def _combinations(suspects: Sequence[Suspect], may_be_empty: bool) -> Iterator[list[tuple[Suspect, Rewriter]]]:

@@ -23,7 +23,7 @@ NO_SUBMEMORY = f"could not construct a sub-memory|{_LOST}"
 NO_RESHAPE = f"could not reshape a memory descriptor|{_LOST}"
 BAD_DIMENSIONS = f"dimensions are invalid|{_LOST}"
 #: A kernel that leaves its memory can fail in any way.
-ANY_FAILURE = "error shape value crash timeout"
+ANY_FAILURE = "error shape value crash"
 
 
 def refusal(primitive: str) -> str:

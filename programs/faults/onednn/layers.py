@@ -43,7 +43,7 @@ def onednn_matmul_transposes_vector(op: Site, check: FailedCheck) -> bool:
 @fault(
     "matmul_v2",
     ONEDNN,
-    "error crash timeout",
+    "error crash",
     paddle=BOTH,
     unpredictable="it writes outside its memory",
     avoided_by=lambda op, check: changed(op, trans_x=False, trans_y=False),

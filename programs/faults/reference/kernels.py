@@ -36,7 +36,7 @@ def _with_equal_batches(op: Site, check: FailedCheck) -> Rewrite:
 @fault(
     "matmul_v2",
     "reference passes onednn pir pir-onednn",
-    "crash timeout",
+    "crash",
     paddle=PADDLE_3,
     side="both",
     unpredictable="it writes outside its memory",

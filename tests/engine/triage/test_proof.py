@@ -72,6 +72,13 @@ def test_an_unpredictable_fault_is_on_trust_and_covers_only_its_op(rules, faulty
     assert check(program, faulty_build(("tanh", "stale"), ("abs", "plus one"))).findings
 
 
+@pytest.mark.parametrize(("statement", "known"), [({"unpredictable": "it damages the heap"}, 1), ({"says": "ABRT"}, 0)])
+def test_only_a_fault_that_damages_the_heap_may_also_hang(rules, faulty_build, check, statement, known):
+    save_case(Case(chain("tanh", shape=[2]), check=STATIC), rules("tanh", "crash", **statement).case)
+    (counts,) = check(chain("tanh"), faulty_build(("tanh", "hang from rank 3")), timeout=1, variant=("static",)).scans
+    assert (counts.known, counts.on_trust) == (known, known)
+
+
 def test_a_rule_whose_case_passes_excuses_nothing_and_is_named(rules, faulty_build, check):
     rule = rules("tanh", "value", unpredictable="stale memory")
     save_case(Case(chain("tanh", shape=[2]), check=STATIC), rule.case)
