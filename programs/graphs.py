@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 from hypothesis.strategies import DrawFn
@@ -35,7 +35,8 @@ class Steering:
     #: While one is behind, one in this many of the other programs is checked.
     OTHERS = 3
 
-    def __init__(self) -> None:
+    def __init__(self, patterns: Sequence[Pattern] = PATTERNS) -> None:
+        self._every_aim = [pattern.aim for pattern in patterns]
         self._changed: Counter[str] = Counter()
         self._tried: Counter[str] = Counter()
         self._passed_over = 0
@@ -48,15 +49,12 @@ class Steering:
         behind = [
             name
             for name, changed in self._changed.items()
-            if changed < self.ENOUGH and self._tried[name] < self.HOPELESS and _is_aimed_at(name, _EVERY_AIM)
+            if changed < self.ENOUGH and self._tried[name] < self.HOPELESS and _is_aimed_at(name, self._every_aim)
         ]
         if not behind or any(_is_aimed_at(name, aims) for name in behind):
             return True
         self._passed_over += 1
         return self._passed_over % self.OTHERS == 0
-
-
-_EVERY_AIM = [pattern.aim for pattern in PATTERNS]
 
 
 def _is_aimed_at(pass_name: str, aims: list[str]) -> bool:
@@ -67,17 +65,26 @@ class Graphs(SteeredTester):
     __test__ = False
     #: Its share of a time budget, counted in single-op testers.
     weight = 60.0
+    patterns: Sequence[Pattern] = PATTERNS
 
     def __init__(self, recipes: Mapping[str, Recipe]) -> None:
         self._recipes = recipes
-        self._steering = Steering()
+        self._steering = Steering(self.patterns)
         self._aims: WeakKeyDictionary[ProgramConfig, list[str]] = WeakKeyDictionary()
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
+        g = Graph(draw, self._recipes)
+        outputs, aims = self.grow(g)
+        program = g.program(outputs)
+        self._aims[program] = aims
+        return program
+
+    def grow(self, g: Graph) -> tuple[list[Value], list[str]]:
+        """Fills an empty sketch. Gives what to fetch, and the aims of its patterns."""
         for recipe in self._recipes.values():
             recipe.versions = self.versions
-        g, aims, ends = Graph(draw, self._recipes), [], []
-        pattern = _draw_pattern(g, free=1)
+        aims, ends = [], []
+        pattern = _draw_pattern(g, self.patterns, free=1)
         x = g.feed(g.shape(g.choice(pattern.ranks if pattern else (2, 3, 4, 4, 1)), 5))
         # Some passes leave a feed alone, and oneDNN may hand on a tensor in a layout of its own.
         ends += _any_op(g, x) if g.rarely() else [x]
@@ -88,10 +95,8 @@ class Graphs(SteeredTester):
             aims += [pattern.aim] if pattern else []
             if len(g.ops) >= _MOST_OPS or (len(g.ops) > 1 and g.integer(0, 4) < (3 if aims else 2)):
                 break
-            pattern = _draw_pattern(g, free=2) if len(g.ops) < _MOST_OPS - 2 else None
-        program = g.program(_outputs(g, ends))
-        self._aims[program] = aims
-        return program
+            pattern = _draw_pattern(g, self.patterns, free=2) if len(g.ops) < _MOST_OPS - 2 else None
+        return _outputs(g, ends), aims
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         return "any"
@@ -103,9 +108,9 @@ class Graphs(SteeredTester):
         return self._steering.wants(self._aims.get(program, []))
 
 
-def _draw_pattern(g: Graph, free: int) -> Pattern | None:
+def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern | None:
     """A pattern, except `free` times in four."""
-    return g.choice(PATTERNS) if g.integer(0, 3) < 4 - free else None
+    return g.choice(patterns) if g.integer(0, 3) < 4 - free else None
 
 
 def _can_go_on(x: Value) -> bool:
