@@ -35,6 +35,12 @@ class Setup:
 
 _UNFEEDABLE = frozenset(map(np.dtype, ("int16", "uint16")))
 PLAIN_CPU = Setup([("switch_ir_optim", False), ("disable_mkldnn",)])
+#: A .json model gets these even with `switch_ir_optim(False)`. The two that remove quantisation stay, since in 3.3 the
+#: dequantize_linear that they would leave behind quantises.
+_UNASKED_PIR_PASSES = (
+    "add_shadow_output_after_dead_parameter_pass", "transfer_layout_pass", "common_subexpression_elimination_pass",
+    "constant_folding_pass", "dead_code_elimination_pass", "inplace_pass",
+)  # fmt: skip
 
 
 def make_config(setup: Setup, model: Model | None = None, folder: Path | None = None) -> Any:
@@ -56,7 +62,8 @@ def make_config(setup: Setup, model: Model | None = None, folder: Path | None = 
     # Most setters reset the pass list, so it is edited last.
     if setup.options.passes is not None:
         config.pass_builder().set_passes(list(setup.options.passes))
-    for name in setup.options.deleted_passes:
+    is_plain_pir = model is not None and is_pir_file(model) and setup.calls == PLAIN_CPU.calls
+    for name in (*setup.options.deleted_passes, *_UNASKED_PIR_PASSES * is_plain_pir):
         config.delete_pass(name)
     return config
 

@@ -1,0 +1,27 @@
+"""The reference is free of the passes that a target is checked for."""
+
+from dataclasses import replace
+
+import pytest
+from support import DATA
+
+from autoscan.paddle.models.deployed import FileModel
+from autoscan.paddle.models.files import find_model
+from autoscan.paddle.pass_log import logged_passes
+from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
+
+
+def passes_of_the_reference(files):
+    with logged_passes() as passes:
+        Predictor(make_config(replace(PLAIN_CPU, logs=True), FileModel(files.program.read_bytes(), b"", files)))
+    return set(passes)
+
+
+@pytest.mark.paddle3
+def test_a_json_model_gets_only_the_passes_that_it_cannot_run_without(shared_session):
+    assert shared_session.pool.call(passes_of_the_reference, find_model(DATA / "paddle3_model")) == {
+        "delete_quant_dequant_linear_op_pass",
+        "delete_weight_dequant_linear_op_pass",
+        "replace_fetch_with_shadow_output_pass",
+        "remove_shadow_feed_pass",
+    }
