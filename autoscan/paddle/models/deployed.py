@@ -46,6 +46,9 @@ class FileModel(Model):
         if self.files.params is not None:
             config.set_model(*map(str, self.save(folder)))
             return
+        if self.files.is_pir and not self.files.apart:  # Paddle refuses an empty parameter file, and dies of a folder.
+            config.set_prog_file(str(self.save(folder)[0]))
+            return
         (folder / f"__model__{'.json' * self.files.is_pir}").write_bytes(self.program)
         for name, path in self.files.apart.items():
             _place([path], folder / name, self.noise)
