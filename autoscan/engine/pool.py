@@ -85,6 +85,8 @@ class WorkerPool:
         self._idle: queue.LifoQueue[WorkerPair] = queue.LifoQueue()
         for pair in reversed(self.pairs):
             self._idle.put(pair)
+        self._spares: list[Worker] = []
+        self._idle_spares: queue.LifoQueue[Worker] = queue.LifoQueue()
 
     @cached_property
     def machine(self) -> Machine:
@@ -117,14 +119,26 @@ class WorkerPool:
         with self._idle_pair() as pair:
             return call_patiently(pair.cpu, function, *arguments, timeout=timeout)
 
+    @contextmanager
+    def spare_worker(self) -> Iterator[Worker]:
+        """A CPU worker of no pair, for a user's own code, which must not change the process of a check."""
+        try:
+            worker = self._idle_spares.get_nowait()
+        except queue.Empty:
+            self._spares.append(worker := Worker(self._cpu, self._memory_limit))
+        try:
+            yield worker
+            worker.recycle_if_grown()
+        finally:
+            self._idle_spares.put(worker)
+
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._cpu.close()
         self._gpu.close()
         self._threads.shutdown()
-        for pair in self.pairs:
-            for worker in pair.workers():
-                worker.close()
+        for worker in (*self._spares, *(worker for pair in self.pairs for worker in pair.workers())):
+            worker.close()
 
     @contextmanager
     def _idle_pair(self) -> Iterator[WorkerPair]:

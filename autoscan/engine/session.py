@@ -10,6 +10,7 @@ from autoscan.engine.check.runner import Timeouts
 from autoscan.engine.pool import WorkerPool
 from autoscan.engine.settings import Settings
 from autoscan.engine.sources.selection import Selection
+from autoscan.engine.sources.tracer import Tracer
 from autoscan.engine.triage.examiner import Examiner
 from autoscan.engine.triage.findings import Findings
 from autoscan.engine.triage.other_build import OtherBuild
@@ -77,7 +78,7 @@ class Session:
 
     @cached_property
     def selection(self) -> Selection:
-        return Selection(self.settings, self.machine)
+        return Selection(self.settings, self.machine, Tracer(self.pool, self.settings.timeout))
 
     def close(self) -> None:
         self.pool.close()

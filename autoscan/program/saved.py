@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import shutil
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,12 +16,26 @@ from autoscan.program.config import ProgramConfig
 _LARGE = 200 << 20
 
 
+class Lease:
+    """Removes a folder once nothing refers to it. A copy in another process holds nothing."""
+
+    def __init__(self, folder: Path) -> None:
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return object, ()
+
+    def __deepcopy__(self, _: object) -> Lease:
+        return self
+
+
 class ModelFiles(NamedTuple):
     program: Path
     #: None where the model has no weights, or keeps each in a file of its own.
     params: Path | None = None
     #: The file of each weight, by the weight's name.
     apart: Mapping[str, Path] = {}
+    lease: object = None
 
     @property
     def is_pir(self) -> bool:
@@ -29,6 +45,10 @@ class ModelFiles(NamedTuple):
     def paths(self) -> list[Path]:
         """The weights come in the order in which one parameter file would hold them."""
         return [self.program, *filter(None, [self.params]), *(self.apart[name] for name in sorted(self.apart))]
+
+    def as_temporary(self) -> ModelFiles:
+        """Their whole folder goes away with the last program that has them."""
+        return self._replace(lease=Lease(self.program.parent))
 
     def digest(self) -> str:
         digest = hashlib.sha256()

@@ -6,7 +6,7 @@ import inspect
 import operator
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Set
-from dataclasses import fields
+from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,6 +16,7 @@ from autoscan.errors import UsageError, did_you_mean
 from autoscan.program.check import ExpectedNodes, Tolerance
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays, Ranges, ShapeRange
+from autoscan.program.traced import Saver, TracedProgram
 from autoscan.program.variant import Options, Variant
 from autoscan.tester.op_tester import Example, OpTester
 from autoscan.tester.reading import forgets_to_return
@@ -29,15 +30,14 @@ def wrong_answer(hook: str, answer: Any, wanted: str) -> UsageError:
     return UsageError(f"{hook} gave {shown}, but must give {wanted}.")
 
 
-def as_program(hook: str, program: Any) -> ProgramConfig:
-    if not isinstance(program, ProgramConfig):
-        raise UsageError(f"{hook} gave {type(program).__name__}, but must give a ProgramConfig")
-    return program
-
-
 class Answers:
-    def __init__(self, tester: OpTester) -> None:
-        self._tester = tester
+    def __init__(self, tester: OpTester, tracer: Saver) -> None:
+        self._tester, self._tracer = tester, tracer
+
+    def program(self, hook: str, program: Any) -> ProgramConfig:
+        if not isinstance(program, ProgramConfig):
+            raise UsageError(f"{hook} gave {type(program).__name__}, but must give a ProgramConfig")
+        return program.saved_by(self._tracer) if isinstance(program, TracedProgram) else program
 
     def examples(self) -> Iterator[tuple[ProgramConfig, Arrays | None]]:
         examples = self._tester.examples()
@@ -45,7 +45,8 @@ class Answers:
             raise wrong_answer("examples", examples, "a list of programs or Examples, or yield them")
         for example in examples:
             example = example if isinstance(example, Example) else Example(example)
-            yield as_program("examples", example.program), _written_outputs(example)
+            example = replace(example, program=self.program("examples", example.program))
+            yield example.program, _written_outputs(example)
 
     def holds(self, method: str, *arguments: Any) -> bool:
         """For `is_program_valid` and the rules, whose answer counts as it would in an `if`."""
@@ -164,13 +165,17 @@ def _range(name: str, shapes: Any, own: tuple[int, ...]) -> ShapeRange:
 
 
 def _written_outputs(example: Example) -> Arrays | None:
-    fetched = example.program.outputs
-    if example.outputs is None:
+    if (outputs := example.outputs) is None:
         return None
-    if not isinstance(example.outputs, Mapping):
+    fetched = example.program.outputs
+    if isinstance(example.program, TracedProgram) and isinstance(outputs, (list, tuple)):  # Paddle names its outputs.
+        if len(outputs) != len(fetched):
+            raise UsageError(f"examples gave values for {len(outputs)} outputs, but the function has {len(fetched)}.")
+        outputs = dict(zip(fetched, outputs))
+    if not isinstance(outputs, Mapping):
         raise UsageError(f"examples gave an Example whose outputs are no dict by name. Its program fetches {fetched}.")
     arrays = {}
-    for name, values in example.outputs.items():
+    for name, values in outputs.items():
         if name not in fetched:
             advice = did_you_mean(str(name), fetched)
             raise UsageError(f"examples gave values for {name!r}, but the program fetches {fetched}.{advice}")

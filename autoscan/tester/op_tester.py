@@ -29,7 +29,8 @@ class Example:
     """A fixed program. The reference and the target must both match `outputs`, where they are written down."""
 
     program: ProgramConfig
-    outputs: Mapping[str, Any] | None = None
+    #: By name, or in order for a traced function.
+    outputs: Mapping[str, Any] | Sequence[Any] | None = None
 
 
 class OpTester:

@@ -24,6 +24,7 @@ from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run, program_through_half
 from autoscan.program.saved import SavedProgram
+from autoscan.program.traced import TracedProgram
 from autoscan.targets.base import Outcome, Target
 from autoscan.targets.registry import is_built_in, load_target
 from autoscan.workers.worker import Worker, WorkerLost, call_patiently
@@ -60,6 +61,7 @@ class Runner:
         self._references: dict[Any, tuple[ProgramConfig, Reference | Failure]] = {}
         self.notices: list[str] = []
         self._bounds: dict[tuple[str, str], Bounds] = {}
+        self._forms: dict[int, Runner] = {}
         #: What plain Paddle said of other programs, by question. One check's proof asks much the same as the next's.
         self.plain_answers: dict[tuple[str, str], Any] = {}
 
@@ -92,6 +94,14 @@ class Runner:
         other = Runner(self.pair, self.timeouts, program, checks)
         other.notices, other.plain_answers = self.notices, self.plain_answers
         return other
+
+    def for_check(self, check: Check) -> Runner:
+        """A traced function is saved in a form for static shapes and in one for dynamic ones. Each has its runner."""
+        if not isinstance(traced := self.program, TracedProgram):
+            return self
+        if id(form := traced.form_for(check)) not in self._forms:
+            self._forms[id(form)] = self.of(form, [other for other in self._checks if traced.form_for(other) is form])
+        return self._forms[id(form)]
 
     def runs_of(self, check: Check) -> list[Run]:
         """The runs of a check that has been attempted."""

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import Flaky, Unsatisfiable, UnsatisfiedAssumption
 
 from autoscan.engine.sources.base import Source
+from autoscan.engine.sources.seeding import has_paddle, seed_paddle
 from autoscan.engine.trial import Origin, Trial
 from autoscan.tester.hypothesis_internals import without_local_constants, without_mutations
 
@@ -55,16 +56,19 @@ def drawn_trials(source: Source, seed: Hashable, wanted: int | None) -> Iterator
 
 def draw_batch(source: Source, seed: int, size: int) -> list[Trial]:
     batch: list[Trial] = []
+    had_paddle = has_paddle()
     explore(source, seed, size, batch.append, shrinks=False)
-    return batch
+    # Where the first draw imported Paddle, that one had no seed.
+    return batch if had_paddle == has_paddle() else draw_batch(source, seed, size)
 
 
 def explore(source: Source, seed: int, size: int, visit: Callable[[Trial], None], shrinks: bool) -> None:
     """Hand a batch's trials to `visit`. With `shrinks`, Hypothesis minimises the first for which it raises."""
-    places = itertools.count()
+    place, failed_at = 0, None
 
     @st.composite
     def trials(draw: st.DrawFn) -> Trial:
+        seed_paddle(seed, place if failed_at is None else failed_at)
         try:
             return source.draw(draw)
         except UnsatisfiedAssumption:
@@ -87,7 +91,14 @@ def explore(source: Source, seed: int, size: int, visit: Callable[[Trial], None]
     )
     @hypothesis.given(trials())
     def run(trial: Trial) -> None:
-        visit(replace(trial, origin=Origin(seed, size, next(places))))
+        nonlocal place, failed_at
+        try:
+            visit(replace(trial, origin=Origin(seed, size, place)))
+        except Exception:
+            failed_at = place if failed_at is None else failed_at
+            raise
+        finally:
+            place += 1
 
     try:
         with without_local_constants(), without_mutations(), suppress(Unsatisfiable, *([Flaky] if shrinks else [])):

@@ -15,6 +15,7 @@ from autoscan import catalogue
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.cases import case_trial, needs_comparator
 from autoscan.engine.sources.plan import PlannedSource
+from autoscan.engine.sources.seeding import seed_paddle
 from autoscan.engine.sources.selection import Selection
 from autoscan.engine.sources.statistics import RemarkedTrial, Statistics, remarks_of
 from autoscan.engine.trial import KnownCase, Task, Trial
@@ -30,7 +31,7 @@ from autoscan.program.saved import SavedProgram
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Target
 from autoscan.targets.registry import registered_name, target_names
-from autoscan.tester.answers import Answers, as_program
+from autoscan.tester.answers import Answers
 from autoscan.tester.comparator import TriedComparator
 from autoscan.tester.hypothesis_internals import Remarks, listening, seed_on, settings_on
 from autoscan.tester.op_tester import OpTester, overrides
@@ -51,7 +52,12 @@ class TesterSource(PlannedSource):
     def __init__(self, selection: Selection, name: str, tester: OpTester) -> None:
         require_no_slip(tester)
         _require_known_targets(tester)
-        self.name, self._selection, self._tester, self._answers = name, selection, tester, Answers(tester)
+        self.name, self._selection, self._tester, self._answers = (
+            name,
+            selection,
+            tester,
+            Answers(tester, selection.tracer),
+        )
         tester.versions, tester.profile = selection.machine.versions, selection.profile
         self._targets = selection.targets_for(None if tester.targets is None else as_names(tester.targets))
         if not selection.machine.versions.match(paddle=tester.paddle):
@@ -101,13 +107,14 @@ class TesterSource(PlannedSource):
     def listed(self) -> Iterator[Trial]:
         if not self.draws and not self.has_examples:
             raise UsageError("it has no programs: define sample_program_config(self, draw) or examples(self)")
+        seed_paddle(self.plan.seed, self.seed_name)
         examples = self._answers.examples()
         while trial := self._remarked(lambda: next(examples, None)):
             yield trial
 
     def draw(self, draw: DrawFn) -> Trial:
         hook = self._tester.sample_program_config
-        trial = self._remarked(lambda: (as_program("sample_program_config", hook(draw)), None))
+        trial = self._remarked(lambda: (self._answers.program("sample_program_config", hook(draw)), None))
         assert trial is not None
         return trial
 
@@ -217,6 +224,7 @@ class UnusableSource(Source):
 def source_of(selection: Selection, name: str, make: Callable[[], OpTester]) -> Source:
     """A tester that is refused becomes an error in the scan's report, and stops no other."""
     try:
+        seed_paddle(selection.seed)
         return TesterSource(selection, name, make())
     except Exception as error:
         return UnusableSource(name, describe_error(error))

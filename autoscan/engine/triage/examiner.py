@@ -102,7 +102,8 @@ class Examiner:
             for task in trial.tasks:
                 if (begun := time.monotonic()) > deadline:
                     break
-                result.verdicts.append(self._verdict(runner, tester, task, confirms))
+                own = runner if task.withheld else runner.for_check(task.check)
+                result.verdicts.append(self._verdict(own, tester, task, confirms))
                 if trial.is_deployed:
                     self._follow_up(runner, trial, task, result.verdicts[-1], refusals)
                 result.verdicts[-1].seconds = time.monotonic() - begun

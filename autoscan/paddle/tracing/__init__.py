@@ -1,0 +1,1 @@
+"""Making a saved model of a tester's function, in a worker."""

@@ -1,0 +1,106 @@
+"""A function of Paddle's API with its inputs. It becomes a saved model when that is first needed."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autoscan.errors import UsageError
+from autoscan.program.check import Check
+from autoscan.program.runs import Feeds, Ranges
+from autoscan.program.saved import SavedProgram
+from autoscan.program.tensor import TensorConfig
+
+
+class Feed(NamedTuple):
+    """Stands for an input among a call's arguments."""
+
+    name: str
+
+
+class Weight(NamedTuple):
+    """A tensor that the function holds, and the model stores."""
+
+    #: None for one that has no values yet, as an RNN's dropout state.
+    data: np.ndarray | None
+    dtype: str
+    is_parameter: bool = True
+    #: Paddle goes by the end of a name to tell what is never saved.
+    suffix: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a worker needs to trace."""
+
+    #: Two pickles: (function, arguments, keywords), then the Layers among them. They refer to `weights` by place.
+    pickled: bytes
+    weights: list[Weight]
+    inputs: Feeds
+    #: The files of the user's own code.
+    files: frozenset[str]
+    #: The file and line at which the tester asked for it.
+    place: tuple[str, int]
+
+    @property
+    def seed(self) -> int:
+        keys = [tensor.key() for tensor in self.inputs.values()]
+        return int.from_bytes(hashlib.sha256(repr(keys).encode()).digest()[:3], "big")
+
+
+class Untraceable(UsageError):
+    """With Paddle's reason and the tester's line."""
+
+    @classmethod
+    def at(cls, place: tuple[str, int], reason: str) -> Untraceable:
+        return cls(f"its function cannot be traced: {reason} ({place[0]}, line {place[1]})")
+
+
+#: Takes the call, whether sizes may move, and the ranges that are declared for them.
+Saver = Callable[[Call, bool, Ranges | None], SavedProgram]
+
+
+class TracedProgram(SavedProgram):
+    """It has its `inputs` at once. The rest is that of the model with fixed sizes, which is saved on first use.
+
+    So a tester that looks only at inputs never waits for a worker, and its programs are traced side by side.
+    """
+
+    def __init__(self, call: Call, save: Saver | None = None) -> None:
+        self.call, self.inputs, self._save = call, call.inputs, save
+        self._forms: dict[str, SavedProgram] = {}
+
+    def saved_by(self, save: Saver) -> TracedProgram:
+        return TracedProgram(self.call, save)
+
+    def form_for(self, check: Check) -> SavedProgram:
+        """Under dynamic shapes the model declares -1 for each size that moves, as one of ops does."""
+        moves = check.variant.dynamic_shape and not check.variant.concrete_dims
+        return self._form(moves, check.ranges if moves else None)
+
+    def with_inputs(self, inputs: Mapping[str, TensorConfig]) -> SavedProgram:
+        fixed = self._form()
+        return fixed.with_inputs({name: inputs[name] for name in inputs if name in fixed.inputs})  # type: ignore[return-value]
+
+    def _form(self, moves: bool = False, ranges: Ranges | None = None) -> SavedProgram:
+        if self._save is None:
+            raise UsageError("gen.traced's program has only its inputs until it is returned. The hooks see the rest.")
+        if (key := repr((moves, ranges))) not in self._forms:
+            self._forms[key] = self._save(self.call, moves, ranges)
+        return self._forms[key]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("ops", "weights", "outputs", "files", "digest"):
+            raise AttributeError(f"a program has no attribute {name!r}")
+        return getattr(self._form(), name)
+
+    def __repr__(self) -> str:
+        return f"traced({self.inputs})"
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        """Hypothesis would read every field."""
+        printer.text(repr(self))
