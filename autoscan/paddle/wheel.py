@@ -77,6 +77,20 @@ def ships_library(name: str) -> bool:
     return bool(found and found.origin and any(Path(found.origin).with_name("libs").glob(f"{name}.*")))
 
 
+def built_against() -> dict[str, int]:
+    """The major versions of the build's "cuda", "cudnn" and "tensorrt". Paddle is not imported to find out."""
+    found = util.find_spec("paddle")
+    file = Path(found.origin).with_name("version") / "__init__.py" if found and found.origin else None
+    text = file.read_text("utf-8") if file and file.is_file() else ""
+    named = re.findall(r"^(cuda|cudnn|tensorrt)_version *= *['\"](\d+)", text, re.M)
+    majors = {name: int(major) for name, major in named}
+    if "cuda" in majors and "tensorrt_version" not in text:
+        majors["tensorrt"] = 8  # Paddle 2.6 does not say, and compiles against nothing newer.
+    elif majors.get("tensorrt") == 1:
+        majors["tensorrt"] = 10  # Paddle's setup takes the first digit for the major version.
+    return majors
+
+
 def trt_compiled() -> str | None:
     version = paddle().inference.get_trt_compile_version()
     return ".".join(map(str, version)) if any(version) else None

@@ -28,6 +28,14 @@ class Machine:
         return Versions(paddle_release(self.paddle, self.paddle3), self.trt_compiled, self.trt_loaded)
 
     @property
+    def extra(self) -> str | None:
+        """The extra that installs this very Paddle, if one does. Any other would replace it."""
+        if not self.paddle3:
+            return "gpu" if self.paddle == "2.6.2" else None
+        is_for_gpu = self.trt_compiled or installed_version("paddlepaddle-gpu") == self.paddle
+        return "cpu" if not is_for_gpu and self.versions.match(paddle=">=3.3.1,<3.4") else None
+
+    @property
     def trt_mismatch(self) -> str | None:
         if None in (self.trt_compiled, self.trt_loaded) or self.trt_compiled == self.trt_loaded:
             return None

@@ -181,6 +181,8 @@ def test_telemetry_is_off_in_a_worker_that_ran_onnx_runtime(check, shared_sessio
     [
         (Machine("2.6.2"), None, 'pip install ".[gpu,onnx]"'),
         (Machine("3.3.1", paddle3=True), None, 'pip install ".[cpu,onnx]"'),
+        (Machine("0.0.0"), None, 'pip install ".[onnx]" paddle2onnx==1.3.1'),
+        (Machine("3.3.1", True, "10.5.0"), None, 'pip install ".[onnx]" "paddle2onnx>=2"'),
         (Machine("2.6.2"), "2.1.0", 'pip uninstall -y paddle2onnx && pip install ".[gpu,onnx]"'),
         (Machine("3.3.1", paddle3=True), "1.3.1", 'pip uninstall -y paddle2onnx && pip install ".[cpu,onnx]"'),
     ],

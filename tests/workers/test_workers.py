@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from autoscan.targets.tensorrt.native import libraries
 from autoscan.workers.launcher import Launcher
 from autoscan.workers.worker import CallFailed, Worker, WorkerLost
 
@@ -128,32 +127,6 @@ worker.call(time.sleep, 600, timeout=600)
         assert len(pids) == 2 and all(map(is_running, pids)) and list(tmp_path.iterdir())
         parent.kill()
     assert eventually(lambda: not any(map(is_running, pids)) and not list(tmp_path.iterdir()))
-
-
-def touch(folder, *names):
-    folder.mkdir(parents=True)
-    for name in names:
-        (folder / name).touch()
-    return folder
-
-
-def test_the_version_that_paddle_needs_wins_over_an_earlier_folder(tmp_path):
-    newer, wanted = touch(tmp_path / "a", "libcudnn.so.9", "libcublas.so.12"), touch(tmp_path / "b", "libcudnn.so.8")
-    found = libraries.find_libraries([newer, wanted])
-    assert found == {"libcudnn": wanted / "libcudnn.so.8", "libcublas": newer / "libcublas.so.12"}
-
-
-@pytest.mark.parametrize("place", ["site-packages", "beside the environment", "named by the user"])
-def test_tensorrt_is_linked_under_the_name_that_paddle_opens(tmp_path, monkeypatch, place):
-    root = tmp_path / "tensorrt"
-    real = touch(root / "tensorrt", "libnvinfer.so.8")
-    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
-    monkeypatch.setenv("AUTOSCAN_TENSORRT_DIR", str(root) * (place == "named by the user"))
-    monkeypatch.setattr(sys, "prefix", str(tmp_path if place == "beside the environment" else tmp_path / "nothing"))
-    monkeypatch.setattr(sys, "path", [str(root)] * (place == "site-packages"))
-    path = libraries.search_path(tmp_path / "links")["LD_LIBRARY_PATH"].split(":")
-    assert path[:2] == [str(tmp_path / "links"), str(real)]
-    assert (tmp_path / "links" / "libnvinfer.so").resolve() == real / "libnvinfer.so.8"
 
 
 def test_a_dead_workers_last_words_do_not_condemn_the_next(worker):

@@ -53,9 +53,10 @@ def missing_exporter(machine: Machine) -> Missing | None:
 
 
 def install_command(machine: Machine, *more_extras: str) -> str:
-    """The wheel's own extra is named too, since that is what picks the version of Paddle2ONNX."""
-    extras = ["cpu" if machine.paddle3 else "gpu", "onnx", *more_extras]
-    return f'pip install ".[{",".join(extras)}]"'
+    """The wheel's own extra picks the version of Paddle2ONNX. Beside any other build, the command names it."""
+    extras = ",".join(filter(None, [machine.extra, "onnx", *more_extras]))
+    exporter = "" if machine.extra else ' "paddle2onnx>=2"' if machine.paddle3 else " paddle2onnx==1.3.1"
+    return f'pip install ".[{extras}]"{exporter}'
 
 
 def load_exporter() -> None:

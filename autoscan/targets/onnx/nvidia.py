@@ -15,14 +15,16 @@ import numpy as np
 from autoscan.oracle.status import Status
 from autoscan.program.runs import OWN, Run, ShapeRange
 from autoscan.targets.base import Answer, Declined
-from autoscan.targets.machine import installed_version
+from autoscan.targets.tensorrt.native.bindings import find_bindings, import_tensorrt
 from autoscan.targets.tensorrt.native.driver import probe_gpus
+from autoscan.targets.tensorrt.native.libraries import find_libraries
 from autoscan.workers.inside import printed
 
 _LOGGED_ERROR = re.compile(r"\[TRT\] \[[EF]\] (.+)")
 #: Limits that the parser reports as an invalid node.
 _LIMIT = re.compile(r"Plugin not found|must have type|requires inputs with type|UInt8|is not a constant")
 _WRONG_GPU = "The engine cannot run on this GPU"
+_NO_RUNTIME = "running an engine needs libcudart: install nvidia-cuda-runtime, or nvidia-cuda-runtime-cu12 for CUDA 12"
 
 
 def has_rtx() -> bool:
@@ -30,7 +32,7 @@ def has_rtx() -> bool:
 
 
 def has_tensorrt() -> bool:
-    return installed_version("tensorrt") is not None
+    return find_bindings() is not None
 
 
 @cache
@@ -44,7 +46,7 @@ def _trt() -> Any:
     is_rtx = not (has_gpu() and has_tensorrt())
     os.environ.update(POLYGRAPHY_USE_TENSORRT_RTX=str(int(is_rtx)), POLYGRAPHY_AUTOINSTALL_DEPS="0")
     if not is_rtx:
-        return import_module("tensorrt")
+        return import_tensorrt()
     if util.find_spec("tensorrt_rtx_libs"):
         import_module("tensorrt_rtx_libs")
     return sys.modules.setdefault("tensorrt_rtx", import_module("tensorrt_rtx_bindings"))
@@ -121,16 +123,30 @@ def run_engine(serialised: Any, runs: Sequence[Run]) -> list[Answer]:
         raise Declined(Status.UNDECIDED, "TensorRT-RTX does not run on this GPU's compute capability")
     if engine is None:
         raise _logged_error("load the engine", start)
+    show_cuda_runtime()
     from polygraphy.backend.trt import TrtRunner
 
-    answers = []
+    answers, names = [], input_names(engine)
     with TrtRunner(engine) as runner:
-        names = list(runner.get_input_metadata(use_numpy_dtypes=False))
         for run in runs:
             outputs = runner.infer({name: run.feeds[name].data for name in names})
             # The runner writes the next run's outputs over these.
             answers.append(Answer(run.label, {name: np.array(array) for name, array in outputs.items()}))
     return answers
+
+
+def input_names(engine: Any) -> list[str]:
+    names = map(engine.get_tensor_name, range(engine.num_io_tensors))
+    return [name for name in names if engine.get_tensor_mode(name) == _trt().TensorIOMode.INPUT]
+
+
+@cache
+def show_cuda_runtime() -> None:
+    """Polygraphy searches the variable itself, so that also works in a script, which has no folder of links."""
+    if (runtime := find_libraries().get("libcudart")) is None:
+        raise Declined(Status.UNDECIDED, _NO_RUNTIME)
+    folders = [*filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)), str(runtime.parent)]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(dict.fromkeys(folders))
 
 
 def _logged_error(step: str, start: int) -> RuntimeError:

@@ -35,7 +35,11 @@ _OPEN_SIZE = "TensorRT leaves the size of an output open until it runs, so that 
 class TensorRTOnnx(Target):
     name = "tensorrt-onnx"
     summary = "Paddle2ONNX, then TensorRT or TensorRT-RTX: builds, shapes and dtypes; values with a GPU"
-    packages = ("paddle2onnx", "tensorrt", "tensorrt_rtx_cu12_bindings", "tensorrt_rtx_cu13_bindings")
+    packages = (
+        "paddle2onnx",
+        "tensorrt",
+        *(f"tensorrt{rtx}_cu{cuda}_bindings" for rtx in ("", "_rtx") for cuda in (12, 13)),
+    )
     variants = (Variant(opset=DEFAULT_OPSET), Variant(dynamic_shape=True, opset=DEFAULT_OPSET))
 
     def missing(self, machine: Machine) -> Missing | None:

@@ -7,22 +7,25 @@ path that the process started with. So workers start with a folder of links on t
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-#: Each library, and the version that the Paddle 2.6 wheel was built against.
-WANTED = {
-    "libnvinfer": "8",
-    "libnvinfer_plugin": "8",
-    "libcudnn": "8",
-    "libcublas": "11",
-    "libcublasLt": "11",
-    "libnvrtc": "11.2",
-    "libcurand": "10",
-    "libcusolver": "11",
-    "libcuda": "1",
-}
+from autoscan.paddle import wheel
+
+_LIBRARIES = (
+    "libnvinfer",
+    "libnvinfer_plugin",
+    "libcudnn",
+    "libcublas",
+    "libcublasLt",
+    "libnvrtc",
+    "libcudart",
+    "libcurand",
+    "libcusolver",
+    "libcuda",
+)
 _IN_SITE_PACKAGES = ("tensorrt", "tensorrt_libs", "nvidia/*/lib")
 _ON_THE_SYSTEM = (
     "usr/lib/*-linux-gnu",
@@ -35,22 +38,48 @@ _ON_THE_SYSTEM = (
 )
 
 
+def wanted_versions() -> dict[str, int]:
+    """The major version of each library that the installed Paddle was built against, where it says."""
+    built = wheel.built_against()
+    cuda, wanted = built.get("cuda") or _cuda_of_tensorrt(), {"libcuda": 1, "libcurand": 10}
+    if cuda:
+        wanted |= dict.fromkeys(("libcublas", "libcublasLt", "libnvrtc", "libcudart"), cuda)
+        wanted["libcusolver"] = cuda - (cuda >= 12)
+    if "cudnn" in built:
+        wanted["libcudnn"] = built["cudnn"]
+    if "tensorrt" in built:
+        wanted |= dict.fromkeys(("libnvinfer", "libnvinfer_plugin"), built["tensorrt"])
+    return wanted
+
+
 def find_libraries(folders: Iterable[Path] | None = None) -> dict[str, Path]:
     """Where each library is. The wanted version wins over the order of the folders, except in the user's own."""
     chosen = _chosen_folders() if folders is None else []
-    others = list(_usual_folders() if folders is None else folders)
-    found = {}
-    for name, version in WANTED.items():
-        exact, any_version = f"{name}.so.{version}", f"{name}.so*"
-        for places, pattern in (
-            (chosen, f"{name}.so"),
-            (chosen + others, exact),
-            (chosen + others, any_version),
-        ):
-            if path := next((p for folder in places for p in sorted(folder.glob(pattern)) if p.is_file()), None):
+    everywhere = chosen + list(_usual_folders() if folders is None else folders)
+    found, wanted = {}, wanted_versions()
+    for name in _LIBRARIES:
+        exact = [f"{name}.so.{wanted[name]}{rest}" for rest in ("", ".*")] if name in wanted else []
+        for places, patterns in ((chosen, [f"{name}.so"]), (everywhere, exact), (everywhere, [f"{name}.so*"])):
+            paths = (path for folder in places for pattern in patterns for path in sorted(folder.glob(pattern)))
+            if path := next(filter(Path.is_file, paths), None):
                 found[name] = path
                 break
     return found
+
+
+def package_roots() -> list[Path]:
+    """Where pip may have put packages: the user's folder, the environment's `tensorrt` folder, and Python's path."""
+    imported = [Path(entry).absolute() for entry in sys.path if entry]
+    return [*_path_variable("AUTOSCAN_TENSORRT_DIR"), Path(sys.prefix, "tensorrt"), *imported]
+
+
+def _cuda_of_tensorrt() -> int | None:
+    """A Paddle for the CPU leaves the choice to TensorRT's packages. TensorRT is used before TensorRT-RTX."""
+    for pattern in ("tensorrt_cu*.dist-info", "tensorrt_rtx_cu*.dist-info"):
+        for path in (path for root in package_roots() for path in sorted(root.glob(pattern))):
+            if named := re.search(r"_cu(\d+)", path.name):
+                return int(named[1])
+    return None
 
 
 def search_path(links: Path) -> dict[str, str]:
