@@ -337,7 +337,7 @@ class TrtLayerAutoScanTest(AutoScanTest):
                 config.enable_tensorrt_explicit_quantization()
             # The harness loosened the rtol of a lone number at about the time that it gained run_pir.
             request = self._request(config, threshold, 1e-4 if is_recent else 1e-8)
-            request.withheld = _precision_mismatch(config, quant, explicit)
+            request.withheld, request.run_pir = _precision_mismatch(config, quant, explicit), run_pir
             if request.withheld is None and (rule := self._rule_for(program, config)):
                 request.withheld = Status.SKIPPED, str(rule)
             if request.withheld is None:

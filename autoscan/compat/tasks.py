@@ -61,6 +61,7 @@ class Request:
     #: The rule under which it still runs, with its disagreements counted as known.
     excused_by: Rule | None = None
     withheld: tuple[Status, str] | None = None
+    run_pir: bool = False
 
 
 class Placement(NamedTuple):
@@ -104,11 +105,15 @@ def _task(session: Session, request: Request, target: str) -> Task:
     if rule is not None and comparator is None:
         # The engine then does not spend a dozen runs on asking whether rounding explains an excused difference.
         comparator = partial(assert_near, request.tolerance)
+    options = _options(session, request, load_target(target).handover_passes)
+    if session.machine.paddle3 and load_target(target).is_paddle_trt:
+        # With run_pir, Paddle's harness leaves the engine's settings aside, and asks only for some engine.
+        options = Options(run_pir=True) if request.run_pir else replace(options, run_pir=False)
     check = Check(
         target,
         config.variant,
-        _options(session, request, load_target(target).handover_passes),
-        expected_nodes=request.nodes,
+        options,
+        expected_nodes=None if options.run_pir else request.nodes,
         expected_ops=request.ops,
         tolerance=request.tolerance,
         comparator=comparator,

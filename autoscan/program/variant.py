@@ -55,6 +55,8 @@ class Options:
     explicit_quantization: bool = False
     #: Further setters of Paddle's Config, such as "set_mkldnn_cache_capacity(10)".
     config_calls: tuple[str, ...] = ()
+    #: TensorRT on Paddle 3: False takes the subgraph engine, and True demands an engine of `paddle.tensorrt`.
+    run_pir: bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("passes", "deleted_passes", "disabled_ops", "config_calls"):

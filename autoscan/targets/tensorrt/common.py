@@ -11,9 +11,9 @@ from autoscan.program.config_calls import spell_call
 from autoscan.program.tensor import TensorConfig
 from autoscan.targets.base import Job, Missing, Reach, Target
 from autoscan.targets.machine import Machine
-from autoscan.targets.tensorrt import planner, trt_setup
+from autoscan.targets.tensorrt import planner, trt_pir, trt_setup
 
-NEEDS_GPU_WHEEL = 'install the gpu extra, `pip install ".[gpu]"`, in an environment without Paddle 3'
+NEEDS_GPU_WHEEL = 'make another environment for Paddle 2.6.2, and run `pip install ".[gpu]"` there'
 
 
 class PaddleTensorRT(Target):
@@ -46,4 +46,4 @@ class PaddleTensorRT(Target):
         return spell_call("disable_tensorrt_half_ops", [set(op_types)])
 
     def pass_names(self, job: Job) -> list[str]:
-        return [] if wheel.is_paddle3() else trt_setup.passes_before_engines(job)
+        return list(trt_pir.PASSES) if trt_pir.is_route_of(job) else trt_setup.passes_before_engines(job)

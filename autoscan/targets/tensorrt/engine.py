@@ -17,11 +17,12 @@ from autoscan.paddle.predictor import Predictor, Setup, block_ops, computing_ops
 from autoscan.program.runs import OWN, Arrays, Run
 from autoscan.program.tensor import DTYPE_NAMES
 from autoscan.program.variant import Options, Variant
-from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Repro
+from autoscan.targets.base import Answer, Declined, Job, Missing, Outcome, Reach, Repro
 from autoscan.targets.machine import Machine
 from autoscan.targets.tensorrt import planner, trt_pir, trt_setup
 from autoscan.targets.tensorrt.common import PaddleTensorRT
 from autoscan.targets.tensorrt.native import gpu
+from autoscan.targets.tensorrt.native.bindings import find_bindings
 from autoscan.targets.tensorrt.native.driver import is_cuda_error
 from autoscan.targets.tensorrt.native.libraries import search_path
 from autoscan.targets.tensorrt.native.quick_builds import quick_builds
@@ -63,12 +64,17 @@ class TensorRT(PaddleTensorRT):
 
     def missing(self, machine: Machine) -> Missing | None:
         if missing := super().missing(machine):
-            return missing
+            return missing._replace(fix=f"use a build with WITH_TENSORRT=ON, or {missing.fix}")
         if not machine.gpus:
             return Missing("no NVIDIA GPU is visible", "use a machine with one, or count nodes with tensorrt-plan")
         if machine.trt_loaded is None:
-            return Missing("TensorRT's libraries were not found", INSTALL_TENSORRT)
+            return Missing("TensorRT's libraries were not found", _install_tensorrt(machine))
+        if machine.paddle3 and find_bindings() is None:
+            return Missing("paddle.tensorrt needs TensorRT's Python package", _install_tensorrt(machine))
         return None
+
+    def reach(self, job: Job) -> Reach:
+        return Reach.SURELY if job.options.run_pir and trt_pir.is_route_of(job) else super().reach(job)
 
     def uses_gpu(self, machine: Machine) -> bool:
         return True
@@ -88,6 +94,8 @@ class TensorRT(PaddleTensorRT):
 
     def warm_up(self) -> list[str]:
         """A process's first engine takes many times as long as the later ones."""
+        if wheel.is_paddle3() and not gpu.has_kernels():
+            return [NO_KERNELS]
         program = self.sample_program()
         self.run(Job(program, build_model(program), Variant(wheel.is_paddle3()), Options(), [Run(OWN, program.inputs)]))
         return [] if gpu.has_kernels() else [NO_KERNELS]
@@ -101,9 +109,9 @@ class TensorRT(PaddleTensorRT):
         return engine_repro(failure, machine)
 
     def run(self, job: Job) -> Outcome:
+        if trt_pir.is_route_of(job):
+            return _through_new_ir(job)
         job = with_nhwc_ranges(job)
-        if wheel.is_paddle3():
-            return replace(trt_pir.run(job), reference=gpu_reference(job))
         require_passes(job.options, lambda: pass_list(trt_setup.trt_setup(job)))
         # Paddle's cache key leaves out ops, weights and ranges, so no two checks may share a folder.
         with scratch_folder() as folder:
@@ -116,6 +124,26 @@ class TensorRT(PaddleTensorRT):
         if outcome.declined is None and gpu.has_kernels():
             outcome.reference = gpu_reference(job)
         return outcome
+
+
+def _install_tensorrt(machine: Machine) -> str:
+    if machine.extra:
+        return INSTALL_TENSORRT
+    parts = "libraries and Python package" if machine.paddle3 else "libraries"
+    return (
+        f"install the {parts} of TensorRT {machine.trt_compiled}, which this Paddle was built against, "
+        "or name their folder in AUTOSCAN_TENSORRT_DIR"
+    )
+
+
+def _through_new_ir(job: Job) -> Outcome:
+    if not gpu.has_kernels():
+        raise _needs_kernel("paddle.tensorrt's search for shape ranges")
+    gpu.take_last_error()
+    outcome = trt_pir.run(job)
+    if cuda_error := gpu.take_last_error():
+        raise RuntimeError(f"CUDA error {cuda_error} while running")
+    return replace(outcome, reference=gpu_reference(job))
 
 
 def gpu_reference(job: Job) -> dict[str, Arrays] | None:

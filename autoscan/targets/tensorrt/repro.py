@@ -23,10 +23,20 @@ from autoscan.workers.inside import printed
 
 def engine_repro(failure: Failure, machine: Machine) -> Repro:
     if machine.paddle3:
-        return Repro(trt_pir.run, cpu_or_gpu_outputs, turn_off_tf32)
+        return Repro(count_by_route if failure.kind == "nodes" else run_by_route, cpu_or_gpu_outputs, turn_off_tf32)
     if failure.kind == "nodes":
         return Repro(list_ops if failure.signature == "op list" else count_nodes, prepare=turn_off_tf32)
     return Repro(run_engine, cpu_or_gpu_outputs, turn_off_tf32)
+
+
+def run_by_route(job: Job) -> Outcome:
+    return trt_pir.run(job) if trt_pir.is_route_of(job) else run_engine(job)
+
+
+def count_by_route(job: Job) -> Outcome:
+    if trt_pir.is_route_of(job):
+        return trt_pir.run(job)
+    return list_ops(job) if job.lists_ops else count_nodes(job)
 
 
 def turn_off_tf32() -> None:
