@@ -12,6 +12,7 @@ from autoscan.compat.auto_scan_test import (
     SkipReasons,
     TrtLayerAutoScanTest,
 )
+from autoscan.compat.pass_test import PassTest
 from autoscan.compat.program_config import BlockConfig, OpConfig, ProgramConfig, TensorConfig, VarType
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "OnednnAutoScanTest",
     "OpConfig",
     "PassAutoScanTest",
+    "PassTest",
     "PirMkldnnAutoScanTest",
     "PirOnednnAutoScanTest",
     "ProgramConfig",

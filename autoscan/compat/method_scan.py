@@ -94,6 +94,9 @@ class MethodScan:
         self._folders.append(Path(tempfile.mkdtemp(prefix="autoscan-model-")))
         return self._folders[-1]
 
+    def new_seed(self) -> int:
+        return self._rng.randrange(1 << 31)
+
     def close(self) -> None:
         for folder in self._folders:
             if self._framework.failing:  # A finding may be met again, and still names its model's files.
@@ -111,6 +114,12 @@ class MethodScan:
 
     def fail(self, message: str) -> None:
         self._framework.current(events.TesterFailed(self.name, message))
+
+    def skip(self, reason: str) -> None:
+        """It is in the report all the same."""
+        source = Listed(())
+        source.name, source.skip_reason, self._has_scanned = self.name, reason, True
+        self._framework.scan([source], None)
 
     def enumerate(self, programs: Iterable[Any], hooks: Hooks, share: float = 1.0) -> None:
         trials = sampled(programs, hooks, self._rng, self.session.settings.max_examples, share)

@@ -57,9 +57,18 @@ class Options:
     config_calls: tuple[str, ...] = ()
     #: TensorRT on Paddle 3: False takes the subgraph engine, and True demands an engine of `paddle.tensorrt`.
     run_pir: bool | None = None
+    #: Make no predictor: run `passes` in the new IR's PassManager, and then an Executor. The rest is for that alone.
+    pass_manager: bool = False
+    #: The attributes of each pass, as a JSON object.
+    pass_attrs: tuple[str, ...] = ()
+    #: The full names, such as "pd_op.add", of the ops that are listed. The list is sorted.
+    counted_ops: tuple[str, ...] = ()
+    #: The text of the program to run in the model's place, where a tester's own code was the pass.
+    rewritten: str | None = None
+    skips_outputs: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("passes", "deleted_passes", "disabled_ops", "config_calls"):
+        for name in ("passes", "deleted_passes", "disabled_ops", "config_calls", "pass_attrs", "counted_ops"):
             names = getattr(self, name)
             if isinstance(names, str):
                 raise TypeError(f"{name} is a list of names: write [{names!r}]")

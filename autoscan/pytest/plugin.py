@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,7 @@ _SEED = pytest.StashKey[int]()
 #: The attribute of a test report that carries its scan to the controller under xdist.
 _CARRIER = "autoscan"
 #: The modules of other harnesses. `autoscan.compat` has an adapter of the same name for each.
-_HARNESS = ("auto_scan_test", "program_config", "trt_layer_auto_scan_test")
+_HARNESS = ("auto_scan_test", "pass_test", "program_config", "trt_layer_auto_scan_test")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -44,6 +45,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     finder = _Adapters()
     sys.meta_path.insert(0 if early_config.known_args_namespace.autoscan_compat else len(sys.meta_path), finder)
     early_config.add_cleanup(finder.withdraw)
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """A harness's files have names like tests, and the adapters stand in their place."""
+    is_harness = collection_path.suffix == ".py" and collection_path.stem in _HARNESS
+    return True if is_harness and config.getoption("autoscan_compat") else None
 
 
 class _Adapters:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool)
     """Gives the files that it left alone, because their user has changed them."""
     if not isinstance(event, events.FaultFound):
         return []
-    finding, entry = event.finding, finding_entry(event.finding)
+    finding, entry, options = event.finding, finding_entry(event.finding), event.finding.evidence.check.options
     try:
         files, why_no_script = script_files(finding, settings, pool), None
     except NoScript as reason:
@@ -47,7 +48,7 @@ def write_attachments(event: events.Event, settings: Settings, pool: WorkerPool)
         "report.md.jinja",
         finding=entry,
         side=third_opinion(entry),
-        options=finding.evidence.check.options.changed(),
+        options=replace(options, rewritten=options.rewritten and "the program in case.json").changed(),
         script=SCRIPT,
         why_no_script=why_no_script,
         versions=_versions(pool.environment),

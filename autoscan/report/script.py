@@ -112,7 +112,7 @@ def _main(finding: Finding, target: Target, settings: Settings, pool: WorkerPool
 
 def _part_of(target: Target, finding: Finding, pool: WorkerPool) -> Repro:
     try:
-        part = target.repro(finding.failure, pool.machine)
+        part = target.repro_under(finding.evidence.check.options, finding.failure, pool.machine)
     except Exception as error:  # It may be another package's, and the finding stands without it.
         raise NoScript(f"the target's repro() raised {type(error).__name__}: {error}") from None
     if not isinstance(part, Repro):

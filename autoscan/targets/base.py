@@ -203,6 +203,10 @@ class Target(ABC):
         """How a script shows this failure without autoscan. With None, a finding gets no script."""
         return None
 
+    def repro_under(self, options: Options, failure: Failure, machine: Machine) -> Repro | None:
+        """For a target that some options send another way, whose code the other scripts should not carry."""
+        return self.repro(failure, machine)
+
     @abstractmethod
     def run(self, job: Job) -> Outcome:
         """Any exception but `Declined` is a finding."""

@@ -30,7 +30,7 @@ def run(configure):
         framework = Unittest(configure(**{"max_examples": None, "shrink_time": 0} | given))
         result = unittest.TestResult()
         with running_under(framework):
-            tester("test").run(result)
+            unittest.TestSuite([tester("test")]).run(result)
         ends = {"failed": result.failures, "error": result.errors, "skipped": result.skipped}
         outcome, text = next(((name, end[0][1]) for name, end in ends.items() if end), ("passed", ""))
         return Ran(outcome, text, framework.current)

@@ -57,6 +57,11 @@ def test_a_module_of_that_name_wins_unless_the_flag_is_given(pytester, flags, ho
     pytester.runpytest_subprocess("-s", *flags).stdout.fnmatch_lines([f"*from */{home}/program_config.py"])
 
 
+def test_the_files_of_the_harness_are_not_collected_as_tests(pytester):
+    pytester.makepyfile(pass_test="raise SystemExit", test_whose=WHOSE.format("pass_test"))
+    pytester.runpytest_subprocess("--autoscan-compat").assert_outcomes(passed=1)
+
+
 def test_plain_unittest_runs_them_from_autoscan_compat(tmp_path):
     text = TESTER.replace("auto_scan_test", "autoscan.compat").replace("from program_config", "from autoscan.compat")
     (tmp_path / "test_relu.py").write_text(text)

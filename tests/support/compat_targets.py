@@ -1,9 +1,12 @@
-"""oneDNN with a planted fault. Workers import this module by name."""
+"""Targets with a planted fault. Workers import this module by name."""
+
+import os
 
 import numpy as np
 
 from autoscan.targets.base import Answer
 from autoscan.targets.onednn.target import OneDNN
+from autoscan.targets.pir.target import Pir
 
 
 class Changing(OneDNN):
@@ -54,3 +57,21 @@ class KeepsItsFirstShape(Engine):
         own = next(answer for answer in outcome.answers if answer.run == "opt")
         outcome.answers = [answer._replace(outputs=own.outputs) for answer in outcome.answers]
         return outcome
+
+
+class PirIsOff(Pir):
+    """Where the passes have changed the program."""
+
+    def run(self, job):
+        outcome = super().run(job)
+        if not outcome.reached:
+            return outcome
+        outcome.answers = [
+            Answer(run, {n: v + 0.01 for n, v in outputs.items()}) for run, outputs, _ in outcome.answers
+        ]
+        return outcome
+
+
+class PirDies(Pir):
+    def run(self, job):
+        return os.abort() if job.options.pass_manager else super().run(job)

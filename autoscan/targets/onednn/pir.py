@@ -27,6 +27,8 @@ class PirOneDNN(Pir):
         return Repro(list_new_ir_ops if failure.kind == "nodes" else run_new_ir_onednn)
 
     def run(self, job: Job) -> Outcome:
+        if job.options.pass_manager:
+            return super().run(job)
         outcome = run_in_pir(job, onednn=True)
         outcome.reached = ran_onednn()
         return outcome

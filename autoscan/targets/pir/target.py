@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from autoscan.oracle.failure import Failure
+from autoscan.program.variant import Options
 from autoscan.targets.base import Job, Missing, Outcome, Reach, Repro, Target
 from autoscan.targets.machine import Machine
+from autoscan.targets.pir.pass_manager import run_pass_manager
 from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
 from autoscan.targets.pir.repro import list_ops, run_new_ir
 
@@ -28,5 +30,8 @@ class Pir(Target):
     def repro(self, failure: Failure, machine: Machine) -> Repro:
         return Repro(list_ops if failure.kind == "nodes" else run_new_ir)
 
+    def repro_under(self, options: Options, failure: Failure, machine: Machine) -> Repro:
+        return Repro(run_pass_manager) if options.pass_manager else self.repro(failure, machine)
+
     def run(self, job: Job) -> Outcome:
-        return run_in_pir(job, onednn=False)
+        return run_pass_manager(job) if job.options.pass_manager else run_in_pir(job, onednn=False)
