@@ -119,12 +119,12 @@ OPTIONS = {
     "workspace": _option(_number(int), "BYTES", f"TensorRT's workspace (default: {Options.workspace_size >> 20} MiB)"),
     "disable-ops": _list("op types to keep out of TensorRT; counts are then not compared"),
     "no-plugin-fp16": _flag("keep Paddle's TensorRT plugins in FP32"),
+    "workers": _option(_number(int), "N", f"checks to run at once (default: one a core, up to {MOST_DEFAULT_WORKERS})"),
 }
-WORKERS = _option(_number(int), "N", f"checks to run at once (default: one a core, up to {MOST_DEFAULT_WORKERS})")
 
 
 def given_options(namespace: Any, prefix: str = "") -> dict[str, Any]:
     """The options that the user gave, by their names in `Settings`."""
-    names = [flag.replace("-", "_") for flag in (*OPTIONS, "workers", "profile")]
+    names = [flag.replace("-", "_") for flag in (*OPTIONS, "profile")]
     options = {name: value for name in names if (value := getattr(namespace, prefix + name, None)) is not None}
     return options | {"given": frozenset(options)}

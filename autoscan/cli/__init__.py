@@ -15,7 +15,7 @@ from typing import NoReturn
 from autoscan.cli.model_options import add_model_options
 from autoscan.engine.interrupts import signals_as_interrupts
 from autoscan.errors import UsageError, describe_bug
-from autoscan.options import OPTIONS, OUTPUTS, PROFILES, WORKERS
+from autoscan.options import OPTIONS, OUTPUTS, PROFILES
 
 _FOR_DRAWING = ("max-examples", "seed", "max-time", "shard")
 
@@ -45,10 +45,10 @@ def make_parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str, options: Sequence[str] = ()) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         for flag in options:
-            subparser.add_argument(f"--{flag}", **(WORKERS if flag == "workers" else OPTIONS[flag]))
+            subparser.add_argument(f"--{flag}", **OPTIONS[flag])
         return subparser
 
-    every = [*OPTIONS, "workers"]
+    every = list(OPTIONS)
     scan = command("scan", "draw programs and check them", every)
     scan.add_argument(
         "names", nargs="*", metavar="NAME", help="op types, graphs, or tester files (default: everything)"

@@ -34,11 +34,16 @@ class Failure:
     unstable: bool = False
     #: The tolerance that the output broke, where that is not the check's but was fitted to the output.
     tolerance: Tolerance | None = None
+    #: The line of the log in which the back end says what went wrong before it died or raised.
+    logged_cause: str | None = None
 
     @property
     def headline(self) -> str:
-        """The message, with the side that failed where that is not the target."""
-        return f"in plain Paddle, the reference: {self.message}" if self.in_reference else self.message
+        """The message, with its logged cause, or with the side that failed where that is not the target."""
+        if self.in_reference:
+            return f"in plain Paddle, the reference: {self.message}"
+        is_news = self.logged_cause and self.logged_cause not in self.message
+        return f"{self.message}, after it logged: {self.logged_cause}" if is_news else self.message
 
 
 def error_signature(message: str) -> str:

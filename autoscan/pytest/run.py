@@ -57,7 +57,8 @@ class PytestRun(Framework):
         others = [*self._config.args, getattr(self._config.option, "xmlpath", None)]
         options["inputs"] = [self.folder / os.path.expanduser(name.partition("::")[0]) for name in filter(None, others)]
         # Under xdist the processes are the workers.
-        return Settings(**options, workers=1 if self._worker else default_workers(), fallback_seed=self._fallback_seed)
+        options.setdefault("workers", 1 if self._worker else default_workers())
+        return Settings(**options, fallback_seed=self._fallback_seed)
 
     def start(self) -> None:
         """Let the workers load Paddle while the caller does something else."""

@@ -64,6 +64,8 @@ class Job:
     value_ranges: Ranges = field(default_factory=dict)
     #: Whether the check will look at `Outcome.ops`.
     lists_ops: bool = False
+    #: A failure is being confirmed, so the back end runs as for a user, with no shortcut and no cache.
+    is_confirming: bool = False
 
 
 class Answer(NamedTuple):
@@ -189,6 +191,10 @@ class Target(ABC):
 
     def decline_crash(self, death: Failure, said: Sequence[str]) -> Declined | None:
         """Why a crash is this machine's doing and no finding, if it is. `said` is what `warm_up` returned."""
+        return None
+
+    def logged_cause(self, log: str) -> str | None:
+        """The back end's own words for why it then died or raised, to be shown with the failure."""
         return None
 
     def spoils_worker(self, failure: Failure) -> bool:

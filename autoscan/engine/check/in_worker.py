@@ -34,6 +34,7 @@ class JobSpec(NamedTuple):
     options: Options
     repeats: int
     lists_ops: bool
+    is_confirming: bool = False
 
     def runs(self, reference: Reference) -> list[Run]:
         return [run for run in reference.runs if self.variant.dynamic_shape or run.label == OWN]
@@ -44,7 +45,9 @@ class JobSpec(NamedTuple):
         assert model is not None
         schedule = [*runs, runs[0]] if variant.dynamic_shape else runs
         ranges = (reference.ranges, reference.value_ranges) if variant.dynamic_shape else ({}, {})
-        return Job(program, model, variant, self.options, schedule * self.repeats, *ranges, self.lists_ops)
+        return Job(
+            program, model, variant, self.options, schedule * self.repeats, *ranges, self.lists_ops, self.is_confirming
+        )
 
 
 def run_and_keep_reference(request: Request) -> Reference:

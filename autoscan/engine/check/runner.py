@@ -60,6 +60,8 @@ class Runner:
         self.pair, self.timeouts, self.program, self._checks = pair, timeouts, program, checks
         self._references: dict[Any, tuple[ProgramConfig, Reference | Failure]] = {}
         self.notices: list[str] = []
+        #: Whether the target is to take no shortcuts.
+        self.is_confirming = False
         self._bounds: dict[tuple[str, str], Bounds] = {}
         self._forms: dict[int, Runner] = {}
         #: What plain Paddle said of other programs, by question. One check's proof asks much the same as the next's.
@@ -72,7 +74,7 @@ class Runner:
             return Attempt(verdict, [(reference, Evidence(program, check))])
         if reference.refusal is not None:
             raise Invalid(reference.refusal)
-        spec = _spec(check)
+        spec = _spec(check)._replace(is_confirming=self.is_confirming)
         evidence = Evidence(program, replace(check, runs=tuple(spec.runs(reference))))
         wrong = against_written(check, reference.outputs[OWN]) if OWN in reference.outputs else None
         if wrong and (failure := self._beyond_rounding(wrong, evidence, verdict)):
@@ -86,7 +88,7 @@ class Runner:
                 return Attempt(replace(verdict, status=Status.UNSUPPORTED, note=verdict.remarks.pop()), [])
         outcome = self._run(target, spec, program, reference)
         if isinstance(outcome, Failure):
-            return Attempt(verdict, [(outcome, evidence)])
+            return Attempt(verdict, [(replace(outcome, logged_cause=target.logged_cause(outcome.log)), evidence)])
         return self._judged(verdict, evidence, reference, outcome)
 
     def of(self, program: ProgramConfig, checks: Sequence[Check] = ()) -> Runner:
@@ -129,7 +131,9 @@ class Runner:
         verdict.reached, verdict.partition = outcome.reached, outcome.partition
         verdict.remarks += outcome.notes
         verdict.passes, verdict.run_seconds = outcome.passes, outcome.run_seconds
-        if outcome.declined is not None:
+        if _rightly_made_no_engine(evidence.check, outcome):
+            verdict.remarks.append("no engine was made, as expected, so there were no values to compare")
+        elif outcome.declined is not None:
             verdict.status, verdict.note = outcome.declined.status, outcome.declined.reason
             verdict.instead, verdict.is_refusal_vague = outcome.declined.instead, outcome.declined.is_vague
         elif outcome.answers and not (outcome.reference or reference.outputs):
@@ -280,6 +284,13 @@ def target_for(name: str, program: ProgramConfig) -> Target:
     target = load_target(name)
     is_moved = isinstance(program, SavedProgram) and program.is_pir and target.in_new_ir
     return load_target(target.in_new_ir or name) if is_moved else target
+
+
+def _rightly_made_no_engine(check: Check, outcome: Outcome) -> bool:
+    """Then it does not matter that this machine cannot run what is left."""
+    is_undecided = outcome.declined is not None and outcome.declined.status is Status.UNDECIDED
+    counts = outcome.partition.counts if outcome.partition and not outcome.partition.engines else ()
+    return is_undecided and check.expected_nodes == counts
 
 
 def _spec(check: Check) -> in_worker.JobSpec:

@@ -259,7 +259,9 @@ class Examiner:
         earlier, exact = list(pair.recent), replace(task, check=evidence.check)
         for tries in range(2, 2 + _CONFIRMATIONS):
             pair.replace_workers(target)
-            again = self._classified(Runner(pair, self.timeouts, evidence.program), exact, is_thorough=True)
+            runner = Runner(pair, self.timeouts, evidence.program)
+            runner.is_confirming = True
+            again = self._classified(runner, exact, is_thorough=True)
             again.check = task.check
             if again.status is Status.FAILED and again.failure is not None:
                 if symptom(target, again.failure, again.known) == symptom(target, failure, first.known):

@@ -53,14 +53,14 @@ class Probe:
             for fault in task.known_faults
         )
         self.target = load_target(verdict.check.target)
-        self.on_gpu = self.target.uses_gpu(examiner.pool.machine)
+        self._on_gpu = self.target.uses_gpu(examiner.pool.machine)
         self.is_hang = self._failure.kind == "timeout"
         self._is_regression, self._last_seconds = verdict.is_regression, 0.0
 
     @property
     def is_costly(self) -> bool:
         """Whether one more failing check takes seconds."""
-        return self.on_gpu or self.is_hang
+        return self._on_gpu or self.is_hang
 
     @property
     def is_tied_to_program(self) -> bool:
@@ -106,7 +106,7 @@ class Probe:
     def replayed(self, verdict: Verdict) -> Verdict | None:
         """The verdict as a replay would give it: in a fresh worker, with the whole time-out. It has no deadline."""
         failure, evidence = failed_parts(verdict)
-        if failure.unstable or (self.on_gpu and not self.is_hang):
+        if failure.unstable:
             return verdict
         again = self._examine(evidence.program, evidence.check, self._examiner.timeouts.check, not self.is_hang)
         return again if again is not None and self.is_alike(again) else None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +27,7 @@ from autoscan.targets.tensorrt.native import gpu
 from autoscan.targets.tensorrt.native.bindings import find_bindings
 from autoscan.targets.tensorrt.native.driver import is_cuda_error
 from autoscan.targets.tensorrt.native.libraries import search_path
-from autoscan.targets.tensorrt.native.quick_builds import quick_builds
+from autoscan.targets.tensorrt.native.quick_builds import KERNEL_FOLDER, QUICK, quick_builds, shortcuts
 from autoscan.targets.tensorrt.nhwc import with_nhwc_ranges
 from autoscan.targets.tensorrt.plan import TensorRTPlan
 from autoscan.targets.tensorrt.repro import engine_repro
@@ -37,6 +39,7 @@ INSTALL_TENSORRT = (
 )
 #: Paddle passes TensorRT's errors on through this file's logger, and carries on.
 _TRT_ERROR = re.compile(r"^E\d+ .* helper\.h:\d+\] (.+)", re.M)
+_FAILED_CHECK = re.compile(r"^F\d+ \S+ +\d+ (\S+:\d+\] .+)", re.M)
 #: Paddle's plugins leave their type names in a serialised engine. So do TensorRT's own "cask" kernels.
 _PLUGIN = re.compile(rb"(?<!cask)_plugin|_shift_partition_dynamic|reverse_roll_dynamic|SpmmPluginDynamic")
 #: The builder times a plugin by running it, so one with no kernel ends the build, and with it the process.
@@ -80,7 +83,11 @@ class TensorRT(PaddleTensorRT):
         return True
 
     def worker_environment(self, folder: Path, on_gpu: bool) -> Mapping[str, str]:
-        return search_path(folder / "links") | (_GPU_ENVIRONMENT if on_gpu else {})
+        import platformdirs  # Not for workers, which may be another interpreter's.
+
+        kernels = os.environ.get(KERNEL_FOLDER) or platformdirs.user_cache_path("autoscan") / "kernels"
+        on_card = _GPU_ENVIRONMENT | {KERNEL_FOLDER: os.path.abspath(kernels)}
+        return search_path(folder / "links") | (on_card if on_gpu else {})
 
     def spoils_worker(self, failure: Failure) -> bool:
         return is_cuda_error(failure)
@@ -98,12 +105,16 @@ class TensorRT(PaddleTensorRT):
             return [NO_KERNELS]
         program = self.sample_program()
         self.run(Job(program, build_model(program), Variant(wheel.is_paddle3()), Options(), [Run(OWN, program.inputs)]))
-        return [] if gpu.has_kernels() else [NO_KERNELS]
+        return [NO_KERNELS] * (not gpu.has_kernels()) + [QUICK] * bool(not wheel.is_paddle3() and shortcuts())
 
     def decline_crash(self, death: Failure, said: Sequence[str]) -> Declined | None:
         if NO_KERNELS in said and _PLUGIN_FAILED_TO_BUILD.search(death.log):
             return _needs_kernel("building a plugin")
         return None
+
+    def logged_cause(self, log: str) -> str | None:
+        found = _TRT_ERROR.search(log) or _FAILED_CHECK.search(log)
+        return found[1] if found else None
 
     def repro(self, failure: Failure, machine: Machine) -> Repro:
         return engine_repro(failure, machine)
@@ -165,7 +176,7 @@ def _build_and_run(job: Job, folder: Path) -> Outcome:
         # This run is plain Paddle and checks nothing. The table is written when its predictor goes.
         Predictor(make_config(setup, job.model, folder)).run(job.program.inputs)
         _raise_on_failure("calibrating")
-    with quick_builds():
+    with nullcontext() if job.is_confirming else quick_builds():
         return _checked(job, setup, folder, batches)
 
 

@@ -57,6 +57,19 @@ def test_tensorrt_takes_the_detours(run_tester, on_gpu):
     assert on_gpu(remembered_attributes) > 0
 
 
+def test_a_check_that_rightly_makes_no_engine_passes_on_its_counts(run_tester):
+    program = gen.single_op("log1p", {"X": TensorConfig([2, 8], low=0)})
+    scan = run_tester(fixed(program, nodes=(0, 3), variants=[Variant()]), "tensorrt").scans[0]
+    assert (scan.passed, scan.nodes_compared, scan.undecided) == (1, 1, 0)
+
+
+def test_a_failed_build_is_shown_with_tensorrts_own_error(run_tester):
+    program = gen.single_op("gather", {"X": TensorConfig([64, 64, 64]), "Index": TensorConfig.of([1, 0], "int32")})
+    tester = fixed(program, variants=[Variant(dynamic_shape=True)], workspace_size=16)
+    (finding,) = run_tester(tester, "tensorrt", shrink_time=0).findings.values()
+    assert "workspace" in finding["message"]
+
+
 def test_written_down_outputs_hold_for_the_engine(run_tester):
     program = gen.single_op("relu", {"X": TensorConfig.of([[-1.0, 2.0]])})
     assert run_tester(fixed(Example(program, {"Out": [[0, 2]]})), "tensorrt").scans[0].passed == 4

@@ -1,18 +1,24 @@
-"""Cuts two costs of TensorRT that no setting reaches, and that many workers on one GPU have to queue for."""
+"""Cuts the costs of TensorRT's builds that no setting reaches."""
 
 from __future__ import annotations
 
 import ctypes
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from ctypes import POINTER, c_float, c_int, c_void_p
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from autoscan.targets.tensorrt.native.detours import Detour
+from autoscan.targets.tensorrt.native.kernel_cache import KernelCache, Shelf
 
-PLAIN_BUILDS = "AUTOSCAN_PLAIN_BUILDS"
+PLAIN_BUILDS, KERNEL_FOLDER = "AUTOSCAN_PLAIN_BUILDS", "AUTOSCAN_KERNEL_CACHE"
+QUICK = (
+    "Quick builds were on: TensorRT timed its tactics briefly, and shared its compiled kernels. "
+    "A finding is confirmed with plain builds."
+)
 _CLOCK_SPEED = 64
 _attributes: dict[tuple[int, int], int] = {}
 
@@ -39,18 +45,28 @@ def _remembered_attribute(ask: Callable[..., int], answer: Any, attribute: int, 
 def quick_builds() -> Iterator[None]:
     """Where TensorRT calls the driver in another way, builds take as long as they do for anyone."""
     with ExitStack() as stack:
-        for detour in () if os.environ.get(PLAIN_BUILDS) else _detours():
-            stack.enter_context(detour.taken())
+        for shortcut in shortcuts():
+            stack.enter_context(shortcut.taken())
         yield
 
 
 @cache
-def _detours() -> list[Detour]:
-    try:
-        libraries = ctypes.CDLL("libnvinfer.so"), ctypes.CDLL("libcuda.so.1")
-        return [
-            Detour(*libraries, "cuEventElapsedTime", (POINTER(c_float), c_void_p, c_void_p), _fast_clock),
-            Detour(*libraries, "cuDeviceGetAttribute", (POINTER(c_int), c_int, c_int), _remembered_attribute),
-        ]
-    except (OSError, AttributeError):
-        return []
+def shortcuts() -> list[Detour | KernelCache]:
+    found: list[Detour | KernelCache] = []
+    with suppress(OSError, AttributeError, ValueError, KeyError):
+        if not os.environ.get(PLAIN_BUILDS):
+            libraries = ctypes.CDLL("libnvinfer.so"), ctypes.CDLL("libcuda.so.1")
+            found += [
+                Detour(*libraries, "cuEventElapsedTime", (POINTER(c_float), c_void_p, c_void_p), _fast_clock),
+                Detour(*libraries, "cuDeviceGetAttribute", (POINTER(c_int), c_int, c_int), _remembered_attribute),
+            ]
+            # The card's architecture is among the compiler's options.
+            found.append(KernelCache(libraries[0], _build_of(libraries[0]), Shelf(Path(os.environ[KERNEL_FOLDER]))))
+    return found
+
+
+def _build_of(library: ctypes.CDLL) -> str:
+    """Its version, and that of the compiler in it."""
+    major, minor = c_int(), c_int()
+    ctypes.CFUNCTYPE(c_int, POINTER(c_int), POINTER(c_int)).in_dll(library, "_ZN5pwgen12nvrtcVersionE")(major, minor)
+    return f"{library.getInferLibVersion()} {major.value}.{minor.value}"
