@@ -8,7 +8,7 @@ import inspect
 import re
 import symtable
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module, util
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ _OWN_PACKAGE = __name__.partition(".")[0]
 _SCRIPT = "__main__"
 _FUTURE = "from __future__ import annotations\n"
 _DIVIDER = "# The rest is support code, by the module that it was copied from."
+#: Every finding copies much the same definitions, several times over, and parsing them costs seconds.
+_MOST_REMEMBERED = 1024
 
 
 def excerpt(script: str, packages: Collection[str]) -> str:
@@ -147,24 +149,20 @@ class _Copy:
 
     def _copied(self, module_name: str, node: ast.stmt) -> str:
         module, source = self._module(module_name), self._source(module_name, node)
-        tree, symbols = ast.parse(source), {}
-        for name in _global_names(source):
+        uses, symbols, members = _uses(source), {}, {}
+        for name in uses.names:
             if symbol := self._resolved(_Symbol(module_name, name)):
                 symbols[name] = symbol
                 self._take(symbol, name)
                 self._imports.update(f"import {dotted}" for dotted in module.submodules.get(name, ()))
-        before, parts = ast.dump(tree), list(ast.walk(tree))
-        for read in (part for part in parts if isinstance(part, ast.Attribute)):
-            self.attributes.add(read.attr)
-            owner = symbols.get(read.value.id) if isinstance(read.value, ast.Name) else None
-            if owner and not owner.name and self._is_copied(owner):
-                member = self._resolved(_Symbol(owner.module, read.attr))
-                read.attr = self._take(member, read.attr) if member else read.attr
-        for part in parts:
-            field = "name" if part is tree.body[0] else "arg" if isinstance(part, ast.arg) else "id"
-            if getattr(part, field, None) in symbols:
-                setattr(part, field, self._names[symbols[getattr(part, field)]])
-        return source if ast.dump(tree) == before else ast.unparse(tree)
+        for name, attribute in uses.reads:
+            self.attributes.add(attribute)
+            owner = symbols.get(name)
+            is_module = owner and not owner.name and self._is_copied(owner)
+            if owner and is_module and (member := self._resolved(_Symbol(owner.module, attribute))):
+                members[name, attribute] = self._take(member, attribute)
+        names = tuple((name, self._names[symbol]) for name, symbol in symbols.items() if self._names[symbol] != name)
+        return _renamed(source, names, tuple((read, new) for read, new in members.items() if new != read[1]))
 
     def _source(self, module_name: str, node: ast.stmt) -> str:
         numbers = list(_line_numbers(node))
@@ -190,6 +188,33 @@ def _bound_names(node: ast.stmt) -> list[str]:
         return []
     scope = symtable.symtable(ast.unparse(node), "<definition>", "exec")
     return [symbol.get_name() for symbol in scope.get_symbols() if symbol.is_assigned() or symbol.is_imported()]
+
+
+class _Uses(NamedTuple):
+    names: list[str]
+    #: Each attribute that is read, after the name that it is read from, if that is a bare one.
+    reads: list[tuple[str, str]]
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _uses(source: str) -> _Uses:
+    reads = (part for part in ast.walk(ast.parse(source)) if isinstance(part, ast.Attribute))
+    return _Uses(_global_names(source), [(getattr(read.value, "id", ""), read.attr) for read in reads])
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _renamed(source: str, names: tuple[tuple[str, str], ...], members: tuple[tuple[tuple[str, str], str], ...]) -> str:
+    if not (names or members):
+        return source
+    tree, new_names, new_members = ast.parse(source), dict(names), dict(members)
+    before, parts = ast.dump(tree), list(ast.walk(tree))
+    for read in (part for part in parts if isinstance(part, ast.Attribute)):
+        read.attr = new_members.get((getattr(read.value, "id", ""), read.attr), read.attr)
+    for part in parts:
+        field = "name" if part is tree.body[0] else "arg" if isinstance(part, ast.arg) else "id"
+        if getattr(part, field, None) in new_names:
+            setattr(part, field, new_names[getattr(part, field)])
+    return source if ast.dump(tree) == before else ast.unparse(tree)
 
 
 def _global_names(source: str) -> list[str]:
