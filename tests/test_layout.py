@@ -13,7 +13,8 @@ ORDER = [
     "errors", "files", "versions", "program", "options", "destinations", "oracle", "faults", "strategies", "tester",
     "programs", "catalogue", "workers", "paddle", "targets",
     "engine.settings", "engine.pool", "engine.trial", "engine.results", "engine.finding", "engine.events",
-    "engine.sources", "engine.check", "engine.triage", "engine.session", "engine.interrupts", "engine.scan",
+    "engine.sources", "engine.check", "engine.triage", "engine.session", "engine.interrupts",
+    "engine.shares", "engine.scan",
     "report", "scaffold", "compat", "pytest", "cli", "__main__",
 ]  # fmt: skip
 

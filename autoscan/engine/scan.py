@@ -7,7 +7,7 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -19,6 +19,7 @@ from autoscan.engine import events
 from autoscan.engine.interrupts import signals_as_interrupts
 from autoscan.engine.results import Result
 from autoscan.engine.session import Session
+from autoscan.engine.shares import Share
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.cases import CaseSource, case_trial
 from autoscan.engine.sources.drawing import drawn_trials
@@ -39,32 +40,30 @@ _AHEAD_WHEN_TIMED = 2
 #: A batch takes as long to draw for two pairs as for many.
 _LEAST_AHEAD = 64
 _GRACE = 5.0
+#: The part of a time budget, and the least seconds, for reducing the findings of faults that are known anyway.
+_KNOWN_SHARE, _LEAST_FOR_KNOWN = 0.05, 45.0
 
 
 class _Stream:
     """One source's progress."""
 
-    def __init__(self, session: Session, source: Source) -> None:
+    def __init__(self, session: Session, source: Source, seen: set[Hashable]) -> None:
         self.source, self.plan = source, plan_of(source, session.settings)
         if isinstance(source, PlannedSource):
             source.plan = self.plan
         self.work: Iterator[Trial | KnownCase] | None = _work(session, source, self.plan)
         self.running: deque[tuple[Future[Result], KnownCase | None]] = deque()
-        self.seconds, self.finished = 0.0, 0
+        self.share = Share(source.weight, seen)
         self.is_broken = False
-
-    @property
-    def load(self) -> tuple[float, int]:
-        """The time that it has had, counting what is under way, against its share."""
-        under_way = len(self.running) * (self.seconds / self.finished if self.finished else 1.0)
-        return (self.seconds + under_way) / self.source.weight, len(self.running)
 
 
 def scan(session: Session, sources: Sequence[Source], max_time: float | None = None) -> Generator[events.Event]:
     """Scan the sources. Ctrl-C ends it early, with every event so far and a last one that says so."""
     settings, started = session.settings, time.monotonic()
     max_time = max_time or settings.max_time
-    every = [_Stream(session, source) for source in sources]
+    seen: set[Hashable] = set()
+    session.findings.seconds_for_known = max(max_time * _KNOWN_SHARE, _LEAST_FOR_KNOWN) if max_time else math.inf
+    every = [_Stream(session, source, seen) for source in sources]
     skipped = {stream.source.name: why for stream in every if (why := _why_skipped(session, stream))}
     streams = [stream for stream in every if stream.source.name not in skipped]
     drawing = [stream for stream in streams if stream.source.draws and Phase.generate in stream.plan.phases]
@@ -129,7 +128,7 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         if time.monotonic() > deadline + session.settings.timeout + _GRACE and (left := _abandon(streams)):
             yield events.Notice(f"The time ran out on {left} of the programs, which are not counted.")
         while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
-            stream = min(drawing, key=lambda s: s.load) if is_timed else drawing[0]
+            stream = min(drawing, key=lambda s: s.share.load(len(s.running))) if is_timed else drawing[0]
             with _blaming(stream) as blame:
                 if future := _submit_next(session, stream, deadline):
                     unfinished.add(future)
@@ -191,7 +190,7 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
     future, known_case = stream.running.popleft()
     if future.cancelled():
         return
-    result, started = future.result(), time.monotonic()
+    result = future.result()
     yield from map(events.Notice, result.notices)
     if known_case is not None:
         yield from _judge_known_case(stream.source, known_case.fault, result)
@@ -208,8 +207,7 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
         if isinstance(event, events.FaultFound) and isinstance(stream.source, TesterSource):
             yield from map(events.Notice, stream.source.keep_notes(result.trial))
     stream.source.observe(result)
-    stream.seconds += result.cost + time.monotonic() - started
-    stream.finished += 1
+    stream.share.count(result)
 
 
 def _print_program(source: Source, result: Result) -> None:

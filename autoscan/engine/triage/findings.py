@@ -53,6 +53,8 @@ class Findings:
         self._examiner, self._out, self._seconds = examiner, out, seconds
         self._updates_baseline = updates_baseline
         self._found: dict[str, Finding] = {}
+        #: What is left for reducing findings of known faults. After that they are reported as they were drawn.
+        self.seconds_for_known = math.inf
 
     @cached_property
     def _store(self) -> Store:
@@ -174,6 +176,10 @@ class Findings:
         if met := recognised(first, verdict, self._alike(first), make_probe):
             yield events.FaultMetAgain(met, verdict.check)
             return
+        if first.known and not first.is_regression and self.seconds_for_known <= 0:
+            yield self.kept(replace(first, frequency=verdict.frequency, side=self._side(first)))
+            return
+        started = time.monotonic()
         # Saved before it is reduced, so that nothing is lost if the scan is killed meanwhile.
         self._store.save_for_now(first)
         if trial.origin is not None:
@@ -184,6 +190,7 @@ class Findings:
         except (KeyboardInterrupt, Exception):
             yield events.FaultFound(first)
             raise
+        self.seconds_for_known -= (time.monotonic() - started) * bool(first.known)
         twins = (other for other in self._alike(small) if is_same_fault(small, other))
         finding = self._found.get(small.identity) or next(twins, small)
         if finding is small:
