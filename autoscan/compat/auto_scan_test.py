@@ -10,21 +10,23 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from autoscan.compat.adapted_test import AdaptedTest
-from autoscan.compat.method_scan import MethodScan, TesterHooks, share_of_cases
+from autoscan.compat.method_scan import MethodScan, share_of_cases
 from autoscan.compat.paddle_patches import patched_paddle
 from autoscan.compat.pass_lists import installed_name, is_compatible
 from autoscan.compat.predictor_config import Config, noted
 from autoscan.compat.program_config import OpConfig, ProgramConfig
 from autoscan.compat.sources import LOG
+from autoscan.compat.stand_in_predictor import Predictor
 from autoscan.compat.tasks import IgnoreReasons as IgnoreReasons
 from autoscan.compat.tasks import Request, Rule
+from autoscan.compat.tester_hooks import TesterHooks
 from autoscan.errors import UsageError
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
@@ -90,6 +92,18 @@ class AutoScanTest(AdaptedTest):
             self.passes = passes
         return config
 
+    def run_test_config(
+        self, model: bytes, params: bytes, prog_config: Any, pred_config: Config, feed_data: Mapping[str, Any]
+    ) -> Arrays:
+        """Called only through an override."""
+        pred_config.set_model_buffer(model, len(model), params, len(params))
+        predictor = Predictor(pred_config)
+        for name in predictor.get_input_names():
+            predictor.get_input_handle(name).copy_from_cpu(feed_data[name]["data"])
+            predictor.get_input_handle(name).set_lod(feed_data[name].get("lod"))
+        predictor.run()
+        return {name: predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()}
+
     def assert_tensors_near(self, atol: float, rtol: float, tensor: Arrays, baseline: Arrays) -> None:
         """An override replaces the test of values. Names, shapes and dtypes have been compared before it."""
         for name, values in tensor.items():
@@ -111,13 +125,17 @@ class AutoScanTest(AdaptedTest):
         with self._scanning() as scan:
             scan.enumerate(self.sample_program_configs(*args, **kwargs), self._hooks(scan, quant))
 
+    @property
+    def _runs_predictors(self) -> bool:
+        return getattr(self.run_test_config, "__func__", None) is not AutoScanTest.run_test_config
+
     def _surroundings(self, scan: MethodScan) -> AbstractContextManager[Any]:
-        if hasattr(self, "run_test_config"):
-            self.fail("it overrides run_test_config, but predictors run in autoscan's workers, which cannot call it")
+        if self._runs_predictors:
+            wheel.paddle()  # It may import Paddle only when it is called, which is too late to patch it.
         return patched_paddle(type(self), scan.trt_version)
 
     def _hooks(self, scan: MethodScan, quant: bool) -> TesterHooks:
-        return TesterHooks(scan.session, self.is_program_valid, self._requests, quant)
+        return TesterHooks(scan.session, self, self._requests, quant, runs_predictors=self._runs_predictors)
 
     def _requests(self, program: ProgramConfig) -> Iterator[Request]:
         for config, tolerance in self._yields(program, "(config, (atol, rtol))", 2):
@@ -321,9 +339,8 @@ class TrtLayerAutoScanTest(AutoScanTest):
             if run_pir and not scan.session.machine.paddle3:
                 scan.notice("This Paddle has no paddle.tensorrt, so run_pir=True checked its TensorRT subgraph engine.")
             requests = partial(self._trt_requests, quant=quant, explicit=explicit, run_pir=run_pir)
-            hooks = TesterHooks(
-                scan.session, self.is_program_valid, requests, quant, scan.session.machine.versions.match(trt=">=8.6")
-            )
+            casts = scan.session.machine.versions.match(trt=">=8.6")
+            hooks = replace(self._hooks(scan, quant), requests=requests, casts=casts)
             scan.enumerate(self.sample_program_configs(*args, **kwargs), hooks, self.num_percent_cases)
 
     def _trt_requests(self, program: ProgramConfig, quant: bool, explicit: bool, run_pir: bool) -> Iterator[Request]:

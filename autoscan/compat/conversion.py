@@ -1,12 +1,14 @@
-"""From a tester's program to the engine's. Only attributes are read, so a private copy's classes do as well."""
+"""Between a tester's program and the engine's. Only attributes are read, so a private copy's classes do as well."""
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from autoscan.compat import program_config as theirs
 from autoscan.errors import UsageError
 from autoscan.program.config import VAR_TYPES, BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.tensor import TensorConfig
@@ -24,6 +26,19 @@ def converted(program: Any, float_type: Any = None) -> ProgramConfig:
     return ProgramConfig(
         list(map(_op, program.ops)), tensors(program.weights), tensors(program.inputs), program.outputs
     )
+
+
+def converted_back(program: ProgramConfig) -> theirs.ProgramConfig:
+    """For a hook to look at, which may change what it is given."""
+
+    def tensors(configs: Mapping[str, TensorConfig]) -> dict[str, theirs.TensorConfig]:
+        return {name: theirs.TensorConfig(tensor.lod, data=np.array(tensor.data)) for name, tensor in configs.items()}
+
+    ops = [
+        theirs.OpConfig(op.type, op.inputs, op.outputs, op.attrs, outputs_dtype=op.outputs_dtype or None)
+        for op in copy.deepcopy(program.ops)
+    ]
+    return theirs.ProgramConfig(ops, tensors(program.weights), tensors(program.inputs), list(program.outputs))
 
 
 def _tensor(config: Any, float_type: Any) -> TensorConfig:

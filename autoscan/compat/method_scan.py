@@ -12,7 +12,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unittest import SkipTest
@@ -21,15 +20,11 @@ import hypothesis
 from hypothesis import strategies as st
 from hypothesis.errors import DidNotReproduce
 
-from autoscan.compat.conversion import converted
 from autoscan.compat.framework import Framework
-from autoscan.compat.quantisation import quantised
 from autoscan.compat.sources import Drawn, Hooks, Listed, Skipped, TalliedSource, Tally, sampled
-from autoscan.compat.tasks import TARGETS, Request, placement_of, tasks_of
+from autoscan.compat.tasks import TARGETS, placement_of
 from autoscan.engine import events
-from autoscan.engine.session import Session
-from autoscan.engine.trial import Task, Trial
-from autoscan.oracle.status import Status
+from autoscan.engine.trial import Trial
 from autoscan.report.report import Scan
 from autoscan.targets.registry import load_target
 from autoscan.tester.hypothesis_internals import overridden, seed_on, settings_on, without_local_constants
@@ -45,30 +40,6 @@ _ATTEMPTS = 8
 
 def share_of_cases() -> float:
     return float(os.environ.get("TEST_NUM_PERCENT_CASES", "1"))
-
-
-@dataclass
-class TesterHooks:
-    __test__ = False
-
-    session: Session
-    is_valid: Callable[[Any], bool]
-    requests: Callable[[Any], Iterable[Request]]
-    quant: bool = False
-    #: Whether `set_input_type` counts, which makes one program for each type.
-    casts: bool = False
-
-    def trials(self, program: Any) -> list[Trial]:
-        tasks: dict[Any, list[Task]] = {}
-        for request in self.requests(program):
-            float_type = getattr(program, "input_type", None) if self.casts else None
-            tasks.setdefault(float_type, []).extend(tasks_of(self.session, request))
-        return [self._trial(program, *entry) for entry in (tasks or {None: []}).items()]
-
-    def _trial(self, program: Any, float_type: Any, tasks: list[Task]) -> Trial:
-        ours, wanted = converted(program, float_type), self.session.selection.applied_to(tasks)
-        unwanted = (Status.NOT_APPLICABLE, "none of its configurations is among the scan's variants")
-        return Trial(quantised(ours) if self.quant else ours, wanted or [Task(t.check, unwanted) for t in tasks])
 
 
 class MethodScan:

@@ -12,6 +12,7 @@ from unittest import mock
 from packaging.version import Version
 
 from autoscan.compat.predictor_config import Config
+from autoscan.compat.stand_in_predictor import Predictor, is_backed
 from autoscan.paddle import wheel
 
 
@@ -40,6 +41,8 @@ def patched_paddle(tester: type, trt_version: str | None) -> Iterator[None]:
     inference = sys.modules.get("paddle.inference", SimpleNamespace())
     release = Version(trt_version or "0.0.0").release
     ours = {"Config": Config, "InternalUtils": _InternalUtils(), "get_trt_runtime_version": lambda: release}
+    if real := getattr(inference, "create_predictor", None):
+        ours["create_predictor"] = lambda config: (Predictor if is_backed() else real)(config)
     by_original = {id(getattr(inference, name)): ours[name] for name in ours if hasattr(inference, name)}
     modules = [inference, *filter(None, {sys.modules.get(base.__module__) for base in tester.__mro__})]
     with ExitStack() as patches:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from autoscan.compat.current import current_framework
@@ -40,18 +41,22 @@ _SETTERS = ("enable_", "disable_", "set_", "switch_", "exp_", "mark_", "collect_
 
 
 class Config:
-    def __init__(self, other: Any = None, *_: Any) -> None:
+    def __init__(self, other: Any = None, params: str | None = None) -> None:
         self.device = "CPU"
         self.passes: list[str] | None = None
         #: Why autoscan cannot run it, if it cannot.
         self.obstacle: str | None = None
         self.ranges: Ranges | None = None
+        #: The program and the weights, where the tester runs a predictor itself.
+        self.model: tuple[bytes, bytes] | None = None
         self._onednn, self._new_ir, self._optimises = True, False, True
         #: The name of TensorRT's precision, once TensorRT is on.
         self._precision: str | None = None
         self._options: dict[str, Any] = {"deleted_passes": [], "disabled_ops": [], "config_calls": []}
         if isinstance(other, Config):
             vars(self).update(copy.deepcopy(vars(other)))
+        elif other is not None:
+            self.set_model(other, params)
 
     @property
     def family(self) -> str:
@@ -87,6 +92,14 @@ class Config:
             self._options["config_calls"].append(spell_call(name, [*arguments, *named.values()]))
         elif name not in _WITHOUT_EFFECT:
             self.obstacle = f"its configuration calls {name}, which autoscan does not pass on"
+
+    def set_model_buffer(self, program: bytes, program_size: int, params: bytes, params_size: int) -> None:
+        self.model = bytes(program[:program_size]), bytes(params[:params_size])
+
+    def set_model(self, program: str, params: str | None = None) -> None:
+        """Only a model in two files is noted. Outside `run_test_config` the harness puts its own in their place."""
+        is_there = params is not None and Path(program).is_file() and Path(params).is_file()
+        self.model = (Path(program).read_bytes(), Path(str(params)).read_bytes()) if is_there else None
 
     def enable_mkldnn(self) -> None:
         self._onednn = True

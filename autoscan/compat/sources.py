@@ -8,14 +8,18 @@ import os
 import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 from unittest import SkipTest
+
+from hypothesis import strategies as st
 
 from autoscan.engine.results import Result
 from autoscan.engine.sources.base import Source
 from autoscan.engine.trial import Trial
 from autoscan.oracle.status import DECLINED
+from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn
@@ -68,8 +72,17 @@ class Tally:
         )
 
 
+@dataclass
+class ValidatedTrial(Trial):
+    #: Its tester's word on a simpler form of the program.
+    is_valid: Callable[[ProgramConfig], bool] = field(kw_only=True)
+
+
 class TalliedSource(Source):
     tally: Tally
+
+    def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
+        return not isinstance(trial, ValidatedTrial) or trial.is_valid(program)
 
     def observe(self, result: Result) -> None:
         self.tally.count(result)
@@ -103,8 +116,9 @@ class Drawn(TalliedSource):
             program = self._sample(draw)
             if not self._hooks.is_valid(program):
                 return Trial(None, filtered=True)
-            (trial,) = self._hooks.trials(program)
-            return trial
+            trials = self._hooks.trials(program)
+            # A draw is one program, and a run_test_config may run several.
+            return trials[draw(st.integers(0, len(trials) - 1))] if len(trials) > 1 else trials[0]
 
 
 def sampled(

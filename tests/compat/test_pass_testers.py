@@ -285,3 +285,19 @@ def test_the_new_ir_runs_where_the_wheel_has_it(run, shared_session):
     ran = run(Tester)
     assert [scan.target for scan in ran.report.scans] == ["pir-onednn"]
     assert ran.outcome == ("passed" if shared_session.machine.paddle3 else "skipped")
+
+
+@pytest.mark.parametrize(("rows", "reduced"), [(0, 1), (5, 5)])
+def test_reduction_keeps_to_what_the_tester_held_valid_when_it_made_the_program(run, plant, rows, reduced):
+    class Tester(testers.OneDNNRelu):
+        def sample_program_configs(self):
+            self.rows = rows
+            yield testers.unary("relu", [5, 4])
+            self.rows = 99
+
+        def is_program_valid(self, program_config):
+            return program_config.inputs["x"].shape[0] >= self.rows and program_config.ops[0].type == "relu"
+
+    plant("onednn", faulty.IsSlightlyOff)
+    (finding,) = run(Tester, shrink_time=60).report.findings.values()
+    assert load_case(Path(finding["case"])).program.inputs["x"].size == reduced

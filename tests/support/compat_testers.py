@@ -98,3 +98,19 @@ class TrtConv(TrtLayerAutoScanTest):
 
     def test(self):
         self.run_test()
+
+
+class WrapsItsRun(OneDNNRelu):
+    def run_test_config(self, model, params, prog_config, pred_config, feed_data):
+        return super().run_test_config(model, params, prog_config, pred_config, feed_data)
+
+
+class RunsItsPredictor(OneDNNRelu):
+    def run_test_config(self, model, params, prog_config, pred_config, feed_data):
+        import paddle.inference
+
+        pred_config.set_model_buffer(model, len(model), params, len(params))
+        predictor = paddle.inference.create_predictor(pred_config)
+        predictor.get_input_handle("x").copy_from_cpu(feed_data["x"]["data"])
+        predictor.run()
+        return {"y": predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()}

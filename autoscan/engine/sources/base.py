@@ -54,6 +54,6 @@ class Source:
         """Under a time budget, whether to check a drawn program or to go on to the next."""
         return True
 
-    def admits(self, program: ProgramConfig, check: Check) -> bool:
-        """Whether it would check a program that is a simpler form of one of its own."""
+    def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
+        """Whether it would check a program that is a simpler form of the trial's."""
         return True

@@ -161,7 +161,7 @@ class TesterSource(PlannedSource):
     def is_worth_the_time(self, trial: Trial) -> bool:
         return trial.program is None or self._steering.is_worth_the_time(trial.program)
 
-    def admits(self, program: ProgramConfig, check: Check) -> bool:
+    def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
         try:
             with listening(Remarks()):
                 is_valid = self._answers.holds("is_program_valid", program)

@@ -54,6 +54,7 @@ class Probe:
         )
         self.target = load_target(verdict.check.target)
         self._on_gpu = self.target.uses_gpu(examiner.pool.machine)
+        self.admits = partial(source.admits, trial)
         self.is_hang = self._failure.kind == "timeout"
         self._is_regression, self._last_seconds = verdict.is_regression, 0.0
 

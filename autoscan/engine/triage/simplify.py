@@ -129,7 +129,7 @@ class Simplifier:
         key = program.fingerprint()
         if key not in self._tried and program.outputs:
             check = check_for(self._evidence.check, program, other_runs(self._evidence, program))
-            admits = self._probe.source.admits
+            admits = self._probe.admits
             # Once ops are cut, the tester may not know the program for one of its own at all.
             is_allowed = admits(program, check) or not admits(self._program, self._evidence.check)
             self._tried[key] = self._probe.run(program, check) if is_allowed else None
