@@ -39,6 +39,7 @@ class _Tensor:
 
 def read_pir(files: ModelFiles) -> Contents:
     nodes = read_nodes(files.program)
+    _require_custom_ops(nodes)
     contents = _outline(nodes, files)
     translator = _Translator({node.operands[0]: str(node.attrs["name"]) for node in nodes if node.type == "fetch"})
     try:
@@ -47,6 +48,15 @@ def read_pir(files: ModelFiles) -> Contents:
         return replace(contents, obstacle=str(error))
     weights, used = contents.weights | translator.constants, names_read(ops) | set(contents.outputs)
     return replace(contents, ops=ops, weights={name: weights[name] for name in weights if name in used})
+
+
+def _require_custom_ops(nodes: Sequence[Node]) -> None:
+    for node in nodes:
+        dialect, _, name = node.type.partition(".")
+        if dialect == "custom_op" and wheel.op_protos().keys().isdisjoint((name, f"{name}_")):
+            raise Wrong(f"{node.place}, {name!r}, is a custom op. Name its library with --load-ops.")
+        for block in node.blocks:
+            _require_custom_ops(block.nodes)
 
 
 def _outline(nodes: Sequence[Node], files: ModelFiles) -> Contents:

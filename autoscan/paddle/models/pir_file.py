@@ -64,7 +64,7 @@ def _node(entry: Any, place: str) -> Node:
     if entry["#"] == "p":
         return Node("parameter", place, [], [_result(entry["O"])], {"name": entry["A"][3]}, [])
     dialect, _, name = entry["#"].partition(".")
-    prefix = {"0": "builtin.", "1": "", "2": "", "pd_op": ""}.get(dialect, f"{dialect}.")
+    prefix = {"0": "builtin.", "1": "", "2": "", "3": "custom_op.", "pd_op": ""}.get(dialect, f"{dialect}.")
     return Node(
         prefix + name.removesuffix("_"),  # The form that works in place computes the same.
         place,
