@@ -1,16 +1,22 @@
-"""The chains of ops that Paddle's passes look for. Each step also draws forms that must not fuse."""
+"""The steps that patterns are made of. Each also draws forms that must not fuse."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from hypothesis.strategies import DrawFn
+
+from autoscan.program.fills import Fill
+from autoscan.program.tensor import TensorConfig
 
 from .activations import cast
 from .recipe import Recipe
+from .shape_tensors import like
 from .sketch import Sketch, Value
 from .windows import divisor
 
@@ -28,6 +34,8 @@ class Graph(Sketch):
     def __init__(self, draw: DrawFn, recipes: Mapping[str, Recipe]) -> None:
         super().__init__(draw)
         self.recipes = recipes
+        #: The tensors that have a LoD, which only their own pattern may read.
+        self.sequences: set[Value] = set()
 
     def use(self, op_type: str, x: Value) -> list[Value]:
         recipe = self.recipes[op_type]
@@ -74,24 +82,24 @@ def with_rank(g: Graph, x: Value, rank: int) -> Value:
     return reshape(g, x, [*x.shape[: rank - 1], math.prod(x.shape[rank - 1 :]), *[1] * rank][:rank])
 
 
-def _binary(g: Graph, op_type: str, x: Value, y: Value, axis: int = -1) -> Value:
+def binary(g: Graph, op_type: str, x: Value, y: Value, axis: int = -1) -> Value:
     return g.op(f"elementwise_{op_type}", {"X": x, "Y": y}, {"axis": axis}, max(x.shape, y.shape, key=len))
 
 
-def _matmul(g: Graph, x: Value, y: Value, flip: bool = False, op_type: str = "matmul_v2") -> Value:
+def matmul(g: Graph, x: Value, y: Value, flip: bool = False, op_type: str = "matmul_v2") -> Value:
     attrs = {"trans_x": False, "trans_y": flip}
     if op_type == "matmul":
         attrs = {"transpose_X": False, "transpose_Y": flip}
     return g.op(op_type, {"X": x, "Y": y}, attrs, [*x.shape[:-1], y.shape[-2 if flip else -1]])
 
 
-def _scale(g: Graph, x: Value, factor: float) -> Value:
+def scaled(g: Graph, x: Value, factor: float) -> Value:
     attrs = {"scale": factor, "bias": 0.0 if g.usually() else 0.5, "bias_after_scale": g.usually()}
     return g.op("scale", {"X": x}, attrs, x.shape)
 
 
 def scale(g: Graph, x: Value) -> Value:
-    return _scale(g, x, g.choice([0.5, 2.0, -1.5])) if g.usually() else g.use("scale", x)[0]
+    return scaled(g, x, g.choice([0.5, 2.0, -1.5])) if g.usually() else g.use("scale", x)[0]
 
 
 def _channel_axis(g: Graph, x: Value) -> int:
@@ -107,15 +115,15 @@ def _channel_axis(g: Graph, x: Value) -> int:
 def bias(g: Graph, x: Value) -> Value:
     """A vector added along the channels, or along another axis, or spelt in another way."""
     if x.rank == 0:
-        return _binary(g, "add", x, g.weight([]))
+        return binary(g, "add", x, g.weight([]))
     axis = _channel_axis(g, x) if g.integer(0, 3) < 3 else g.integer(0, x.rank - 1)
     form = g.choice(["vector"] * 7 + ["full rank", "full rank", "one", "swapped"])
     if form == "full rank":
         shape = [size if place == axis else g.fixed([1])[0] for place, size in enumerate(x.shape)]
-        return _binary(g, "add", x, g.weight(shape))
+        return binary(g, "add", x, g.weight(shape))
     vector = (g.weight if g.integer(0, 9) < 9 else g.feed)(g.fixed([1]) if form == "one" else [x.shape[axis]])
     operands = (vector, x) if form == "swapped" and x.rank > 1 else (x, vector)
-    return _binary(g, "add", *operands, -1 if axis == x.rank - 1 and g.flag() else axis)
+    return binary(g, "add", *operands, -1 if axis == x.rank - 1 and g.flag() else axis)
 
 
 def residual(g: Graph, x: Value) -> Value:
@@ -124,7 +132,7 @@ def residual(g: Graph, x: Value) -> Value:
         return g.use("elementwise_add", x)[0]
     other = g.peer(x) if g.integer(0, 2) == 2 else g.feed(x.shape)
     other = activation(g, other) if g.flag() else other
-    return _binary(g, "add", *((other, x) if g.flag() else (x, other)))
+    return binary(g, "add", *((other, x) if g.flag() else (x, other)))
 
 
 def linear(g: Graph, x: Value, columns: int | None = None) -> Value:
@@ -134,7 +142,7 @@ def linear(g: Graph, x: Value, columns: int | None = None) -> Value:
     shape, flip = [x.shape[-1], *g.fixed([columns or g.integer(1, 6)])], op_type != "mul" and g.integer(0, 7) == 7
     weight = g.weight(shape[::-1] if flip else shape, low=-1, high=1)
     if op_type != "mul":
-        return _matmul(g, x, weight, flip, op_type)
+        return matmul(g, x, weight, flip, op_type)
     attrs = {"x_num_col_dims": x.rank - 1, "y_num_col_dims": 1}
     return g.op("mul", {"X": x, "Y": weight}, attrs, [*x.shape[:-1], shape[1]])
 
@@ -145,7 +153,7 @@ def activations(g: Graph, x: Value) -> Value:
     return x
 
 
-def _same_size_conv(g: Graph, x: Value, filters: int, op_type: str = "conv2d") -> Value:
+def same_size_conv(g: Graph, x: Value, filters: int, op_type: str = "conv2d") -> Value:
     kernel, channels = g.choice([1, 3]), x.shape[1]
     g.pin(channels)
     shape = [filters, channels] if op_type == "conv2d" else [channels, filters]
@@ -156,7 +164,7 @@ def _same_size_conv(g: Graph, x: Value, filters: int, op_type: str = "conv2d") -
 
 def conv(g: Graph, x: Value, op_type: str = "conv2d") -> Value:
     """Half of them are as plain as most models have them, which is all that some passes take."""
-    return g.use(op_type, x)[0] if g.flag() else _same_size_conv(g, x, g.choice([2, 1, 3, 8, 17]), op_type)
+    return g.use(op_type, x)[0] if g.flag() else same_size_conv(g, x, g.choice([2, 1, 3, 8, 17]), op_type)
 
 
 def batch_norm(g: Graph, x: Value) -> Value:
@@ -175,15 +183,76 @@ def batch_norm(g: Graph, x: Value) -> Value:
 
 def residual_block(g: Graph, x: Value) -> Value:
     """A convolution added to what it was made from."""
-    made = _same_size_conv(g, activation(g, x) if g.flag() else x, x.shape[1])
+    made = same_size_conv(g, activation(g, x) if g.flag() else x, x.shape[1])
     made = g.choice([lambda _, same: same, bias, batch_norm, activation])(g, made)
-    return _binary(g, "add", *((x, made) if g.flag() else (made, x)))
+    return binary(g, "add", *((x, made) if g.flag() else (made, x)))
+
+
+def sparse_matrix(g: Graph, rows: int, columns: int) -> Value:
+    """Two zeros in every four rows. Paddle's pruning says so in the weight's name, which is all that passes read."""
+    values = Fill(seed=g.integer(0, 99), low=-0.5, high=0.5).make((int(rows), int(columns)), np.dtype("float32"))
+    weight = g.add(TensorConfig.of(values * (np.arange(rows) % 4 < 2)[:, None]), fed=False)
+    marked = replace(weight, name=f"{weight.name}_sparse_2_4")
+    g.weights[marked.name] = g.weights.pop(weight.name)
+    return marked
+
+
+def fc(g: Graph, x: Value) -> Value:
+    """The fused op itself, as a model has it that was saved after its passes."""
+    g.pin(x.shape[-1])
+    shape = g.fixed([x.shape[-1], g.integer(1, 6)])
+    weight = sparse_matrix(g, *shape) if g.flag() else g.weight(shape, low=-1, high=1)
+    attrs = {"in_num_col_dims": x.rank - 1, "activation_type": g.choice(["", "relu"])}
+    return g.op("fc", {"Input": x, "W": weight, "Bias": g.weight(shape[1:])}, attrs, [*x.shape[:-1], shape[1]])
+
+
+def plain_layer_norm(g: Graph, x: Value) -> Value:
+    parameters = {slot: g.weight(x.shape[-1:], low=-2, high=2) for slot in ("Scale", "Bias")}
+    return g.op("layer_norm", {"X": x, **parameters}, {"epsilon": 1e-5, "begin_norm_axis": x.rank - 1}, x.shape)
+
+
+def embeddings(g: Graph) -> Value:
+    """The sum of a token's, a position's and a segment's rows."""
+    features, is_old = g.choice([8, 4, 24]), g.rarely()
+    shape = [g.dim(1, 3), g.dim(), *g.fixed([features])]
+
+    def rows() -> Value:
+        table = g.weight([g.integer(2, 9), features])
+        ids = g.feed([*shape[:2], *g.fixed([1] * is_old)], "int64", low=0, high=table.shape[0] - 1)
+        attrs = {"padding_idx": -1 if g.usually() else 0}
+        return g.op("lookup_table" if is_old else "lookup_table_v2", {"W": table, "Ids": ids}, attrs, shape)
+
+    total = rows()
+    for _ in range(g.integer(1, 3)):
+        total = binary(g, "add", *((total, rows()) if g.usually() else (rows(), total)))
+    return plain_layer_norm(g, total) if g.usually() else layer_norm(g, total)
+
+
+def time_embedding(g: Graph, x: Value) -> Value:
+    """A number for each sample and channel, added as a diffusion model adds its step."""
+    if g.flag():
+        return binary(g, "add", x, g.feed([*like(x.shape[:2]), *g.fixed([1, 1])]))
+    return binary(g, "add", x, g.feed(like(x.shape[:2])), 0)
+
+
+def to_image(g: Graph, x: Value) -> Value:
+    """A sequence of pixels, added to another, as an image."""
+    x = linear(g, x, g.choice([8, 16, 8, 6]))
+    x, height = binary(g, "add", x, g.feed(like(x.shape))), divisor(g, x.shape[1])
+    x = reshape(g, x, [x.shape[0], height, x.shape[1] // height, x.shape[2]])
+    return transpose(g, x, *((0, 3, 1, 2) if g.usually() else g.some(range(4), 4)))
+
+
+def adaptive_pool(g: Graph, x: Value) -> Value:
+    size = 1 if g.usually() else 2
+    attrs = {"pooling_type": g.choice(["avg", "avg", "max"]), "ksize": [size, size], "adaptive": True}
+    return g.op("pool2d", {"X": x}, attrs, [*x.shape[:2], size, size])
 
 
 def dense_layers(g: Graph, x: Value) -> Value:
     for _ in range(g.integer(2, 3)):
         x = linear(g, x)
-        x = relu(g, _binary(g, "add", x, g.weight(x.shape[-1:]), g.choice([-1, x.rank - 1])))
+        x = relu(g, binary(g, "add", x, g.weight(x.shape[-1:]), g.choice([-1, x.rank - 1])))
     return x
 
 
@@ -196,11 +265,27 @@ def wide_skip_connection(g: Graph, x: Value) -> Value:
 def parallel_convs(g: Graph, x: Value) -> Value:
     """Convolutions of one tensor, joined."""
     filters = g.integer(1, 3)
-    parts = [_same_size_conv(g, x, filters) for _ in range(2)]
+    parts = [same_size_conv(g, x, filters) for _ in range(2)]
     shape = parts[0].shape
     parts[1] = parts[1] if g.usually() else activation(g, parts[1])
     axis = 1 if g.usually() else g.integer(0, 3)
     return g.op("concat", {"X": parts}, {"axis": axis}, [*shape[:axis], 2 * shape[axis], *shape[axis + 1 :]])
+
+
+class Heads(NamedTuple):
+    number: int
+    width: int
+
+    @classmethod
+    def draw(cls, g: Graph) -> Heads:
+        return cls(g.integer(1, 3), g.choice([2, 4, 8]))
+
+    @property
+    def features(self) -> int:
+        return self.number * self.width
+
+    def factor(self, g: Graph) -> float:
+        return self.width**-0.5 if g.usually() else 0.3
 
 
 def _head_order(g: Graph) -> Sequence[int]:
@@ -218,45 +303,28 @@ def merge_heads(g: Graph, x: Value) -> Value:
     return reshape(g, x, [*x.shape[:2], x.shape[2] * x.shape[3]])
 
 
-def _attend(g: Graph, scores: Value, values: Value) -> Value:
+def attend(g: Graph, scores: Value, values: Value) -> Value:
     weights = g.op("softmax", {"X": scores}, {"axis": -1 if g.usually() else g.axis(4)}, scores.shape)
-    return merge_heads(g, _matmul(g, weights, values))
-
-
-def attention(g: Graph, x: Value) -> Value:
-    """Three projections of one sequence, as a transformer's encoder has them."""
-    heads, width = g.integer(1, 3), g.choice([2, 4, 8])
-    x = with_rank(g, x, 3)
-    x = x if x.shape[2] == heads * width or g.rarely() else linear(g, x, heads * width)
-
-    def projected() -> Value:
-        made = _matmul(g, x, g.weight([x.shape[2], *g.fixed([heads * width])], low=-0.5, high=0.5))
-        made = _binary(g, "add", made, g.weight(made.shape[2:], low=-1, high=1), 2)
-        return transpose(g, reshape(g, made, [*x.shape[:2], heads, width]), 0, 2, 1, 3)
-
-    queries, keys, values = projected(), projected(), projected()
-    scores = _matmul(g, _scale(g, queries, width**-0.5 if g.usually() else 0.3), keys, flip=True)
-    mask = g.choice([scores.shape, [scores.shape[0], *g.fixed([1, 1]), scores.shape[3]]])
-    return _attend(g, _binary(g, "add", scores, g.feed(mask)), values)
+    return merge_heads(g, matmul(g, weights, values))
 
 
 def packed_attention(g: Graph, x: Value) -> Value:
     """One projection, sliced into queries, keys and values, as a vision transformer has it."""
-    x, heads, width = with_rank(g, x, 3), g.integer(1, 3), g.choice([2, 4, 8])
-    packed = linear(g, x, 3 * heads * width)
-    packed = _binary(g, "add", packed, g.weight(packed.shape[2:], low=-1, high=1), 2)
-    packed = transpose(g, reshape(g, packed, [*x.shape[:2], 3, heads, width]), 2, 0, 3, 1, 4)
+    x, heads = with_rank(g, x, 3), Heads.draw(g)
+    parts = linear(g, x, 3 * heads.features)
+    parts = binary(g, "add", parts, g.weight(parts.shape[2:], low=-1, high=1), 2)
+    parts = transpose(g, reshape(g, parts, [*x.shape[:2], 3, *heads]), 2, 0, 3, 1, 4)
     queries, keys, values = (
         g.op(
             "slice",
-            {"Input": packed},
+            {"Input": parts},
             {"axes": [0], "starts": [part], "ends": [part + 1], "decrease_axis": [0], "infer_flags": [1]},
-            packed.shape[1:],
+            parts.shape[1:],
         )
         for part in (range(3) if g.usually() else g.some(range(3), 3))
     )
-    scores = _matmul(g, queries, transpose(g, keys, 0, 1, 3, 2))
-    return _attend(g, scores if g.flag() else _scale(g, scores, width**-0.5), values)
+    scores = matmul(g, queries, transpose(g, keys, 0, 1, 3, 2))
+    return attend(g, scores if g.flag() else scaled(g, scores, heads.width**-0.5), values)
 
 
 def classifier(g: Graph, x: Value) -> Value:
@@ -272,7 +340,7 @@ def classifier(g: Graph, x: Value) -> Value:
         x = g.op("squeeze2", {"X": x}, {"axes": [2, 3]}, shape)
     else:
         x = g.op("flatten2", {"X": x}, {"axis": 1}, shape)
-    return _matmul(g, x, g.weight(g.fixed([shape[1], g.integer(1, 6)]), low=-1, high=1), op_type="matmul")
+    return matmul(g, x, g.weight(g.fixed([shape[1], g.integer(1, 6)]), low=-1, high=1), op_type="matmul")
 
 
 def channel_shuffle(g: Graph, x: Value) -> Value:
@@ -301,11 +369,11 @@ def spelt_layer_norm(g: Graph, x: Value) -> Value:
     def number(value: float) -> Value:
         return g.weight(g.fixed([1]), low=value, high=value)
 
-    centred = _binary(g, "sub", x, mean(x))
-    variance = mean(_binary(g, "pow", centred, number(2 if g.usually() else 4)))
-    padded = _binary(g, "add", variance, number(g.choice([1e-5, 5e-4, 1e-5, 0.1])))
-    normal = _binary(g, "div", centred, g.op("sqrt", {"X": padded}, {}, padded.shape))
-    return _binary(g, "add", _binary(g, "mul", normal, g.weight(x.shape[first:])), g.weight(x.shape[first:]))
+    centred = binary(g, "sub", x, mean(x))
+    variance = mean(binary(g, "pow", centred, number(2 if g.usually() else 4)))
+    padded = binary(g, "add", variance, number(g.choice([1e-5, 5e-4, 1e-5, 0.1])))
+    normal = binary(g, "div", centred, g.op("sqrt", {"X": padded}, {}, padded.shape))
+    return binary(g, "add", binary(g, "mul", normal, g.weight(x.shape[first:])), g.weight(x.shape[first:]))
 
 
 def factorisation_machine(g: Graph, x: Value) -> Value:
@@ -316,23 +384,23 @@ def factorisation_machine(g: Graph, x: Value) -> Value:
     def square(of: Value) -> Value:
         return g.op("square", {"X": of}, {}, of.shape)
 
-    terms = [square(_matmul(g, x, y, op_type="matmul")), _matmul(g, square(x), square(y), op_type="matmul")]
+    terms = [square(matmul(g, x, y, op_type="matmul")), matmul(g, square(x), square(y), op_type="matmul")]
     first, second = terms if g.usually() else terms[::-1]
-    gap = _binary(g, "sub", first, second)
+    gap = binary(g, "sub", first, second)
     half = g.op("fill_constant", {}, {"shape": [1], "value": 0.5, "dtype": 5}, [1], "float32")
-    return _binary(g, "mul", gap, half)
+    return binary(g, "mul", gap, half)
 
 
 def computed_weight(g: Graph, x: Value) -> Value:
     """An operand that ops make from weights alone."""
     operand = activations(g, g.weight(x.shape[g.integer(0, x.rank) :]))
-    return _binary(g, g.choice(["add", "mul", "sub"]), x, operand)
+    return binary(g, g.choice(["add", "mul", "sub"]), x, operand)
 
 
 def identity(g: Graph, x: Value) -> Value:
     """Ops that change nothing, or only seem not to."""
     if g.flag():
-        return _scale(g, x, 1.0)
+        return scaled(g, x, 1.0)
     return cast(g, cast(g, x, g.choice(["float32", "float64", "float16", "bool"])), "float32")
 
 
@@ -349,52 +417,5 @@ class Pattern(NamedTuple):
     #: The ranks that it starts from.
     ranks: Sequence[int]
     steps: Sequence[Step]
-
-
-_IMAGE, _SEQUENCE, _ANY = (4,), (3,), (2, 3, 4)
-
-PATTERNS = (
-    Pattern("conv_activation", _IMAGE, [conv, activations]),
-    Pattern("conv_activation", _IMAGE, [conv, bias, activations]),
-    Pattern("conv_activation", _IMAGE, [parallel_convs, activations]),
-    Pattern("conv(2d)?_(bias|add|elementwise_add_fuse)", _IMAGE, [conv, bias]),
-    Pattern("conv_elementwise_add", _IMAGE, [residual_block, activations]),
-    Pattern("conv_elementwise_add", _IMAGE, [conv, bias, residual]),
-    Pattern("conv(2d)?_bn|support_nhwc", _IMAGE, [conv, batch_norm, activation]),
-    Pattern("conv_eltwiseadd_bn|conv2d_bias_bn", _IMAGE, [conv, bias, batch_norm]),
-    Pattern("conv_affine_channel", _IMAGE, [conv, one_of("affine_channel")]),
-    Pattern("depthwise_conv", _IMAGE, [one_of("depthwise_conv2d"), bias, activation]),
-    Pattern("transpose_bias", _IMAGE, [deconv, bias, activation]),
-    Pattern("transpose_bn", _IMAGE, [deconv, batch_norm]),
-    Pattern("transpose_(eltwiseadd|bias)_bn", _IMAGE, [deconv, bias, batch_norm]),
-    Pattern("^fc_(fuse|act|mkldnn|onednn)|_to_mul_", _ANY, [linear, bias, activations]),
-    Pattern("repeated_fc_relu", (2,), [dense_layers]),
-    Pattern("operator_(scale|reshape)", _ANY, [linear, bias, one_of("scale", "reshape2")]),
-    Pattern("matmul(_v2)?_scale", _ANY, [linear, scale]),
-    Pattern("scale_matmul", _ANY, [scale, product]),
-    Pattern("matmul_elementwise_add", _ANY, [product, residual, activation]),
-    Pattern("matmul_activation", _ANY, [product, activations]),
-    Pattern("operator_scale", _ANY, [one_of("matmul_v2", "elementwise_add", "elementwise_mul"), scale, activation]),
-    Pattern("reshape_transpose_matmul", _SEQUENCE, [split_heads, product]),
-    Pattern("matmul_transpose_reshape", _IMAGE, [product, merge_heads]),
-    Pattern("(squeeze2|reshape2|flatten2)_matmul", _IMAGE, [classifier, bias]),
-    Pattern("squeeze2?_transpose", _IMAGE, [one_of("unsqueeze2"), one_of("squeeze2"), permute]),
-    Pattern("operator_unsqueeze", _ANY, [one_of("transpose2", "elementwise_mul"), one_of("unsqueeze2")]),
-    Pattern("operator_reshape", _ANY, [permute, one_of("reshape2", "transpose2")]),
-    Pattern("batch_norm_act", _ANY, [batch_norm, one_of("relu", "relu", "relu6")]),
-    Pattern("softplus_activation", _ANY, [one_of("softplus"), activations]),
-    Pattern("elementwise_act", _ANY, [arithmetic, activations]),
-    Pattern("shuffle_channel", _IMAGE, [channel_shuffle]),
-    Pattern("^layer_norm_fuse", _ANY, [spelt_layer_norm]),
-    Pattern("squared_mat_sub", (2,), [factorisation_machine]),
-    Pattern("^trt_multihead_matmul_fuse_pass_v2", _SEQUENCE, [attention]),
-    Pattern("(self|vit)_attention", _SEQUENCE, [packed_attention]),
-    Pattern("trt_skip_layernorm|residual_bias", _SEQUENCE, [wide_skip_connection]),
-    Pattern("split_layernorm|add_norm", _SEQUENCE, [residual, layer_norm]),
-    Pattern("groupnorm_act", _IMAGE, [residual, group_norm, silu]),
-    Pattern("trans_layernorm", _IMAGE, [partial(_same_size_conv, filters=136), to_sequence, layer_norm]),
-    Pattern("elementwiseadd_transpose", _IMAGE, [residual, to_sequence]),
-    Pattern("adaptive_pool2d", _IMAGE, [conv, one_of("pool2d"), activation]),
-    Pattern("constant_folding", _ANY, [computed_weight, activation]),
-    Pattern("identity_op_clean|remove_amp|simplify", _ANY, [activation, identity, one_of("dropout"), activation]),
-)
+    #: For one that cannot follow another op: makes its own feeds, and the ops before the steps.
+    start: Callable[[Graph], Value] | None = None

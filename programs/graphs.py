@@ -15,7 +15,8 @@ from autoscan.program.variant import Variant
 from autoscan.tester.steered import SteeredTester
 
 from .activations import cast
-from .fusions import PATTERNS, Graph, Pattern, with_rank
+from .fusions import Graph, Pattern, with_rank
+from .patterns import PATTERNS
 from .recipe import Recipe
 from .sketch import Value
 
@@ -83,19 +84,23 @@ class Graphs(SteeredTester):
         """Fills an empty sketch. Gives what to fetch, and the aims of its patterns."""
         for recipe in self._recipes.values():
             recipe.versions = self.versions
-        aims, ends = [], []
+        aims, followers = [], [pattern for pattern in self.patterns if not pattern.start]
         pattern = _draw_pattern(g, self.patterns, free=1)
-        x = g.feed(g.shape(g.choice(pattern.ranks if pattern else (2, 3, 4, 4, 1)), 5))
-        # Some passes leave a feed alone, and oneDNN may hand on a tensor in a layout of its own.
-        ends += _any_op(g, x) if g.rarely() else [x]
-        while sources := [value for value in ends if _can_go_on(value)]:
-            branches = [value for value in g.made if _can_go_on(value)]
+        if pattern and pattern.start:
+            ends, aims, pattern = [_follow(g, pattern, pattern.start(g))], [pattern.aim], None
+        else:
+            x = g.feed(g.shape(g.choice(pattern.ranks if pattern else (2, 3, 4, 4, 1)), 5))
+            # Some passes leave a feed alone, and oneDNN may hand on a tensor in a layout of its own.
+            ends = _any_op(g, x) if g.rarely() else [x]
+        goes_on = not aims or g.rarely()
+        while goes_on and (sources := [value for value in ends if _can_go_on(g, value)]):
+            branches = [value for value in g.made if _can_go_on(g, value)]
             x = g.choice(branches) if len(g.ops) > 1 and g.rarely() else sources[-1]
             ends += [_follow(g, pattern, x)] if pattern else _any_op(g, x)
             aims += [pattern.aim] if pattern else []
             if len(g.ops) >= _MOST_OPS or (len(g.ops) > 1 and g.integer(0, 4) < (3 if aims else 2)):
                 break
-            pattern = _draw_pattern(g, self.patterns, free=2) if len(g.ops) < _MOST_OPS - 2 else None
+            pattern = _draw_pattern(g, followers, free=2) if len(g.ops) < _MOST_OPS - 2 else None
         return _outputs(g, ends), aims
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
@@ -113,8 +118,8 @@ def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern |
     return g.choice(patterns) if g.integer(0, 3) < 4 - free else None
 
 
-def _can_go_on(x: Value) -> bool:
-    return 0 < x.size <= _MOST_ELEMENTS and x.rank <= 5 and x.dtype in _CHAINED_DTYPES
+def _can_go_on(g: Graph, x: Value) -> bool:
+    return 0 < x.size <= _MOST_ELEMENTS and x.rank <= 5 and x.dtype in _CHAINED_DTYPES and x not in g.sequences
 
 
 def _any_op(g: Graph, x: Value) -> list[Value]:
@@ -128,7 +133,7 @@ def _any_op(g: Graph, x: Value) -> list[Value]:
 
 def _follow(g: Graph, pattern: Pattern, x: Value) -> Value:
     x = x if x.dtype == "float32" else cast(g, x, "float32")
-    x = x if x.rank in pattern.ranks else with_rank(g, x, pattern.ranks[0])
+    x = x if pattern.start or x.rank in pattern.ranks else with_rank(g, x, pattern.ranks[0])
     for place, step in enumerate(pattern.steps):
         # The last steps of a chain are worth leaving out, since a pass may fuse only the first.
         if x.dtype != "float32" or not x.size or (place > 1 and g.rarely()):

@@ -14,10 +14,10 @@ from autoscan.program.variant import Variant
 from .recipe import Recipe
 from .sketch import Sketch, Value
 
-_LARGEST = 127
+TOP_LEVEL = 127
 _PER_TENSOR = -1
 #: A scale is the largest magnitude that is kept. These keep every multiple of 0.5 up to 3 exactly.
-_LOSSLESS_SCALES = (_LARGEST / 32, _LARGEST / 16, _LARGEST / 40)
+LOSSLESS_SCALES = (TOP_LEVEL / 32, TOP_LEVEL / 16, TOP_LEVEL / 40)
 _SCALES = (3.0, 1.7, 4.3)
 
 
@@ -36,7 +36,7 @@ def _scaling(g: Sketch, x: Value, axis: int, scales: Sequence[float]) -> tuple[d
 
 def _round_trip(g: Sketch, x: Value, axis: int) -> Value:
     tensor = g.inputs.get(x.name) or g.weights[x.name]
-    inputs, attrs = _scaling(g, x, axis, _LOSSLESS_SCALES if _is_lossless(tensor) else _SCALES)
+    inputs, attrs = _scaling(g, x, axis, LOSSLESS_SCALES if _is_lossless(tensor) else _SCALES)
     for op_type in ("quantize_linear", "dequantize_linear"):
         x = g.op(op_type, {"X": x, **inputs}, attrs, x.shape)
     return x
@@ -97,7 +97,7 @@ class DequantizeLinear(QuantizeLinear):
 
     def weight(self, g: Sketch, shape: Sequence[int], axis: int) -> Value:
         """As deployment leaves it: already in INT8."""
-        stored = g.weight(shape, "int8", low=-_LARGEST, high=_LARGEST)
+        stored = g.weight(shape, "int8", low=-TOP_LEVEL, high=TOP_LEVEL)
         inputs, attrs = _scaling(g, stored, axis, (1.0, 0.3, 0.7))
         return g.op("dequantize_linear", {"X": stored, **inputs}, attrs, shape, "float32")
 

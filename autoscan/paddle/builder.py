@@ -162,6 +162,9 @@ def _append_op(desc: Any, block: Any, config: OpConfig) -> None:
                 raise ValueError(f"{config.type} lacks its input {absent[0]} (it is given {given}): {cause}") from None
             raise
     _complete_dtypes(block, config)
+    if config.type == "sequence_pool":  # It infers as many rows as it is given, which holds only where they are -1.
+        pooled = block.find_var_recursive(config.outputs["Out"][0].encode())
+        pooled.set_shape([-1, *pooled.shape()[1:]])
 
 
 def _complete_dtypes(block: Any, config: OpConfig) -> None:

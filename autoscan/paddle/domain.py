@@ -65,9 +65,22 @@ def _window_fits(op: Site) -> bool:
     )
 
 
+def _states_fit(op: Site) -> bool:
+    """The kernels read a first state for each sequence, however many there are."""
+    counts = {len(tensor.lod[0]) - 1 for tensor in op.program.inputs.values() if tensor.lod}
+    return all(
+        op.shape(slot)[0] in counts and op.shape(slot)[1:] == op.shape("Weight")[:1]
+        for slot in ("H0", "C0")
+        if op.has(slot)
+    )
+
+
 _RULES: dict[str, Callable[[Site], bool]] = {
     **dict.fromkeys(("conv2d", "conv3d", "depthwise_conv2d", "pool2d", "pool3d"), _window_fits),
     "batch_norm": _channels_fit,
+    "cvm": lambda op: op.rank() == 2 and not 0 <= op.shape()[1] < 2,
+    "gru": _states_fit,
+    "lstm": _states_fit,
     "prelu": _slopes_fit,
     "roi_align": _regions_are_counted,
     "scatter": _updates_fit,

@@ -1,11 +1,12 @@
-"""Which passes changed a program, as Paddle's own log tells it."""
+"""Which passes changed a program, by Paddle's own log and, where that is silent, by comparing programs."""
 
 from __future__ import annotations
 
 import ctypes
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from autoscan.paddle import wheel
 from autoscan.workers.inside import printed
@@ -44,3 +45,29 @@ def logged_passes() -> Iterator[dict[str, bool]]:
             passes.setdefault(name, False)
         elif running:
             passes[running] = True
+
+
+def is_on(op: Any, attr: str) -> bool:
+    return op.has_attr(attr) and op.attr(attr) is True
+
+
+def _gained(test: Callable[[Any], bool]) -> Callable[[Sequence[Any], Sequence[Any]], bool]:
+    return lambda before, after: sum(map(test, after)) > sum(map(test, before))
+
+
+_SHUFFLES = _gained(lambda op: op.type() == "shuffle_channel")
+_PLACES = _gained(lambda op: is_on(op, "use_mkldnn") or is_on(op, "use_onednn"))
+#: The legacy CPU passes that log nothing, each with the difference that no other pass makes.
+_SILENT: dict[str, Callable[[Sequence[Any], Sequence[Any]], bool]] = {
+    "is_test_pass": _gained(lambda op: is_on(op, "is_test")),
+    "mkldnn_placement_pass": _PLACES,
+    "onednn_placement_pass": _PLACES,
+    "shuffle_channel_mkldnn_detect_pass": _SHUFFLES,
+    "shuffle_channel_onednn_detect_pass": _SHUFFLES,
+    "simplify_with_basic_ops_pass": lambda before, after: _gained(lambda op: op.type() == "dropout")(after, before),
+}
+
+
+def silent_changes(passes: Iterable[str], before: Sequence[Any], after: Sequence[Any]) -> dict[str, bool]:
+    """Those of the passes that changed the ops without a word."""
+    return {name: True for name in passes if name in _SILENT and _SILENT[name](before, after)}

@@ -114,6 +114,8 @@ def test_every_op_of_the_catalogue_is_defined():
 @pytest.mark.parametrize("name", sorted((TESTERS.keys() & {*DEFINITIONS, "graphs"}) - GPU_ONLY))
 def test_plain_paddle_agrees(name, programs_of, assert_agrees, shared_session):
     programs = programs_of(name, 40 if name == "graphs" else 6)
+    if name == "graphs":  # Paddle refuses a few, where it cannot infer a size. test_graphs.py counts them.
+        programs = [p for p, plain in zip(programs, shared_session.pool.call(run_plainly, programs)) if plain]
     assert_agrees([p for p in programs if not meets_a_fault(p, lambda p: shared_session.pool.call(infer_layouts, p))])
 
 

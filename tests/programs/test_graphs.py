@@ -23,7 +23,7 @@ def test_graphs_have_several_ops_branches_and_fetched_intermediates(programs):
         return [name for op in program.ops for name in set(op.input_names) if name in made]
 
     sizes = np.array([len(program.ops) for program in programs])
-    assert ((sizes >= 2) & (sizes <= 10)).mean() > 0.85
+    assert ((sizes >= 2) & (sizes <= 12)).mean() > 0.8
     assert sum(len(reads(program)) > len(set(reads(program))) for program in programs) > 15
     assert sum(bool(set(reads(program)) & set(program.outputs)) for program in programs) > 15
     assert len({op_type for program in programs for op_type in program.op_types}) > 70
@@ -44,7 +44,7 @@ def test_the_report_counts_the_passes_that_changed_a_program(run_tester):
     report = run_tester(catalogue.testers()["graphs"], "passes", max_examples=60, variant=("static",), shrink_time=0)
     passes = report.scans[0].passes
     assert passes["gpu_cpu_map_matmul_v2_to_mul_pass"] > 0 and sum(map(bool, passes.values())) >= 4
-    assert "mul_lstm_fuse_pass" in passes and passes["mul_lstm_fuse_pass"] == 0
+    assert passes.get("attention_lstm_fuse_pass") == 0
 
 
 def test_steering_changes_no_draw(run_tester):
@@ -72,5 +72,5 @@ def test_steering_favours_a_pass_until_it_has_changed_enough_programs():
 def test_steering_gives_up_on_a_pass_that_never_fires_or_that_nothing_aims_at():
     steering = Steering()
     for _ in range(Steering.HOPELESS):
-        steering.observe(["conv_bn"], {"conv_bn_fuse_pass": False, "mul_lstm_fuse_pass": False})
+        steering.observe(["conv_bn"], {"conv_bn_fuse_pass": False, "attention_lstm_fuse_pass": False})
     assert share_wanted(steering, []) == 1

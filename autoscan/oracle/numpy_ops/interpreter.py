@@ -13,6 +13,11 @@ from .registry import DEFINITIONS, Definition, Undefined, require
 
 #: An op reads an element several times: to widen it, to compute with it, and to round the result.
 _PASSES = 4
+#: The ops that give a row for each row of an input, and so hand on its LoD.
+_LOD_FROM = {
+    **dict.fromkeys(["mul", "elementwise_add", "concat", "relu", "sigmoid", "tanh", "sequence_conv"], "X"),
+    **dict.fromkeys(["lstm", "gru"], "Input"),
+}
 
 
 def calculate(program: ProgramConfig, paddle: int) -> dict[str, Array]:
@@ -33,11 +38,14 @@ def calculate(program: ProgramConfig, paddle: int) -> dict[str, Array]:
                 raise Undefined(f"{op.type}: {error}") from None
             except Exception as error:  # NumPy refuses shapes, axes and indices in many ways.
                 raise Undefined(f"{op.type}: the definition does not fit: {error}") from error
+            is_rowwise = op.type != "concat" or op.attrs.get("axis", 0) == 1
+            lod = is_rowwise and lods.get(next(iter(op.inputs.get(_LOD_FROM.get(op.type, ""), ())), ""))
             # The op overwrites even the outputs that its definition does not give.
             for name in op.output_names:
                 tensors.pop(name, None)
                 lods.pop(name, None)
             tensors |= results
+            lods |= dict.fromkeys(results, lod) if lod else {}
     return {name: _read(tensors, name) for name in program.outputs}
 
 
@@ -61,8 +69,10 @@ def _run(
         arrays = [_floats_as(x, np.float64 if widens else x.dtype) for x in arrays]
         arguments[slot] = arrays if slot in definition.lists else arrays[0]
         for name in lods.keys() & op.inputs[slot]:
-            require(f"{slot}_lod" in parameters, f"a tensor without LoD in {slot}")
-            arguments[f"{slot}_lod"] = lods[name]
+            if f"{slot}_lod" in parameters:
+                arguments[f"{slot}_lod"] = lods[name]
+            else:
+                require(_LOD_FROM.get(op.type) == slot, f"a tensor without LoD in {slot}")
     if "paddle" in parameters:
         arguments["paddle"] = paddle
     definition.signature.bind(**arguments)  # Its refusal names the argument, and not the Python function.

@@ -46,3 +46,17 @@ def einsum(Operands: list[Array], equation: str) -> Array:
             sizes[label] = max(size, sizes.get(label, 0))
     spend(math.prod(sizes.values()))
     return np.einsum(equation, *Operands)
+
+
+@define("fc", alike="Input W")
+def fc(
+    Input: Array,
+    W: Array,
+    Bias: Array | None = None,
+    in_num_col_dims: int = 1,
+    activation_type: str = "",
+    padding_weights: bool = False,
+) -> Array:
+    require(activation_type in ("", "relu") and not padding_weights, "no activation or relu, and plain weights")
+    out = mul(Input, W, in_num_col_dims) + (0 if Bias is None else Bias.ravel())
+    return np.maximum(out, 0) if activation_type else out

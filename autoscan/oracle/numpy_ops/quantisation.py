@@ -3,7 +3,7 @@
 import numpy as np
 
 from .activations import half_away
-from .arguments import Array, per_channel
+from .arguments import Array, Ints, per_channel
 from .registry import define, require
 
 
@@ -55,3 +55,50 @@ def dequantize(
     if only_observer:
         return X.astype(float)
     return X * _scale(X, Scale, ZeroPoint, quant_axis) / _top_level(bit_length, qmin, qmax)
+
+
+def _levels(x: Array, scale: Array, bit_length: int, round_type: int) -> Array:
+    return quantize(x / scale, np.ones(1), np.zeros(1), -1, bit_length, round_type)
+
+
+def _on_grid(x: Array, scale: Array, bit_length: int, round_type: int) -> Array:
+    return _levels(x, scale, bit_length, round_type) * scale / _top_level(bit_length, None, None)
+
+
+@define("fake_quantize_moving_average_abs_max")
+def to_levels(X: Array, InScale: Array, bit_length: int = 8, round_type: int = 1, is_test: bool = False) -> Array:
+    require(is_test, "is_test, since training moves the scale")
+    return _levels(X, InScale.reshape(()), bit_length, round_type)
+
+
+@define("fake_quantize_dequantize_moving_average_abs_max")
+def to_grid(X: Array, InScale: Array, bit_length: int = 8, round_type: int = 1, is_test: bool = False) -> Array:
+    require(is_test, "is_test, since training moves the scale")
+    return _on_grid(X, InScale.reshape(()), bit_length, round_type)
+
+
+@define("fake_quantize_dequantize_abs_max")
+def to_own_grid(X: Array, bit_length: int = 8, round_type: int = 1) -> Array:
+    return _on_grid(X, np.abs(X).max(), bit_length, round_type)
+
+
+@define("fake_channel_wise_quantize_dequantize_abs_max")
+def to_own_grids(X: Array, quant_axis: int = 0, bit_length: int = 8, round_type: int = 1) -> Array:
+    others = tuple(axis for axis in range(X.ndim) if axis != quant_axis)
+    return _on_grid(X, np.abs(X).max(others, keepdims=True), bit_length, round_type)
+
+
+@define("fake_dequantize_max_abs")
+def from_levels(X: Array, Scale: Array, max_range: float) -> Array:
+    return X * Scale.reshape(()) / max_range
+
+
+@define("fake_channel_wise_dequantize_max_abs", lists="Scales")
+def from_channel_levels(
+    X: Array, Scales: list[Array], quant_bits: Ints = (8,), quant_axis: int = 0, x_num_col_dims: int = 1
+) -> Array:
+    """One scale is a weight's own. Two undo a layer: its weight's for each channel, then its input's."""
+    tops = [_top_level(bits, None, None) for bits in quant_bits]
+    if len(Scales) == 1:
+        return X * per_channel(Scales[0], X, quant_axis) / tops[0]
+    return X * per_channel(Scales[0], X, x_num_col_dims) * Scales[1].reshape(()) / (tops[0] * tops[1])

@@ -7,11 +7,13 @@ from functools import cache
 from pathlib import Path
 
 from autoscan.paddle import wheel
+from autoscan.paddle.models.deployed import is_pir_file
 from autoscan.paddle.pass_facts import place_after
-from autoscan.paddle.pass_log import logged_passes
+from autoscan.paddle.pass_log import logged_passes, silent_changes
 from autoscan.paddle.predictor import (
     Predictor,
     Setup,
+    block_ops,
     computing_ops,
     make_config,
     pass_list,
@@ -50,6 +52,9 @@ def run_with_passes(job: Job, onednn: bool) -> Outcome:
     with logged_passes() as changed:
         predictor = Predictor(make_config(setup, job.model))
     changed.pop(_DUMP_PASS, None)
+    if not is_pir_file(job.model):
+        given, left = wheel.core().ProgramDesc(job.model.program), predictor.program()
+        changed |= silent_changes(changed, block_ops(given.block(0)), block_ops(left.block(0)))
     ops = computing_ops(predictor.program()) if watched is None else _take_dumped_ops(watched)
     answers = [Answer(*answer) for answer in predictor.run_all(job.runs)]
     return Outcome(answers, ops=ops, passes=changed, run_seconds=predictor.seconds)

@@ -19,7 +19,7 @@ from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
 from autoscan.paddle.models.reading import with_weights
 from autoscan.paddle.pass_facts import place_after
-from autoscan.paddle.pass_log import verbose_log
+from autoscan.paddle.pass_log import is_on, verbose_log
 from autoscan.paddle.predictor import block_ops, pass_list, require_passes
 from autoscan.targets.base import Declined, Job
 from autoscan.targets.tensorrt.causes import causes
@@ -33,6 +33,8 @@ SUBGRAPH_PASS = "tensorrt_subgraph_pass"
 TELLER_LOG = "*ller=3,te*ss=3"
 _PHI_FLOAT32 = 10
 _NEVER = 1 << 30
+#: The passes that leave every op in its place, with the attribute that each turns on.
+_ONLY_SETS = {"adaptive_pool2d_convert_global_pass": "global_pooling", "add_support_int8_pass": "support_int8"}
 _TAG = "autoscan_probe"
 _TELLER_LINE = re.compile(r"op_teller\.cc:\d+\] (.*)|subgraph_pass\.cc:\d+\] (\S+) op is not in TensorRT")
 _TELLER_NOISE = re.compile(r"meta info|DynamicMetaFn|KernelSignature|CompatiblePhiKernel")
@@ -133,15 +135,17 @@ def _pass_list(job: Job) -> list[str]:
 def _apply_passes(names: list[str], graph: Any, job: Job, changed: dict[str, bool]) -> None:
     before = _Snapshot.of(graph)
     for name in names:
+        settings = before.settings_of(name)
         _pass_for(name, job, before).apply(graph)
         after = _Snapshot.of(graph)
-        changed[name], before = changed.get(name, False) or after.ops != before.ops, after
+        differs = after.ops != before.ops or after.settings_of(name) != settings
+        changed[name], before = changed.get(name, False) or differs, after
 
 
 class _Snapshot(NamedTuple):
     #: Each op's type, by its node's number.
     ops: dict[int, str]
-    #: Never read, as a pass may free what they wrap. While they live, the next snapshot need not make them again.
+    #: Not to be read after the next pass, which may free them. While they live, no snapshot need make them again.
     wrappers: Any
 
     @classmethod
@@ -149,6 +153,11 @@ class _Snapshot(NamedTuple):
         nodes = graph.nodes()
         ops = {node.id(): op for node in nodes if node.is_op() and (op := node.op())}
         return cls({number: op.type() for number, op in ops.items()}, (nodes, ops))
+
+    def settings_of(self, pass_name: str) -> set[int]:
+        """The ops on which the attribute is on that this pass sets."""
+        attr = _ONLY_SETS.get(pass_name)
+        return {number for number, op in self.wrappers[1].items() if is_on(op, attr)} if attr else set()
 
 
 def _op_nodes(graph: Any) -> list[Any]:

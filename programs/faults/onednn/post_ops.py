@@ -23,7 +23,7 @@ ELEMENTWISE = "elementwise_add elementwise_sub elementwise_mul elementwise_div"
 POST_OPS = "abs clip gelu hard_sigmoid hard_swish leaky_relu mish relu relu6 sigmoid sqrt swish tanh"
 #: The ops that a pass can fold into a kernel before its activation.
 FOLDED = "elementwise_add batch_norm affine_channel concat scale dropout"
-_KERNELS = f"{CONVS} {PRODUCTS} {ELEMENTWISE} softplus"
+_KERNELS = f"{CONVS} {PRODUCTS} {ELEMENTWISE} fc softplus"
 _CONV_ENDS = f"conv2d depthwise_conv2d elementwise_add {POST_OPS}"
 #: The attribute that becomes the fused kernel's `fuse_alpha`.
 _ALPHA = {"clip": "min", "hard_sigmoid": "slope", "leaky_relu": "alpha", "swish": "beta"}

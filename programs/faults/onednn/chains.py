@@ -1,0 +1,32 @@
+"""Faults of oneDNN that take a certain chain of ops, or a certain size."""
+
+from __future__ import annotations
+
+from autoscan.faults.rule import FailedCheck
+from autoscan.program.sites import Site
+
+from .. import PADDLE_3, fault
+from ..conditions import ONEDNN
+from ..geometry import is_channels_last
+from ..passes.patterns import before, result_slot
+
+
+def _reads_no_column(conv: Site) -> bool:
+    paddings, axis = conv.attr("paddings", [0, 0]), 2 if is_channels_last(conv) else 3
+    left = paddings[len(paddings) // 2] if conv.attr("padding_algorithm", "EXPLICIT") == "EXPLICIT" else 0
+    stride, dilation = conv.attr("strides", [1, 1])[1], conv.attr("dilations", [1, 1])[1]
+    starts = range(-left, conv.shape(result_slot(conv))[axis] * stride - left, stride)
+    columns = {start + tap * dilation for start in starts for tap in range(conv.shape("Filter")[3])}
+    return left > 0 and columns.isdisjoint(range(conv.shape("Input")[axis]))
+
+
+@fault("conv2d depthwise_conv2d", ONEDNN, "crash", paddle=PADDLE_3, says=r"(?s)ConvOnednn.*SIGSEGV")
+def onednn_conv_of_padding_alone_crashes(op: Site, check: FailedCheck) -> bool:
+    """oneDNN's convolution dies where the stride steps over every column of the input, and only padding is read."""
+    return _reads_no_column(op)
+
+
+@fault("transpose2", "pir-onednn", "error", paddle=PADDLE_3, says="Each element of axis should be unique")
+def pir_squeeze_transpose_pass_miscounts_negative_axis(op: Site, check: FailedCheck) -> list[Site]:
+    """With a squeeze2 fused into it, a transpose counts a negative axis from the rank before the squeeze."""
+    return list(before(op, "squeeze2")) if min(op.attr("axis"), default=0) < 0 else []

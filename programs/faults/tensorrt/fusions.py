@@ -1,0 +1,57 @@
+"""Faults of the passes that fuse the blocks of transformers and of quantised models for TensorRT."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from autoscan.faults.rule import FailedCheck
+from autoscan.program.sites import Site
+
+from .. import PADDLE_2, fault
+from ..conditions import PLAN, after
+from ..passes.patterns import before
+from .engines import is_static
+
+_plan_fault = partial(fault, targets=PLAN, kinds="error", paddle=PADDLE_2)
+
+
+def _unknown(op_types: str) -> str:
+    return rf"Operator \(({op_types})\) is not registered"
+
+
+@_plan_fault("layer_norm", says=_unknown(r"\w*layernorm_shift_partition|\w*merge_layernorm"))
+def static_swin_norm_makes_unknown_op(op: Site, check: FailedCheck) -> bool:
+    """The passes for a Swin block's layer norms make ops that only dynamic engines can run, with static shapes too."""
+    return is_static(check) and any([*before(op, "reshape2"), *after(op, "reshape2")])
+
+
+@_plan_fault("transpose2", says=_unknown("reverse_roll"))
+def static_reverse_roll_makes_unknown_op(op: Site, check: FailedCheck) -> bool:
+    """reverse_roll_fuse_pass makes an op that only dynamic engines can run, with static shapes too."""
+    return is_static(check) and any(before(op, "reshape2")) and any(after(op, "reshape2"))
+
+
+@_plan_fault("transpose2", says=_unknown("fuse_eleadd_transpose"))
+def static_add_transpose_makes_unknown_op(op: Site, check: FailedCheck) -> bool:
+    """elementwiseadd_transpose_pass makes an op that only dynamic engines can run, with static shapes too."""
+    return is_static(check) and op.attr("axis") == [0, 3, 1, 2] and any(before(op, "elementwise_add", "reshape2"))
+
+
+@_plan_fault("fc", says=_unknown("sparse_fc"))
+def static_sparse_fc_makes_unknown_op(op: Site, check: FailedCheck) -> bool:
+    """dense_fc_to_sparse_pass makes an op that only dynamic engines can run, with static shapes too."""
+    return is_static(check) and "sparse_2_4" in op.name("W")
+
+
+@_plan_fault("softmax", says=_unknown("multihead_matmul_roformer"))
+def roformer_pass_takes_mask_that_teller_refuses(op: Site, check: FailedCheck) -> bool:
+    """multihead_matmul_roformer_fuse_pass fuses a block with any mask. Where the teller then refuses the mask's
+    declared shape, the op is left to Paddle, which does not know it."""
+    return "split" in check.program.op_types and any(before(op, "elementwise_add"))
+
+
+@_plan_fault("fake_quantize_moving_average_abs_max", says="Unsupported quantized op type")
+def quant_pass_refuses_static_product(op: Site, check: FailedCheck) -> bool:
+    """quant_conv2d_dequant_fuse_pass raises unless a convolution or a matrix_multiply reads the quantised tensor.
+    With static shapes no product is renamed to that, so no quantised dense layer can be deployed."""
+    return not any(after(op, "conv2d")) and (is_static(check) or not any(after(op, "matmul matmul_v2 mul")))
