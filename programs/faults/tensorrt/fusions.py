@@ -55,3 +55,16 @@ def quant_pass_refuses_static_product(op: Site, check: FailedCheck) -> bool:
     """quant_conv2d_dequant_fuse_pass raises unless a convolution or a matrix_multiply reads the quantised tensor.
     With static shapes no product is renamed to that, so no quantised dense layer can be deployed."""
     return not any(after(op, "conv2d")) and (is_static(check) or not any(after(op, "matmul matmul_v2 mul")))
+
+
+@_plan_fault("softmax", says="The output_mapping should not be empty")
+def attention_passes_delete_block_they_refuse(op: Site, check: FailedCheck) -> bool:
+    """The flash and cross attention passes make no op for a block whose factor is not 1 / sqrt(head size), but still
+    remove the block's ops."""
+    factors = [
+        scale.attr("scale", 1) - product.shape()[-1] ** -0.5
+        for scale in before(op, "scale")
+        for product in before(scale, "matmul matmul_v2")
+        if product.shape()[-1] > 0
+    ]
+    return not is_static(check) and any(abs(gap) > 1e-5 for gap in factors)
