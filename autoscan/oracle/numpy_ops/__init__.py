@@ -10,6 +10,7 @@ from . import (  # noqa: F401
     creation,
     detection,
     indexing,
+    lengths,
     lod,
     normalisations,
     pooling,

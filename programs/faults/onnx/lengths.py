@@ -1,0 +1,33 @@
+"""Faults of the export to ONNX in norms, distances and other measures of vectors."""
+
+from __future__ import annotations
+
+from autoscan.faults.rule import FailedCheck
+from autoscan.program.sites import Site
+
+from .. import BOTH, fault
+from .rewriters import EXPORTED, giving, reshaped
+
+
+@fault("dist", EXPORTED, "shape", paddle=BOTH, instead=reshaped(1))
+def onnx_distance_is_a_vector(op: Site, check: FailedCheck) -> bool:
+    """A distance is 0-D in Paddle, and the export reshapes it to [1]."""
+    return True
+
+
+@fault("dot", EXPORTED, "shape", paddle=BOTH, instead=giving(lambda op: op.result()[..., None]))
+def onnx_dot_keeps_its_axis(op: Site, check: FailedCheck) -> bool:
+    """The export sums the products with ONNX's default, which keeps the summed axis."""
+    return True
+
+
+@fault("p_norm", EXPORTED, "shape", paddle=BOTH, instead=reshaped(1))
+def onnx_norm_of_vector_is_a_vector(op: Site, check: FailedCheck) -> bool:
+    """The export takes the root with an exponent of shape [1], so a 0-D result comes out with that shape."""
+    return op.rank("Out") == 0
+
+
+@fault("logsumexp", EXPORTED, "shape", paddle=BOTH, instead=reshaped(1))
+def onnx_full_logsumexp_is_a_vector(op: Site, check: FailedCheck) -> bool:
+    """Over every axis it is 0-D in Paddle, and the export reshapes it to [1]."""
+    return op.rank("Out") == 0
