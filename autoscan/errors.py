@@ -4,6 +4,7 @@ import sys
 import traceback
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from types import FrameType
 
 #: The packages whose frames say nothing about a tester.
 _NOT_THE_USERS = {"autoscan", "hypothesis", "numpy", "packaging", "_pytest", "pluggy", *sys.stdlib_module_names}
@@ -35,11 +36,17 @@ def describe_error(error: Exception) -> str:
     """What the user's code raised, with its last line that was running. With no such line, the bug is ours."""
     if isinstance(error, UsageError):
         return str(error)
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_USERS:
+    frames = reversed(list(traceback.walk_tb(error.__traceback__)))
+    # The line that called Paddle says more than one inside it.
+    for frame, line in sorted(frames, key=lambda entry: _package_of(entry[0]) == "paddle"):
+        if _package_of(frame) not in _NOT_THE_USERS:
             code = frame.f_code
             return f"{code.co_name} raised {type(error).__name__}: {error} ({code.co_filename}, line {line})"
     return describe_bug(error)
+
+
+def _package_of(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0]
 
 
 def describe_bug(error: Exception) -> str:

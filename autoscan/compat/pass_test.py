@@ -133,10 +133,10 @@ class PassTest(AdaptedTest):
         np.random.seed(seed)
         warnings.simplefilter("ignore")
         for number, entry in enumerate(self.sample_program()):
-            if not self.valid_op_map:
-                raise UsageError("its valid_op_map is empty: say how often each op must occur after the passes")
             executor, stem = paddle.static.Executor(paddle.CPUPlace()), folder / str(number)
             main, startup = pir_programs.started(entry, executor)
+            if not self.valid_op_map:
+                raise UsageError("its valid_op_map is empty: say how often each op must occur after the passes")
             with paddle.pir_utils.IrGuard():
                 pir_programs.add_fetches(main, self.fetch_list)
                 files, feeds = pir_programs.saved(main, stem), pir_programs.feeds_of(main, self.feeds)

@@ -31,7 +31,6 @@ _WITHOUT_EFFECT = {
     "switch_use_feed_fetch_ops",
 }
 _DEVICES = {
-    "enable_use_gpu": "GPU",
     "enable_xpu": "XPU",
     "enable_ipu": "IPU",
     "enable_custom_device": "custom device",
@@ -44,14 +43,14 @@ class Config:
     def __init__(self, other: Any = None, params: str | None = None) -> None:
         self.device = "CPU"
         self.passes: list[str] | None = None
-        #: Why autoscan cannot run it, if it cannot.
-        self.obstacle: str | None = None
+        self._obstacle: str | None = None
         self.ranges: Ranges | None = None
         #: The program and the weights, where the tester runs a predictor itself.
         self.model: tuple[bytes, bytes] | None = None
         self._onednn, self._new_ir, self._optimises = True, False, True
         #: The name of TensorRT's precision, once TensorRT is on.
         self._precision: str | None = None
+        self._gpu_precision = "Float32"
         self._options: dict[str, Any] = {"deleted_passes": [], "disabled_ops": [], "config_calls": []}
         if isinstance(other, Config):
             vars(self).update(copy.deepcopy(vars(other)))
@@ -68,10 +67,22 @@ class Config:
         return (("passes", "onednn"), ("pir", "pir-onednn"))[self._new_ir][self._onednn]
 
     @property
+    def obstacle(self) -> str | None:
+        """Why autoscan cannot run it, if it cannot."""
+        if (
+            self.use_gpu()
+            and self._precision is None
+            and (self._new_ir or self._gpu_precision not in ("Float32", "Half"))
+        ):
+            return f"autoscan does not run a GPU predictor with {'the new IR' if self._new_ir else self._gpu_precision}"
+        return self._obstacle
+
+    @property
     def variant(self) -> Variant:
         is_dynamic = self.ranges is not None
         # These testers' counts were written for models that declare the feeds' own sizes.
-        return Variant(is_dynamic, _PRECISIONS.get(self._precision or "", "fp32"), concrete_dims=is_dynamic)
+        precision = self._precision or (self._gpu_precision if self.use_gpu() else "")
+        return Variant(is_dynamic, _PRECISIONS.get(precision, "fp32"), concrete_dims=is_dynamic)
 
     @property
     def options(self) -> Options:
@@ -91,7 +102,11 @@ class Config:
         elif name in CARRIED:
             self._options["config_calls"].append(spell_call(name, [*arguments, *named.values()]))
         elif name not in _WITHOUT_EFFECT:
-            self.obstacle = f"its configuration calls {name}, which autoscan does not pass on"
+            self._obstacle = f"its configuration calls {name}, which autoscan does not pass on"
+
+    def enable_use_gpu(self, memory_pool_init_size_mb: int = 0, device_id: int = 0, precision_mode: Any = None) -> None:
+        """Which card, and how much of it, is the engine's business."""
+        self.device, self._gpu_precision = "GPU", getattr(precision_mode, "name", "Float32")
 
     def set_model_buffer(self, program: bytes, program_size: int, params: bytes, params_size: int) -> None:
         self.model = bytes(program[:program_size]), bytes(params[:params_size])
@@ -125,7 +140,7 @@ class Config:
     ) -> None:
         self._precision, self.passes = getattr(precision_mode, "name", "Float32"), None
         if self._precision not in _PRECISIONS or use_cuda_graph:
-            self.obstacle = (
+            self._obstacle = (
                 f"autoscan does not run TensorRT with {'CUDA graphs' if use_cuda_graph else self._precision}"
             )
         self._options |= {

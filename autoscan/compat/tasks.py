@@ -21,7 +21,7 @@ from autoscan.program.variant import Options
 from autoscan.targets.registry import load_target, target_names
 
 #: What a check may be counted under, beside its class's own target and the devices that no target runs.
-TARGETS = ("tensorrt", "tensorrt-plan", "passes", "onednn", "pir", "pir-onednn")
+TARGETS = ("tensorrt", "tensorrt-plan", "gpu", "passes", "onednn", "pir", "pir-onednn")
 #: What an ignore rule for accuracy excuses. An error, a crash or a hang is no matter of accuracy.
 _EXCUSED = {"value": "values", "shape": "shapes", "dtype": "dtypes", "nodes": "op lists"}
 
@@ -74,8 +74,6 @@ class Placement(NamedTuple):
 def placement_of(session: Session, family: str) -> Placement:
     machine, named = session.machine, session.settings.target
     if family not in target_names():
-        if family == "gpu" and not machine.gpus:
-            return Placement([family], "its configuration needs a GPU, and no GPU is visible")
         return Placement([family], f"autoscan has no target for Paddle's own {family.upper()} kernels")
     candidates = [family, *filter(None, [load_target(family).without_gpu])]
     if named:

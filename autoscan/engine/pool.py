@@ -47,7 +47,7 @@ class WorkerPair:
         return self._make_gpu()
 
     def workers(self) -> list[Worker]:
-        return [self.cpu, self.gpu] if "gpu" in vars(self) else [self.cpu]
+        return [self.cpu, *filter(None, [vars(self).get("gpu")])]
 
     def worker_for(self, target: str) -> Worker:
         return self.gpu if load_target(target).uses_gpu(self._pool.machine) else self.cpu

@@ -219,6 +219,8 @@ def _op_without_kernel(program: ProgramConfig, message: str) -> str | None:
     """The op that failed only because it is for GPUs, and not because its dtype is wrong everywhere."""
     lacks = re.search(r"no kernels which are registered|is not registered|Selected wrong|not have kernel", message)
     failed = re.search(r"\[operator < (\S+) > error\]", message)
+    if in_new_ir := re.search(r"op \[pd_op\.(\w+)\] kernel output args \(0\)", message):
+        lacks = failed = in_new_ir
     if not (lacks and failed):
         return None
     has_half = any(tensor.dtype == "float16" for tensor in program.tensors.values())

@@ -20,6 +20,8 @@ CARRIED = frozenset(
         "enable_new_executor",
         "enable_tensorrt_memory_optim",
         "enable_tensorrt_varseqlen",
+        "exp_disable_mixed_precision_ops",
+        "exp_enable_use_cutlass",
         "set_bfloat16_op",
         "set_mkldnn_cache_capacity",
         "set_mkldnn_op",

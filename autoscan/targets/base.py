@@ -125,6 +125,8 @@ class Target(ABC):
     #: Whether a tester's `expected_trt_nodes` applies to it.
     is_paddle_trt: bool = False
     needs_ranges: bool = False
+    #: Whether it can give `Outcome.reference`, and so check an op that the CPU has no kernel for.
+    has_own_reference: bool = False
     #: Whether it makes a Paddle predictor with `job.options`, so that --config reaches it.
     takes_config: bool = False
     #: The target that checks what it can in this one's place, where there is no GPU.

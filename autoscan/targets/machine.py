@@ -22,6 +22,7 @@ class Machine:
     trt_compiled: str | None = None
     trt_loaded: str | None = None
     gpus: tuple[str, ...] = ()
+    has_cuda: bool = False
 
     @property
     def versions(self) -> Versions:
@@ -43,7 +44,7 @@ class Machine:
 
     def describe(self, packages: Iterable[str]) -> dict[str, Any]:
         """The environment, for reports and cases."""
-        facts = {key: value for key, value in asdict(self).items() if key != "paddle3"}
+        facts = {key: value for key, value in asdict(self).items() if key not in ("paddle3", "has_cuda")}
         return facts | {
             "gpus": list(self.gpus),
             "python": platform.python_version(),
@@ -75,7 +76,8 @@ def require_one_paddle() -> None:
 
 
 def probe_paddle() -> Machine:
-    return Machine(wheel.paddle().__version__, wheel.is_paddle3(), wheel.trt_compiled())
+    has_cuda = wheel.core().is_compiled_with_cuda()
+    return Machine(wheel.paddle().__version__, wheel.is_paddle3(), wheel.trt_compiled(), has_cuda=has_cuda)
 
 
 def probe_nvidia() -> tuple[str | None, tuple[str, ...]]:

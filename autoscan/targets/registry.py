@@ -16,6 +16,7 @@ ENTRY_POINT_GROUP = "autoscan.targets"
 _BUILT_IN = {
     "tensorrt": "autoscan.targets.tensorrt.engine:TensorRT",
     "tensorrt-plan": "autoscan.targets.tensorrt.plan:TensorRTPlan",
+    "gpu": "autoscan.targets.gpu.target:Gpu",
     "onednn": "autoscan.targets.onednn.target:OneDNN",
     "passes": "autoscan.targets.passes.target:Passes",
     "pir": "autoscan.targets.pir.target:Pir",

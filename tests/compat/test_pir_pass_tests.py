@@ -184,6 +184,7 @@ def test_an_absent_instruction_set_is_a_skip_that_hides_no_wrong_count(run):
         ({"passes": [{"no_such_pass": {}}]}, "has no pass 'no_such_pass'"),
         ({"sample_program": lambda self: [1]}, "sample_program must yield"),
         ({"network": lambda *_: 1 / 0}, "ZeroDivisionError: division by zero (" + __file__),
+        ({"network": lambda self, paddle, x: [paddle.concat([x, x], 7)]}, f"({__file__}, line"),
         ({"network": lambda *_: os.abort()}, "died with SIGABRT"),
         ({"network": lambda self, paddle, x: [x + paddle.static.data("y", [1])]}, "no values for the input 'y'"),
         ({"network": lambda self, paddle, x: [x + paddle.static.data("unused", [1])]}, "float64[1], not float32[1]"),

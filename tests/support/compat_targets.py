@@ -1,12 +1,18 @@
 """Targets with a planted fault. Workers import this module by name."""
 
 import os
+from unittest import mock
 
 import numpy as np
 
+from autoscan.paddle import wheel
 from autoscan.targets.base import Answer
+from autoscan.targets.gpu import pipeline
+from autoscan.targets.gpu.target import Gpu
 from autoscan.targets.onednn.target import OneDNN
+from autoscan.targets.passes.pipeline import default_passes
 from autoscan.targets.pir.target import Pir
+from autoscan.targets.tensorrt.native import gpu
 
 
 class Changing(OneDNN):
@@ -75,3 +81,52 @@ class PirIsOff(Pir):
 class PirDies(Pir):
     def run(self, job):
         return os.abort() if job.options.pass_manager else super().run(job)
+
+
+class GpuOnTheCpu(Gpu):
+    """The whole target, in a worker whose Paddle takes no notice of being sent to a GPU."""
+
+    has_kernels, last_error = True, 0
+
+    def missing(self, machine):
+        return None
+
+    def uses_gpu(self, machine):
+        return False
+
+    def warm_up(self):
+        return []
+
+    def run(self, job):
+        paddle = wheel.paddle()
+        with (
+            mock.patch.object(wheel.core().AnalysisConfig, "enable_use_gpu", lambda *_: None),
+            mock.patch.object(pipeline, "gpu_passes", lambda *_: list(default_passes(True))),
+            mock.patch.object(paddle, "CUDAPlace", lambda _: paddle.CPUPlace()),
+            mock.patch.object(gpu, "has_kernels", lambda: self.has_kernels),
+            mock.patch.object(gpu, "take_last_error", lambda: self.last_error),
+        ):
+            return super().run(job)
+
+
+class GpuWithoutKernels(GpuOnTheCpu):
+    has_kernels = False
+
+
+class GpuFailsToLaunch(GpuOnTheCpu):
+    last_error = 700
+
+
+class GpuIsOff(GpuOnTheCpu):
+    def run(self, job):
+        outcome = super().run(job)
+        outcome.answers = [Answer(run, {n: v + 1 for n, v in outputs.items()}) for run, outputs, _ in outcome.answers]
+        return outcome
+
+
+class GpuTrusted(Gpu):
+    """For a program that needs only cuDNN, whose kernels run on any card."""
+
+    def run(self, job):
+        with mock.patch.object(gpu, "has_kernels", lambda: True):
+            return super().run(job)

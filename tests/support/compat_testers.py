@@ -114,3 +114,10 @@ class RunsItsPredictor(OneDNNRelu):
         predictor.get_input_handle("x").copy_from_cpu(feed_data["x"]["data"])
         predictor.run()
         return {"y": predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()}
+
+
+class GpuFcFusion(FcFusion):
+    ops = ["fc"]
+
+    def sample_predictor_configs(self, program_config):
+        yield self.create_inference_config(use_gpu=True), self.ops, (1e-4, 1e-4)

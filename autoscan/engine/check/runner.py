@@ -84,7 +84,7 @@ class Runner:
         verdict.remarks += reference.remarks + ["an end of the declared range was not run"] * bool(verdict.unrun_ends)
         if reference.without_kernel:
             verdict.remarks.append(f"{reference.without_kernel} has no CPU kernel, so the CPU did not run the program")
-            if target.computes_values and not target.is_paddle_trt:
+            if target.computes_values and not target.has_own_reference:
                 return Attempt(replace(verdict, status=Status.UNSUPPORTED, note=verdict.remarks.pop()), [])
         outcome = self._run(target, spec, program, reference)
         if isinstance(outcome, Failure):

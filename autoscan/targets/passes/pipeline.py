@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -39,23 +40,14 @@ def default_passes(onednn: bool) -> tuple[str, ...]:
 def run_with_passes(job: Job, onednn: bool) -> Outcome:
     require_passes(job.options, lambda: default_passes(True))
     options = _with_placement(job.options) if onednn else job.options
-    watched = options.ops_after if job.lists_ops else None
-    if watched is not None:
-        passes = passes_left(options, default_passes(onednn))
-        place = place_after(watched, passes)
-        if place == len(passes) and _RENAMED_AT_THE_END.isdisjoint(job.program.op_types):
-            watched = None
-        else:
-            passes.insert(place, _DUMP_PASS)
-        options = replace(options, passes=tuple(passes))
+    options, watched = watching_ops(job, options, default_passes(onednn))
     setup = Setup(_CALLS[onednn or options.passes is not None], options, logs=True)
     with logged_passes() as changed:
         predictor = Predictor(make_config(setup, job.model))
-    changed.pop(_DUMP_PASS, None)
+    ops = ops_left(predictor, watched, changed)
     if not is_pir_file(job.model):
         given, left = wheel.core().ProgramDesc(job.model.program), predictor.program()
         changed |= silent_changes(changed, block_ops(given.block(0)), block_ops(left.block(0)))
-    ops = computing_ops(predictor.program()) if watched is None else _take_dumped_ops(watched)
     answers = [Answer(*answer) for answer in predictor.run_all(job.runs)]
     return Outcome(answers, ops=ops, passes=changed, run_seconds=predictor.seconds)
 
@@ -65,6 +57,23 @@ def _with_placement(options: Options) -> Options:
     if options.passes is None or placement in options.passes:
         return options
     return replace(options, passes=(placement, *options.passes))
+
+
+def watching_ops(job: Job, options: Options, defaults: Sequence[str]) -> tuple[Options, str | None]:
+    """Options under which the op list can be had, and the pass after which they have it dumped, if any."""
+    if not job.lists_ops or options.ops_after is None:
+        return options, None
+    passes = passes_left(options, defaults)
+    place = place_after(options.ops_after, passes)
+    if place == len(passes) and _RENAMED_AT_THE_END.isdisjoint(job.program.op_types):
+        return replace(options, passes=tuple(passes)), None
+    return replace(options, passes=(*passes[:place], _DUMP_PASS, *passes[place:])), options.ops_after
+
+
+def ops_left(predictor: Predictor, watched: str | None, logged: dict[str, bool]) -> list[str]:
+    """It also takes the dump out of the passes that were logged."""
+    logged.pop(_DUMP_PASS, None)
+    return computing_ops(predictor.program()) if watched is None else _take_dumped_ops(watched)
 
 
 def _take_dumped_ops(after: str) -> list[str]:

@@ -19,7 +19,7 @@ NEEDS_GPU_WHEEL = 'make another environment for Paddle 2.6.2, and run `pip insta
 class PaddleTensorRT(Target):
     variants = trt_setup.VARIANTS
     precisions = ("fp32", "fp16", "int8")
-    is_paddle_trt = needs_ranges = takes_config = True
+    is_paddle_trt = needs_ranges = has_own_reference = takes_config = True
     handover_passes = (planner.SUBGRAPH_PASS,)
 
     def missing(self, machine: Machine) -> Missing | None:
