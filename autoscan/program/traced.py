@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,9 +12,11 @@ import numpy as np
 
 from autoscan.errors import UsageError
 from autoscan.program.check import Check
+from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Feeds, Ranges
 from autoscan.program.saved import SavedProgram
 from autoscan.program.tensor import TensorConfig
+from autoscan.program.variant import Variant
 
 
 class Feed(NamedTuple):
@@ -65,7 +68,7 @@ Saver = Callable[[Call, bool, Ranges | None], SavedProgram]
 
 
 class TracedProgram(SavedProgram):
-    """It has its `inputs` at once. The rest is that of the model with fixed sizes, which is saved on first use.
+    """It has its `inputs` at once. The rest is that of a saved model, which is made on first use.
 
     So a tester that looks only at inputs never waits for a worker, and its programs are traced side by side.
     """
@@ -73,24 +76,34 @@ class TracedProgram(SavedProgram):
     def __init__(self, call: Call, save: Saver | None = None) -> None:
         self.call, self.inputs, self._save = call, call.inputs, save
         self._forms: dict[str, SavedProgram] = {}
+        #: The form that it stands for: whether sizes move, and within which declared ranges.
+        self._shown: tuple[bool, Ranges | None] = False, None
 
     def saved_by(self, save: Saver) -> TracedProgram:
         return TracedProgram(self.call, save)
 
-    def form_for(self, check: Check) -> SavedProgram:
+    def under(self, variant: Variant, ranges: Ranges | None) -> TracedProgram:
         """Under dynamic shapes the model declares -1 for each size that moves, as one of ops does."""
-        moves = check.variant.dynamic_shape and not check.variant.concrete_dims
-        return self._form(moves, check.ranges if moves else None)
+        other, moves = copy.copy(self), variant.dynamic_shape and not variant.concrete_dims
+        other._shown = moves, ranges if moves else None
+        return other
 
-    def with_inputs(self, inputs: Mapping[str, TensorConfig]) -> SavedProgram:
-        fixed = self._form()
-        return fixed.with_inputs({name: inputs[name] for name in inputs if name in fixed.inputs})  # type: ignore[return-value]
+    def form_for(self, check: Check) -> SavedProgram:
+        return self.under(check.variant, check.ranges)._form()
 
-    def _form(self, moves: bool = False, ranges: Ranges | None = None) -> SavedProgram:
+    def with_inputs(self, inputs: Mapping[str, TensorConfig]) -> ProgramConfig:
+        return self._form().with_inputs({name: inputs[name] for name in inputs if name in self._form().inputs})
+
+    def fingerprint(self) -> str:
+        feeds = [(name, tensor.key()) for name, tensor in self.inputs.items()]
+        weights = (weight.data.tobytes() for weight in self.call.weights if weight.data is not None)
+        return hashlib.sha256(b"".join([self.call.pickled, repr(feeds).encode(), *weights])).hexdigest()
+
+    def _form(self) -> SavedProgram:
         if self._save is None:
             raise UsageError("gen.traced's program has only its inputs until it is returned. The hooks see the rest.")
-        if (key := repr((moves, ranges))) not in self._forms:
-            self._forms[key] = self._save(self.call, moves, ranges)
+        if (key := repr(self._shown)) not in self._forms:
+            self._forms[key] = self._save(self.call, *self._shown)
         return self._forms[key]
 
     def __getattr__(self, name: str) -> Any:

@@ -18,6 +18,7 @@ from autoscan.report.listing import list_program
 
 _MOST_FRAMES = 12
 _MOST_DRAWN_OPS = 24
+_MOST_SAVED_OPS_LISTED = 24
 #: The rows and columns of an output that are kept, around its worst element.
 _WINDOW = (8, 16)
 
@@ -77,6 +78,8 @@ def third_opinion(entry: dict[str, Any]) -> str | None:
 def _listing(program: ProgramConfig) -> list[str]:
     if not isinstance(program, SavedProgram):
         return list_program(program)
+    if len(program.ops) <= _MOST_SAVED_OPS_LISTED:
+        return ["a saved model, with these ops:", *list_program(program)]
     feeds, fetch = list_program(ProgramConfig([], {}, program.inputs, program.outputs))[:-1], ", ".join(program.outputs)
     return [*feeds, f"the saved model, unreduced: {len(program.ops):,} ops", f"fetch {fetch}"]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import dis
 import enum
 import inspect
@@ -10,7 +11,6 @@ import marshal
 import os
 import pickle
 import sys
-import threading
 import types
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,12 +21,11 @@ from autoscan.program import rebuilding
 from autoscan.program.traced import Feed, Weight
 from autoscan.strategies.restating import default_name, restated
 
-#: What a tester may hold and a worker has no use for: objects of these packages, and of these types.
+#: A tester may hold objects of these, and a worker has no use for them.
 _STAYING_PACKAGES = ("hypothesis", "_pytest", "pytest")
-_STAYING_TYPES = (io.IOBase, types.GeneratorType, type(threading.Lock()), type(threading.RLock()))
 #: Python makes these anew for each class.
 _OF_THE_CLASS = ("__dict__", "__weakref__", "__slots__", "_abc_impl", "__orig_bases__", "__parameters__")
-_NEVER_SAVED = "_non_persistable"
+_NEVER_SAVED = "__non_persistable"
 _CACHED = type(cache(id))
 
 
@@ -62,15 +61,19 @@ class Packer(pickle.Pickler):
         if isinstance(value, (types.FunctionType, type)) and _is_importable(value):
             return NotImplemented
         if _stays(value):
-            what = getattr(value, "__name__", f"a {type(value).__name__}")
-            return rebuilding.LeftBehind, (what if isinstance(what, str) else "an object",)
+            return _left_behind(value)
         if isinstance(value, types.FunctionType):
             return self._function(value)
         if isinstance(value, type):
             return NotImplemented if value.__module__ == "builtins" else _class(value)
         if self._paddle and isinstance(value, self._paddle.nn.Layer):
             self._layers.append(value)
-        return _wrapper(value)
+        if self._paddle and type(value).__module__.startswith("paddle.") and type(value).__name__.endswith("Place"):
+            return self._paddle.CPUPlace, ()
+        try:
+            return _wrapper(value) or copyreg.dispatch_table.get(type(value), _reduced)(value)
+        except (TypeError, pickle.PicklingError):
+            return _left_behind(value)
 
     def _function(self, function: types.FunctionType) -> Any:
         code, scope = function.__code__, function.__globals__
@@ -81,15 +84,15 @@ class Packer(pickle.Pickler):
         words = {word for inner in _codes(code) for word in inner.co_names}
         names |= {name: _Imported(item, words) for name, item in names.items() if isinstance(item, types.ModuleType)}
         attributes = {name: value for name, value in vars(function).items() if not name.startswith("_hypothesis")}
-        is_own = not _is_installed(function.__module__) or function.__module__.startswith("autoscan.")
+        is_own = not _is_installed(_home(function)) or _home(function).startswith("autoscan.")
         if source := is_own and restated(code, code.co_filename):
             parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
             names |= {default_name(p.name): p.default for p in parameters if p.default is not p.empty}
         else:
-            kept = ("__name__", "__qualname__", "__defaults__", "__kwdefaults__")
+            kept = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__")
             attributes |= {name: getattr(function, name) for name in kept}
         self.files.update([code.co_filename] * is_own)
-        made = source or marshal.dumps(code), function.__module__
+        made = source or marshal.dumps(code), _home(function)
         return rebuilding.empty_function, made, (names, attributes), None, None, rebuilding.fill_function
 
 
@@ -138,7 +141,11 @@ def _wrapper(value: Any) -> Any:
         return cache, (value.__wrapped__,)
     if type(value).__module__.startswith("paddle.jit.") and hasattr(type(value), "dygraph_function"):
         return rebuilding.same, (value.dygraph_function,)  # Under @to_static. Saving converts it anyway.
-    return NotImplemented
+    return None
+
+
+def _reduced(value: Any) -> Any:
+    return value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
 
 
 def _weight_of(tensor: Any) -> Weight:
@@ -148,11 +155,19 @@ def _weight_of(tensor: Any) -> Weight:
 
 
 def _stays(value: Any) -> bool:
-    made_by = value.__globals__.get("__name__") if isinstance(value, types.FunctionType) else None
-    owner = getattr(value, "__self__", None) if isinstance(value, types.MethodType) else value
-    return (
-        isinstance(value, _STAYING_TYPES) or (made_by or type(owner).__module__).partition(".")[0] in _STAYING_PACKAGES
-    )
+    owner = value.__self__ if isinstance(value, types.MethodType) else value
+    home = _home(value) if isinstance(value, types.FunctionType) else type(owner).__module__
+    return home.partition(".")[0] in _STAYING_PACKAGES
+
+
+def _left_behind(value: Any) -> Any:
+    is_named = isinstance(value, (types.FunctionType, types.MethodType))
+    return rebuilding.LeftBehind, (value.__name__ if is_named else f"a {type(value).__name__}",)
+
+
+def _home(function: types.FunctionType) -> str:
+    """Where its code is from. A decorator's wrapper has the `__module__` of what it wraps."""
+    return function.__globals__.get("__name__") or ""
 
 
 def _is_importable(value: Any) -> bool:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from autoscan.engine.settings import Settings
+from autoscan.engine.sources.tracer import Tracer
 from autoscan.engine.trial import Task
 from autoscan.errors import UsageError
 from autoscan.program.check import Check
-from autoscan.program.traced import Saver
 from autoscan.program.variant import Options, Variant
 from autoscan.targets.base import Target
 from autoscan.targets.machine import Machine
@@ -19,7 +19,7 @@ from autoscan.targets.registry import choose_targets, load_target
 
 
 class Selection:
-    def __init__(self, settings: Settings, machine: Machine, tracer: Saver) -> None:
+    def __init__(self, settings: Settings, machine: Machine, tracer: Tracer) -> None:
         self._settings, self.machine, self.profile = settings, machine, settings.profile
         self.tracer, self.seed = tracer, settings.effective_seed
         #: The targets that the user named.

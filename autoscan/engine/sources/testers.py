@@ -28,6 +28,7 @@ from autoscan.program.check import Check, Comparator
 from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.runs import Arrays
 from autoscan.program.saved import SavedProgram
+from autoscan.program.traced import TracedProgram
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Target
 from autoscan.targets.registry import registered_name, target_names
@@ -52,12 +53,8 @@ class TesterSource(PlannedSource):
     def __init__(self, selection: Selection, name: str, tester: OpTester) -> None:
         require_no_slip(tester)
         _require_known_targets(tester)
-        self.name, self._selection, self._tester, self._answers = (
-            name,
-            selection,
-            tester,
-            Answers(tester, selection.tracer),
-        )
+        self.name, self._selection, self._tester = name, selection, tester
+        self._answers = Answers(tester, partial(selection.tracer, may_be_random=overrides(type(tester), "compare")))
         tester.versions, tester.profile = selection.machine.versions, selection.profile
         self._targets = selection.targets_for(None if tester.targets is None else as_names(tester.targets))
         if not selection.machine.versions.match(paddle=tester.paddle):
@@ -83,10 +80,10 @@ class TesterSource(PlannedSource):
         machine = self._selection.machine
         for fault in self._faults:
             if fault.case and fault.versions.hold_for(machine.versions):
-                case = load_case(fault.case)
+                case, own = load_case(fault.case), replace(fault, condition=partial(_holds_of_case, fault))
                 for target in self._targets_of(fault):
-                    trial = case_trial(case, [target], (fault,))
-                    yield KnownCase(fault, self._with_comparator(trial) if needs_comparator(case) else trial)
+                    trial = case_trial(case, [target], (own,))
+                    yield KnownCase(own, self._with_comparator(trial) if needs_comparator(case) else trial)
         for rule in catalogue.known_faults():
             if rule.case and rule.op_types[:1] == (self.name,) and not rule.versions.are_newer_than(machine.versions):
                 # On a GPU a case can cost a minute, so there it waits until its rule is needed.
@@ -200,6 +197,11 @@ class TesterSource(PlannedSource):
 
     def _task(self, program: ProgramConfig, target: Target, variant: Variant, remarks: Remarks, **shared: Any) -> Task:
         answers = self._answers
+        if isinstance(program, TracedProgram):
+            fixed, program = program, program.under(variant, shared["ranges"])
+            if written := shared["expected_outputs"]:  # Each form has its own names for them.
+                names = dict(zip(fixed.outputs, program.outputs))
+                shared["expected_outputs"] = {names[name]: array for name, array in written.items()}
         if rule := answers.skipped_by(program, variant, target.name):
             return Task(Check(target.name, variant), withheld=(Status.SKIPPED, str(rule)))
         check = Check(
@@ -228,6 +230,13 @@ def source_of(selection: Selection, name: str, make: Callable[[], OpTester]) -> 
         return TesterSource(selection, name, make())
     except Exception as error:
         return UnusableSource(name, describe_error(error))
+
+
+def _holds_of_case(fault: ExpectedFailure, program: ProgramConfig, variant: Variant) -> Any:
+    try:
+        return fault.condition(program, variant)
+    except LookupError:  # Reduction has cut away the tensor or the op that it asks about.
+        return True
 
 
 def _ops_in(ops: list[OpConfig]) -> Iterator[OpConfig]:

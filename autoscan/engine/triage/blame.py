@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from autoscan.engine.finding import Blame
 from autoscan.engine.results import Verdict, failed_parts
+from autoscan.engine.triage.locate import first_failing_op
 from autoscan.engine.triage.probe import OutOfTime, Probe
 from autoscan.engine.triage.subprograms import Subprograms
-from autoscan.paddle.builder import build_model
+from autoscan.paddle.models.deployed import model_of
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Run
@@ -24,10 +25,13 @@ def blame(probe: Probe, verdict: Verdict) -> Blame:
         return Blame()
     found = Blame(0 if len(evidence.program.ops) == 1 else None, is_kernel=failure.in_reference)
     with suppress(OutOfTime):
-        if not probe.is_tied_to_program:
+        if probe.can_cut:
             parts = Subprograms(probe, verdict)
             places = parts.everything
             found = found._replace(op=bisect_left(places, True, key=lambda last: bool(parts.failing(range(last + 1)))))
+        elif not probe.is_tied_to_program and found.op is None:
+            with probe.runner(evidence.program) as runner:
+                found = found._replace(op=first_failing_op(runner, failure, evidence, probe.deadline))
         if not failure.in_reference:
             found = _with_pass(found, probe, evidence.program, evidence.check)
     return found
@@ -54,4 +58,4 @@ def _with_pass(found: Blame, probe: Probe, program: ProgramConfig, check: Check)
 
 def pass_names(target: Target, program: ProgramConfig, check: Check) -> list[str]:
     runs = [Run(OWN, program.inputs)]
-    return target.pass_names(Job(program, build_model(program), check.variant, check.options, runs))
+    return target.pass_names(Job(program, model_of(program), check.variant, check.options, runs))

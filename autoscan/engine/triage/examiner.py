@@ -178,11 +178,16 @@ class Examiner:
     ) -> Verdict:
         """Rules speak of ops, so they are held against a copy, and only where that could change the verdict."""
         verdict.status, verdict.note, (verdict.failure, verdict.evidence) = Status.FAILED, "", failures[0]
-        copy = failing_copy(runner, *failures[0]) if self.entries or not self._shows_known else None
+        own_faults = [self._expected(runner, task, failure) for failure, _ in failures]
+        if all(own_faults):
+            excuse = Excuse(tuple(dict.fromkeys(filter(None, own_faults))), on_trust=True)
+            _mark_known(verdict, excuse, is_finding=self._shows_known)
+        needs_copy = verdict.status is Status.FAILED and (self.entries or not self._shows_known)
+        copy = failing_copy(runner, *failures[0]) if needs_copy else None
         if copy is not None:
             task = replace(task, check=copy.failures[0][1].check)
             if isinstance(found := self._proof(copy.runner, task).explain(copy.failures), Excuse):
-                _mark_known(verdict, found, is_finding=self._shows_known)
+                _mark_known(verdict, found, self._shows_known or self._blames_own_pass(copy.runner, task, found))
         if self._other is not None:
             _apply(verdict, self._other.compare(runner, failures, is_thorough))
         if verdict.status is Status.FAILED:
@@ -200,25 +205,24 @@ class Examiner:
             _accept(verdict, entry, found.on_trust)
 
     def _proof(self, runner: Runner, task: Task, rules: Sequence[Rule] | None = None) -> Proof:
-        check = task.check
-
-        def expected(failure: Failure) -> KnownFault | None:
-            # An error or a crash does not say in which run it happened.
-            runs = runner.runs_of(check)
-            programs = [runner.program.with_inputs(run.feeds) for run in runs if failure.run in (None, run.label)]
-            for fault in task.known_faults:
-                is_in_force = fault.is_on(check.target, failure) and fault.versions.hold_for(self.pool.machine.versions)
-                holds = (fault.condition(program, check.variant) for program in programs or [runner.program])
-                if is_in_force and failure.kind in fault.kinds and any(holds):
-                    return fault
-            return None
-
         return Proof(
             runner,
             catalogue.known_faults() if rules is None else rules,
-            partial(self.cases.holds, runner, check.target),
-            expected,
+            partial(self.cases.holds, runner, task.check.target),
+            partial(self._expected, runner, task),
         )
+
+    def _expected(self, runner: Runner, task: Task, failure: Failure) -> KnownFault | None:
+        """The tester's own known fault for a failure."""
+        # An error or a crash does not say in which run it happened.
+        check, runs = task.check, runner.runs_of(task.check)
+        programs = [runner.program.with_inputs(run.feeds) for run in runs if failure.run in (None, run.label)]
+        for fault in task.known_faults:
+            is_in_force = fault.is_on(check.target, failure) and fault.versions.hold_for(self.pool.machine.versions)
+            holds = (fault.condition(program, check.variant) for program in programs or [runner.program])
+            if is_in_force and failure.kind in fault.kinds and any(holds):
+                return fault
+        return None
 
     def _blames_own_pass(self, runner: Runner, task: Task, excuse: Excuse) -> bool:
         """Whether one of the catalogue's faults goes away without the passes that the tester is about."""

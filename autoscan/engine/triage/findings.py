@@ -18,6 +18,7 @@ from autoscan.engine.results import Frequency, Result, Verdict, failed_parts, pr
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.failed_draws import FailedDraws
 from autoscan.engine.triage.blame import blame
+from autoscan.engine.triage.copies import copy_of
 from autoscan.engine.triage.examiner import Examiner
 from autoscan.engine.triage.file_entries import file_entry
 from autoscan.engine.triage.identity import identity, is_same_fault, symptom
@@ -85,7 +86,10 @@ class Findings:
         if isinstance(trial.program, SavedProgram):
             for target in dict.fromkeys(verdict.check.target for verdict in failed):
                 faults = ModelFaults(self, self._examiner, source, trial, self._seconds, deadline)
-                yield from faults.report([verdict for verdict in result.verdicts if verdict.check.target == target])
+                for event in faults.report([verdict for verdict in result.verdicts if verdict.check.target == target]):
+                    if isinstance(event, events.FaultFound) and trial.origin is not None:
+                        FailedDraws(self._out, source).remember(trial.origin)
+                    yield event
         else:
             for verdict in failed:
                 yield from self._report(source, trial, verdict, deadline)
@@ -96,7 +100,7 @@ class Findings:
                 yield self._store.save_not_repeated(source.name, verdict.unconfirmed)
 
     def of_part(self, source: Source, trial: Trial, verdict: Verdict, deadline: float) -> Iterator[events.Event]:
-        """For a failing part of a saved model's copy."""
+        """For a failing part of a saved model's copy, or for a traced model that has none."""
         if verdict.accepted_by:
             yield self._accepted(source, verdict)
         elif verdict.status is Status.FAILED:
@@ -216,6 +220,11 @@ class Findings:
         if not (is_of_reference and evidence.expected and evidence.actual and evidence.has_values):
             return None
         program, line = program_of_run(evidence, failure), 3 if self._examiner.pool.machine.paddle3 else 2
+        if isinstance(program, SavedProgram):
+            with self._examiner.pool.pair() as pair:
+                if (copy := copy_of(Runner(pair, self._examiner.timeouts, program), program)) is None:
+                    return None
+            program = copy
         return wrong_side(
             program,
             line,

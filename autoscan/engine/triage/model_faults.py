@@ -16,11 +16,13 @@ from autoscan.engine.triage.copies import failing_copy
 from autoscan.engine.triage.examiner import Examiner
 from autoscan.engine.triage.identity import symptom
 from autoscan.engine.triage.locate import Locator, fails_on_any_program, first_failing_op, may_explain
+from autoscan.engine.triage.probe import is_testers_word
 from autoscan.engine.triage.workaround import Search
 from autoscan.engine.trial import Task, Trial
 from autoscan.oracle.failure import WRONG_OUTPUTS
 from autoscan.oracle.status import Status
 from autoscan.program.config import ProgramConfig
+from autoscan.program.traced import TracedProgram
 from autoscan.targets.registry import load_target
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class ModelFaults:
     ) -> None:
         self._findings, self._examiner, self._source, self._trial = findings, examiner, source, trial
         self._seconds, self._deadline = seconds, deadline
+        self._is_traced = isinstance(trial.program, TracedProgram)
         self._events: list[events.Event] = []
 
     def report(self, verdicts: Sequence[Verdict]) -> Iterator[events.Event]:
@@ -77,7 +80,7 @@ class ModelFaults:
     def _explain(self, group: list[Verdict]) -> None:
         """The verdicts share a symptom, so one of them is explained for all."""
         unreduced, parts = self._findings.unreduced(self._source, group[0]), []
-        if self._seconds:
+        if self._is_worth_cutting(group[0]):
             with self._findings.saved_for_now(unreduced):
                 parts = next(filter(None, map(self.parts, group[:2])), [])
         found: list[Finding] = []
@@ -85,18 +88,32 @@ class ModelFaults:
             assert trial.program is not None
             for event in self._findings.of_part(self._source, trial, part, self._deadline):
                 assert isinstance(event, (events.FaultFound, events.FaultMetAgain))
-                event.finding.places += [_place(trial.program)] * (_place(trial.program) not in event.finding.places)
+                if not self._is_traced and _place(trial.program) not in event.finding.places:
+                    event.finding.places.append(_place(trial.program))
                 if isinstance(event, events.FaultFound):
                     event.finding.target = unreduced.target  # The copy of a .json model may have run on another.
                 if not any(event.finding is other for other in found):
                     self._events.append(event)
                     found.append(event.finding)
-        if all(finding.accepted_by for finding in found):
+        if self._is_traced and all(finding.accepted_by for finding in found):
+            # The tester can draw a smaller one, where nobody can cut the file.
+            for event in self._findings.of_part(self._source, self._trial, group[0], self._deadline):
+                assert isinstance(event, (events.FaultFound, events.FaultMetAgain))
+                self._events.append(event)
+                found.append(event.finding)
+        elif all(finding.accepted_by for finding in found):
             if self._seconds:
                 self._blame(unreduced)
             self._events.append(event := self._findings.kept(unreduced))
             found.append(event.finding)
         self._events += [events.FaultMetAgain(finding, other.check) for finding in found for other in group[1:]]
+
+    def _is_worth_cutting(self, verdict: Verdict) -> bool:
+        """A tester has many programs, so none of them gets the patience that a whole model does."""
+        if not (self._seconds and self._is_traced):
+            return bool(self._seconds)
+        is_hang = failed_parts(verdict)[0].kind == "timeout"
+        return time.monotonic() < self._deadline and not (is_hang or is_testers_word(verdict))
 
     def _blame(self, finding: Finding) -> None:
         failure, evidence, ops = finding.failure, finding.evidence, finding.evidence.program.ops
@@ -129,7 +146,7 @@ class ModelFaults:
         return workaround or "none of the changes that were tried makes the model agree"
 
     def _end(self) -> float:
-        return min(self._deadline, time.monotonic() + max(self._seconds, _LEAST_SECONDS))
+        return min(self._deadline, time.monotonic() + max(self._seconds, 0 if self._is_traced else _LEAST_SECONDS))
 
 
 def _by_symptom(verdicts: Sequence[Verdict]) -> list[list[Verdict]]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from autoscan.engine.check.runner import Runner, target_for
 from autoscan.engine.results import Verdict, failed_parts
 from autoscan.engine.sources.base import Source
 from autoscan.engine.triage.examiner import Examiner
@@ -18,6 +19,7 @@ from autoscan.faults.rule import ExpectedFailure
 from autoscan.oracle.status import Status
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
+from autoscan.program.saved import SavedProgram
 from autoscan.program.variant import Variant
 from autoscan.targets.registry import load_target
 from autoscan.workers.worker import CallFailed, WorkerLost
@@ -36,6 +38,15 @@ def known_name(verdict: Verdict) -> str | None:
     return verdict.known.name if verdict.known else None
 
 
+def is_testers_word(verdict: Verdict) -> bool:
+    """Whether what failed is a tester's word about that very program: counts, ops, outputs or a comparator."""
+    (failure, evidence), check = failed_parts(verdict), verdict.check
+    if failure.kind == "nodes":
+        of_any_program = ("any", load_target(check.target).expected_nodes(evidence.program))
+        return check.expected_nodes not in of_any_program or failure.signature == "op list"
+    return failure.signature == "written" or (failure.kind == "value" and check.comparator is not None)
+
+
 class Probe:
     """Runs variations of one failed check, and raises OutOfTime for one that would not end before `deadline`."""
 
@@ -52,7 +63,8 @@ class Probe:
             if task.check is verdict.check
             for fault in task.known_faults
         )
-        self.target = load_target(verdict.check.target)
+        self.target = target_for(verdict.check.target, evidence.program)
+        self.is_tied_to_program = is_testers_word(verdict)
         self._on_gpu = self.target.uses_gpu(examiner.pool.machine)
         self.admits = partial(source.admits, trial)
         self.is_hang = self._failure.kind == "timeout"
@@ -64,13 +76,14 @@ class Probe:
         return self._on_gpu or self.is_hang
 
     @property
-    def is_tied_to_program(self) -> bool:
-        """Whether what failed is a tester's word about that very program: counts, ops, outputs or a comparator."""
-        failure, check = self._failure, self._check
-        if failure.kind == "nodes":
-            of_any_program = ("any", self.target.expected_nodes(self._program))
-            return check.expected_nodes not in of_any_program or failure.signature == "op list"
-        return failure.signature == "written" or (failure.kind == "value" and check.comparator is not None)
+    def can_cut(self) -> bool:
+        """Whether a part of the program, or a simpler one, can be made and says something."""
+        return not (self.is_tied_to_program or isinstance(self._program, SavedProgram))
+
+    @contextmanager
+    def runner(self, program: ProgramConfig) -> Iterator[Runner]:
+        with self._examiner.pool.pair() as pair:
+            yield Runner(pair, self._examiner.timeouts._replace(check=self._patience()), program)
 
     @contextmanager
     def sparing(self, share: float) -> Iterator[None]:

@@ -33,7 +33,7 @@ def recognised(
     if make_probe is None or (len(places) == len(program.ops) and not pattern.triggers):
         return first
     probe = make_probe()
-    if not (probe.is_costly or probe.is_tied_to_program):
+    if probe.can_cut and not probe.is_costly:
         with suppress(OutOfTime):
             # What matches may be a mere bystander of another fault.
             parts, patterns = Subprograms(probe, verdict), [pattern for _, pattern, _ in matches]

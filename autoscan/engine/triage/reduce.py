@@ -11,6 +11,7 @@ from autoscan.engine.triage.probe import OutOfTime, Probe, known_name
 from autoscan.engine.triage.simplify import Simplifier
 from autoscan.engine.trial import Trial
 from autoscan.faults.trigger import Trigger
+from autoscan.program.traced import Untraceable
 
 #: A reduced program with more fed elements has sizes tied to its attributes, which only its strategy understands.
 _SMALL = 32
@@ -25,11 +26,11 @@ def reduce_failure(probe: Probe, trial: Trial, verdict: Verdict) -> tuple[Verdic
     simplifier = _simplified(probe, verdict)
     ops, fed, _ = _size(simplifier.steps[-1])
     # Redrawing a graph whose ops could be cut would spend its time on the bystanders.
-    if probe.is_tied_to_program or (fed > _SMALL and ops == _size(verdict)[0]):
-        with probe.sparing(0 if probe.is_tied_to_program else 0.5):
+    if not probe.can_cut or (fed > _SMALL and ops == _size(verdict)[0]):
+        with probe.sparing(0.5 if probe.can_cut else 0):
             drawn = _redrawn(probe, trial, verdict)
         redrawn = simplifier if drawn is verdict else _simplified(probe, drawn)
-        if probe.is_tied_to_program or _size(redrawn.steps[-1]) < _size(simplifier.steps[-1]):
+        if not probe.can_cut or _size(redrawn.steps[-1]) < _size(simplifier.steps[-1]):
             simplifier = redrawn
     steps = simplifier.steps
     # A fault that feeds on stale memory can outlive its cause in a used worker.
@@ -41,7 +42,7 @@ def reduce_failure(probe: Probe, trial: Trial, verdict: Verdict) -> tuple[Verdic
 
 def _simplified(probe: Probe, verdict: Verdict) -> Simplifier:
     simplifier = Simplifier(probe, verdict)
-    if probe.is_tied_to_program:
+    if not probe.can_cut:
         return simplifier
     with suppress(OutOfTime):
         if probe.source.is_saved and sum(_size(verdict)[1:]) <= 2 * _SMALL:
@@ -81,6 +82,8 @@ def _redrawn(probe: Probe, trial: Trial, verdict: Verdict) -> Verdict:
                 answers[key] = fails(candidate)
             except OutOfTime:
                 raise Escape from None
+            except Untraceable:
+                answers[key] = False
         if answers[key]:
             raise _StillFails
 

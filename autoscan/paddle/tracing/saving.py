@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
+import reprlib
 import tempfile
 import traceback
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 from autoscan.errors import UsageError
 from autoscan.paddle import wheel
+from autoscan.paddle.models.contents import Contents
 from autoscan.paddle.models.files import find_model
 from autoscan.paddle.models.reading import read_contents
 from autoscan.paddle.tracing.sizes import Axes
@@ -29,7 +30,7 @@ _UNUSED = "not involved in the target_vars calculation"
 _FORWARD = """\
 def forward(self, {names}):
     arguments, keywords = self.given([{names}])
-    return self.function(*arguments, **keywords)
+    return self.fetched(self.function(*arguments, **keywords))
 """
 
 
@@ -37,14 +38,15 @@ def save_traced(call: Call, moving: Axes | None) -> SavedProgram | Untraceable:
     """The model declares -1 on the `moving` axes. Its files are in a temporary folder, which is the caller's."""
     # The converter leaves a file under ~/.cache for each function, and removes none in a worker.
     with scratch_folder() as folder, mock.patch.dict(os.environ, HOME=str(folder)):
+        saving = _Saving(call, moving or frozenset(), folder)
         try:
-            _save_used(call, moving or frozenset(), folder / "saved" / "model")
+            files = saving.files()
+            contents = _contents(files)
+            if files.is_pir and set(contents.outputs) & {*contents.inputs, *contents.stored}:
+                # Paddle 3 fetches an input itself for `x` and even for `x + 1`, and then cannot run the model.
+                contents = _contents(files := saving._replace(copies_outputs=True).files())
         except (Exception, SystemExit) as error:
             return _refusal(call, error)
-        try:
-            contents = read_contents(files := find_model(folder / "saved" / "model"))
-        except (Wrong, UsageError) as error:
-            return Untraceable.at(call.place, f"its model cannot be checked: {error}")
         _drop_call_stacks(files)
         digest, kept = files.digest(), files.program.parent.replace(tempfile.mkdtemp(prefix="traced-"))
     files = ModelFiles(kept / files.program.name, files.params and kept / files.params.name)
@@ -52,48 +54,67 @@ def save_traced(call: Call, moving: Axes | None) -> SavedProgram | Untraceable:
     return SavedProgram(contents.ops, {}, inputs, list(contents.outputs), files=files, digest=digest)
 
 
-def _save_used(call: Call, moving: Axes, prefix: Path) -> None:
-    """Paddle refuses to keep an input that is not used, and has to be told which are."""
+class _Saving(NamedTuple):
+    call: Call
+    moving: Axes
+    folder: Path
+    copies_outputs: bool = False
 
-    def is_used(name: str) -> bool:
+    def files(self) -> ModelFiles:
+        """Paddle refuses to keep an input that is not used, and has to be told which are."""
         try:
-            _save(call, moving, prefix.parent.with_name("trial") / prefix.name, [name])
+            return self._saved()
+        except ValueError as error:
+            if _UNUSED not in str(error):
+                raise
+        return self._saved(list(filter(self._is_used, self.call.inputs)))
+
+    def _is_used(self, name: str) -> bool:
+        try:
+            self._saved([name])
         except ValueError as error:
             return _UNUSED not in str(error)
         return True
 
-    try:
-        _save(call, moving, prefix)
-    except ValueError as error:
-        if _UNUSED not in str(error):
-            raise
-        _save(call, moving, prefix, list(filter(is_used, call.inputs)))
+    def _saved(self, used: list[str] | None = None) -> ModelFiles:
+        paddle, prefix = wheel.paddle(), Path(tempfile.mkdtemp(dir=self.folder), "model")
+        specs = [self._spec(name, tensor) for name, tensor in self.call.inputs.items()]
+        with paddle.utils.unique_name.guard():  # Or the names would count all that this worker has traced.
+            layer = self._layer() if used is None else paddle.jit.to_static(self._layer(), specs, full_graph=True)
+            paddle.jit.save(layer, str(prefix), [spec for spec in specs if used is None or spec.name in used])
+        return find_model(prefix)
 
+    def _spec(self, name: str, tensor: TensorConfig) -> Any:
+        shape = [-1 if (name, axis) in self.moving else int(size) for axis, size in enumerate(tensor.shape)]
+        return wheel.paddle().static.InputSpec(shape, tensor.dtype.name, name, stop_gradient=True)
 
-def _save(call: Call, moving: Axes, prefix: Path, used: list[str] | None = None) -> None:
-    paddle = wheel.paddle()
-    specs = [
-        paddle.static.InputSpec(
-            [-1 if (name, axis) in moving else int(size) for axis, size in enumerate(tensor.shape)],
-            tensor.dtype.name,
-            name,
-            stop_gradient=True,
-        )
-        for name, tensor in call.inputs.items()
-    ]
-    with paddle.utils.unique_name.guard():  # Or the names would count all that this worker has traced.
-        unpacked = unpack(call)
-        layer = _layer_class(len(specs))()
-        layer.function, layer.given = unpacked.function, lambda feeds: unpacked.given(dict(zip(call.inputs, feeds)))
+    def _layer(self) -> Any:
+        unpacked, layer = unpack(self.call), _layer_class(len(self.call.inputs))()
+        layer.function = unpacked.function
+        # The converter leaves a lambda alone, and all that it calls.
+        layer.given = lambda feeds: unpacked.given(dict(zip(self.call.inputs, feeds)))
+        layer.fetched = lambda outputs: _fetched(outputs, self.copies_outputs)
         for weight in unpacked.weights:  # Paddle cannot save those of a function, unless some Layer owns them.
             if weight._is_initialized():
                 (layer.add_parameter if hasattr(weight, "trainable") else layer.register_buffer)(weight.name, weight)
-        if used is not None:
-            layer = paddle.jit.to_static(layer, specs, full_graph=True)
-        paddle.jit.save(layer, str(prefix), [spec for spec in specs if used is None or spec.name in used])
+        return layer
 
 
-@cache
+def _fetched(outputs: Any, copies: bool) -> list[Any]:
+    paddle = wheel.paddle()
+    tensors = [output for output in paddle.utils.flatten(outputs) if type(output).__module__.startswith("paddle")]
+    if not tensors:
+        raise TypeError(f"it returns {reprlib.repr(outputs)}, and no tensor")
+    return list(map(paddle.assign, tensors)) if copies else tensors
+
+
+def _contents(files: ModelFiles) -> Contents:
+    try:
+        return read_contents(files)
+    except (Wrong, UsageError) as error:
+        raise TypeError(error) from None
+
+
 def _layer_class(count: int) -> Any:
     """One that calls its `function`. Paddle wants a parameter for each input, and reads the source."""
     names = "".join(f"input{number}, " for number in range(count))
@@ -135,4 +156,7 @@ def _refusal(call: Call, error: BaseException) -> Untraceable:
             file, line = ORIGINS[file][0], ORIGINS[file][1].get(line, ORIGINS[file][1][1])
         if file in call.files:
             place = file, line
-    return Untraceable.at(place, wheel.error_summary(wrapped.error_value if wrapped else error))
+    reason = wheel.error_summary(wrapped.error_value if wrapped else error)
+    if "no attribute 'get_tensor'" in reason:  # All that Paddle 3 says of a weight that has no values.
+        reason += ". Make a Layer with weights before gen.traced, and not inside the function"
+    return Untraceable.at(place, reason)

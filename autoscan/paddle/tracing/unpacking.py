@@ -50,7 +50,7 @@ class _Reader(pickle.Unpickler):
 def _tensor(name: str, weight: Weight) -> Any:
     paddle, name = wheel.paddle(), name + weight.suffix
     if weight.data is None:
-        return paddle.base.core.eager.Tensor(wheel.dtype_code(weight.dtype), [], name, wheel.var_type("tensor"), True)
+        return paddle.base.core.eager.Tensor(wheel.dtype_code(weight.dtype), [], name, wheel.var_type("tensor"), False)
     tensor = paddle.to_tensor(weight.data)
     if weight.is_parameter:
         return paddle.base.framework.EagerParamBase.from_tensor(tensor, name=name)
