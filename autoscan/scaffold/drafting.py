@@ -29,7 +29,7 @@ _BESIDE_THE_POINT = re.compile("not set correctly|no kernels|not registered|type
 #: Sizes that all differ, and the least that a tester draws.
 _PROBES = ((3, 5, 2, 6, 4), (6, 2, 5, 3, 2), (1, 1, 1, 1, 1))
 #: For ops such as log, asin and acosh, whose outputs are not finite on every input.
-_BOUNDS = (None, (0.1, 3.0), (0.05, 0.95), (1.1, 4.0))
+BOUNDS = (None, (0.1, 3.0), (0.05, 0.95), (1.1, 4.0))
 
 
 def draft_tester(examiner: Examiner, signature: Signature) -> Draft:
@@ -56,7 +56,7 @@ class _Trier:
 
     def with_working_bounds(self, draft: Draft) -> Draft | None:
         is_float = all(entry.dtype != "int64" or entry.is_index for entry in draft.inputs.values())
-        for bounds in _BOUNDS if is_float else (None, (1, 9)):
+        for bounds in BOUNDS if is_float else (None, (1, 9)):
             outputs = self._outputs(bounded := replace(draft, bounds=bounds))
             if _are_usable(outputs):
                 return bounded

@@ -15,20 +15,25 @@ from autoscan.scaffold.draft import LIST_LENGTH, Draft, Input
 _WIDTH = 120
 
 
-def tester_text(draft: Draft) -> str:
+def rendered(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("autoscan.scaffold"),
         undefined=StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"literal": _literal, "comment": _comment}
+    environment.filters |= {"literal": literal, "comment": _comment}
+    return environment.get_template(template).render(**values)
+
+
+def tester_text(draft: Draft) -> str:
     signature, program = draft.signature, draft.program()
     tensors = {slot: _tensor(draft, entry) for slot, entry in draft.inputs.items()}
     converted = 1, len(program.inputs) + len(program.outputs)
     usual = Counter(reversed(draft.nodes.values())).most_common(1)[0][0] if draft.nodes else converted
     exceptions = _exceptions(draft, usual)
-    return environment.get_template("tester.py.jinja").render(
+    return rendered(
+        "tester.py.jinja",
         draft=draft,
         op_type=signature.op_type,
         class_name="Test" + signature.op_type.title().replace("_", ""),
@@ -51,7 +56,7 @@ def _tensor(draft: Draft, entry: Input) -> str:
 
     shape = "shape" if draft.ranks else f"[{', '.join(map(size_text, entry.shape))}]"
     settings = ({} if entry.dtype == "float32" else {"dtype": entry.dtype}) | draft.bounds_of(entry)
-    arguments = [shape, *(f"{name}={_literal(value)}" for name, value in settings.items())]
+    arguments = [shape, *(f"{name}={literal(value)}" for name, value in settings.items())]
     drawn = f"draw(gen.tensors({', '.join(arguments)}))"
     return f"[{drawn} for _ in range({LIST_LENGTH})]" if entry.is_list else drawn
 
@@ -72,14 +77,16 @@ def _exceptions(draft: Draft, usual: tuple[int, int]) -> list[tuple[str, tuple[i
     ]
 
 
-def _literal(value: Any) -> str:
+def literal(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, float) and repr(value).lstrip("-").isalpha():
         return f'float("{value}")'
-    return json.dumps(value) if isinstance(value, str) else repr(value)
+    return json.dumps(value) if type(value) is str else repr(value)
 
 
 def _comment(text: str, indent: int = 8) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from hypothesis.strategies import SearchStrategy
 
 from autoscan.program.config import ProgramConfig
+from autoscan.program.dims import Dim
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.traced import Call, Feed, TracedProgram, Untraceable, Weight
 from autoscan.strategies.packing import Packer
@@ -40,12 +41,14 @@ def traced(
     keywords = {name: _with_feeds(item, name, feeds) for name, item in keywords.items()}
     settled = ProgramConfig([], {name: _config(item) for name, item in (weights or {}).items()}, feeds, [])
     keywords |= {name: Weight(tensor.data, tensor.dtype.name) for name, tensor in settled.weights.items()}
+    bound = {size.name for tensor in settled.weights.values() for size in tensor.shape if isinstance(size, Dim)}
+    feeds = {name: _pinned(tensor, bound) for name, tensor in settled.inputs.items()}
     packer = Packer()
     try:
         pickled = packer.packed((function, arguments, keywords))
     except (TypeError, AttributeError, pickle.PicklingError) as error:
         raise Untraceable.at(place, f"it holds something that cannot go to a worker: {error}") from None
-    return TracedProgram(Call(pickled, packer.weights, settled.inputs, frozenset(packer.files), place))
+    return TracedProgram(Call(pickled, packer.weights, feeds, frozenset(packer.files), place))
 
 
 def _names(function: Callable[..., Any], count: int) -> list[str]:
@@ -72,6 +75,12 @@ def _with_feeds(value: Any, name: str, feeds: dict[str, TensorConfig]) -> Any:
     if isinstance(value, SearchStrategy):
         raise TypeError(f"gen.traced got a strategy for {name}. Hand it what draw(...) gives")
     return value
+
+
+def _pinned(tensor: TensorConfig, names: set[str | None]) -> TensorConfig:
+    """A dimension that a weight shares does not move."""
+    shape = [Dim.fixed(size) if isinstance(size, Dim) and size.name in names else size for size in tensor.shape]
+    return tensor.varied(shape) if names else tensor
 
 
 def _is_tensor(value: Any) -> bool:

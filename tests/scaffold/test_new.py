@@ -1,7 +1,13 @@
+import re
+from functools import partial
+
 import pytest
 
 from autoscan.cli.new import write_tester
+from autoscan.engine.settings import Settings
 from autoscan.errors import UsageError
+from autoscan.scaffold.api_draft import draft_api_tester
+from autoscan.scaffold.api_text import api_tester_text
 
 
 @pytest.fixture
@@ -66,3 +72,50 @@ def test_the_file_passes_under_pytest_and_is_never_overwritten(cli, pytester, tm
     again = cli("new", "atan2", "--out", path.parent)
     assert (again.status, path.read_text()) == (2, "mine")
     assert "already exists" in again.err
+
+
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [
+        ("paddle.nn.functional.grid_sample", "grid = draw(gen.tensors([d0, d1, d2, Dim.fixed(2)]))"),
+        ("paddle.nn.Conv2D", "layer = paddle.nn.Conv2D(\n"),
+    ],
+)
+def test_the_tester_of_a_function_or_a_layer_passes_as_written(name, found, new, monkeypatch):
+    monkeypatch.setattr("autoscan.cli.new.Settings", partial(Settings, max_examples=3))
+    todo, text = new(name)
+    assert todo is None
+    assert found in text and "TODO" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [
+        ("paddle.nn.functional.batch_norm", 'weights = {"running_mean": running_mean, '),
+        ("paddle.gather", 'dtype="int64", low=0, high=1'),
+        ("paddle.einsum", 'gen.traced(paddle.einsum, "i->", operands0)'),
+        ("paddle.log", "x = draw(gen.tensors(shape, low=0.1, high=3.0))"),
+        ("paddle.linalg.cholesky", "x = TensorConfig.of([["),
+        ("paddle.save", "it was not run, because it may do more than compute"),
+    ],
+)
+def test_what_is_drawn_suits_the_function(name, found, shared_session):
+    text = api_tester_text(draft_api_tester(shared_session.pool, name))
+    assert found in " ".join(text.replace("# ", "").split())
+    compile(text, "tester", "exec")
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("paddle.nn.functional.grid_smaple", "Did you mean paddle.nn.functional.grid_sample?"),
+        ("paddle.grid_sample", "Did you mean paddle.nn.functional.grid_sample?"),
+        ("F.grid_sample", "Did you mean paddle.nn.functional.grid_sample?"),
+        ("paddle.nn.layernorm", "Did you mean paddle.nn.LayerNorm?"),
+        ("paddle.nn", "neither a function nor a Layer"),
+    ],
+)
+def test_a_wrong_name_of_the_api_writes_nothing(name, advice, new, tmp_path):
+    with pytest.raises(UsageError, match=re.escape(advice)):
+        new(name)
+    assert not list(tmp_path.glob("*.py"))

@@ -6,6 +6,8 @@ import os
 import reprlib
 import tempfile
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -79,7 +81,7 @@ class _Saving(NamedTuple):
     def _saved(self, used: list[str] | None = None) -> ModelFiles:
         paddle, prefix = wheel.paddle(), Path(tempfile.mkdtemp(dir=self.folder), "model")
         specs = [self._spec(name, tensor) for name, tensor in self.call.inputs.items()]
-        with paddle.utils.unique_name.guard():  # Or the names would count all that this worker has traced.
+        with _fresh_names():
             layer = self._layer() if used is None else paddle.jit.to_static(self._layer(), specs, full_graph=True)
             paddle.jit.save(layer, str(prefix), [spec for spec in specs if used is None or spec.name in used])
         return find_model(prefix)
@@ -98,6 +100,15 @@ class _Saving(NamedTuple):
             if weight._is_initialized():
                 (layer.add_parameter if hasattr(weight, "trainable") else layer.register_buffer)(weight.name, weight)
         return layer
+
+
+@contextmanager
+def _fresh_names() -> Iterator[None]:
+    """Or the names of tensors and of Layers would count all that this worker has traced."""
+    framework = wheel.paddle().base.framework
+    layers = getattr(framework, "NameStruct", object)()
+    with wheel.paddle().utils.unique_name.guard(), mock.patch.object(framework, "_name_struct", layers, create=True):
+        yield
 
 
 def _fetched(outputs: Any, copies: bool) -> list[Any]:
