@@ -282,7 +282,9 @@ class Runner:
 def target_for(name: str, program: ProgramConfig) -> Target:
     """A .json model runs in the new IR, also under the configuration of a legacy target."""
     target = load_target(name)
-    is_moved = isinstance(program, SavedProgram) and program.is_pir and target.in_new_ir
+    # A vendor's target that only inherits this would never run, and so would pass.
+    is_meant = is_built_in(name) or "in_new_ir" in vars(type(target))
+    is_moved = isinstance(program, SavedProgram) and program.is_pir and is_meant
     return load_target(target.in_new_ir or name) if is_moved else target
 
 
