@@ -44,7 +44,7 @@ def run_with_passes(job: Job, onednn: bool) -> Outcome:
     setup = Setup(_CALLS[onednn or options.passes is not None], options, logs=True)
     with logged_passes() as changed:
         predictor = Predictor(make_config(setup, job.model))
-    ops = ops_left(predictor, watched, changed)
+    ops = None if is_pir_file(job.model) else ops_left(predictor, watched, changed)  # The new IR shows none.
     if not is_pir_file(job.model):
         given, left = wheel.core().ProgramDesc(job.model.program), predictor.program()
         changed |= silent_changes(changed, block_ops(given.block(0)), block_ops(left.block(0)))
