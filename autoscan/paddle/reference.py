@@ -137,7 +137,9 @@ def _accepted_runs(request: Request, predictor: Predictor, reference: Reference)
         try:
             if not is_sound(run):
                 return "an op's inputs do not fit each other there"
-            result = predictor.run(run.feeds)
+            # A block that is skipped keeps what an earlier run made, where a fresh predictor has nothing to give.
+            is_fresh = not is_saved and "conditional_block" in program.op_types
+            result = (Predictor(make_config(PLAIN_CPU, reference.model)) if is_fresh else predictor).run(run.feeds)
         except Exception as error:  # A refusal is the answer to the question, not a fault.
             return f"Paddle refuses it: {wheel.error_summary(error)}"
         # An output that loses its rank or all its elements belongs to another program.

@@ -106,6 +106,11 @@ class Findings:
         elif verdict.status is Status.FAILED:
             yield from self._report(source, trial, verdict, deadline)
 
+    def has_one_like(self, source: Source, verdict: Verdict) -> bool:
+        """Whether an earlier finding has this symptom, and this program all that the finding needs."""
+        new = self._finding(source.name, verdict)
+        return recognised(new, verdict, self._alike(new), None) is not None
+
     def unreduced(self, source: Source, verdict: Verdict) -> Finding:
         return replace(self._finding(source.name, verdict), frequency=verdict.frequency)
 

@@ -112,8 +112,9 @@ class ModelFaults:
         """A tester has many programs, so none of them gets the patience that a whole model does."""
         if not (self._seconds and self._is_traced):
             return bool(self._seconds)
-        is_hang = failed_parts(verdict)[0].kind == "timeout"
-        return time.monotonic() < self._deadline and not (is_hang or is_testers_word(verdict))
+        kind = failed_parts(verdict)[0].kind
+        is_dear = kind == "timeout" or (kind == "crash" and self._findings.has_one_like(self._source, verdict))
+        return time.monotonic() < self._deadline and not (is_dear or is_testers_word(verdict))
 
     def _blame(self, finding: Finding) -> None:
         failure, evidence, ops = finding.failure, finding.evidence, finding.evidence.program.ops
