@@ -1,10 +1,11 @@
 """Running a program op by op."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from autoscan.program.config import OpConfig, ProgramConfig
+from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
 
 from .arguments import Array, Lod
 from .attributes import changes_nothing
@@ -25,13 +26,13 @@ def calculate(program: ProgramConfig, paddle: int) -> dict[str, Array]:
 
     It raises `Undefined`, and nothing else, for a program whose outputs it cannot be sure of.
     """
-    if unknown := [op.type for op in program.ops if op.type not in DEFINITIONS]:
+    if unknown := [kind for kind in program.op_types if kind not in DEFINITIONS and kind != "conditional_block"]:
         raise Undefined(f"{unknown[0]} has no definition")
     with limited(), np.errstate(all="ignore"):
         spend(sum(tensor.size for tensor in program.tensors.values()))
         tensors = {name: tensor.data for name, tensor in program.tensors.items()}
         lods = {name: tensor.lod for name, tensor in program.tensors.items() if tensor.lod}
-        for op in program.ops:
+        for op in _reached(program.ops, tensors):
             try:
                 results = _run(op, DEFINITIONS[op.type], tensors, lods, paddle)
             except Undefined as error:
@@ -47,6 +48,19 @@ def calculate(program: ProgramConfig, paddle: int) -> dict[str, Array]:
             tensors |= results
             lods |= dict.fromkeys(results, lod) if lod else {}
     return {name: _read(tensors, name) for name in program.outputs}
+
+
+def _reached(ops: list[OpConfig], tensors: dict[str, Array]) -> Iterator[OpConfig]:
+    """With the ops of each block whose condition holds when its turn comes."""
+    for op in ops:
+        if op.type != "conditional_block":
+            yield op
+            continue
+        conditions = [_read(tensors, name) for name in op.inputs.get("Cond", ())]
+        is_plain = op.attrs.get("is_scalar_condition") and isinstance(op.attrs.get("sub_block"), BlockConfig)
+        require(bool(is_plain) and [x.size for x in conditions] == [1], "a block with one scalar condition")
+        if conditions[0].item():
+            yield from _reached(op.attrs["sub_block"].ops, tensors)
 
 
 def _run(
