@@ -119,7 +119,9 @@ OPTIONS = {
     "workspace": _option(_number(int), "BYTES", f"TensorRT's workspace (default: {Options.workspace_size >> 20} MiB)"),
     "disable-ops": _list("op types to keep out of TensorRT; counts are then not compared"),
     "no-plugin-fp16": _flag("keep Paddle's TensorRT plugins in FP32"),
-    "workers": _option(_number(int), "N", f"checks to run at once (default: one a core, up to {MOST_DEFAULT_WORKERS})"),
+    "workers": _option(
+        _number(int), "N", f"checks to run at once (default: {MOST_DEFAULT_WORKERS}, and more with a GPU)"
+    ),
 }
 
 

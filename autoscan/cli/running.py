@@ -11,7 +11,7 @@ from pathlib import Path
 
 from autoscan.engine.scan import scan
 from autoscan.engine.session import Session
-from autoscan.engine.settings import Settings, default_workers
+from autoscan.engine.settings import Settings, with_default_workers
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.shards import sources_of
 from autoscan.errors import UsageError
@@ -26,7 +26,7 @@ from autoscan.report.report import Report
 
 
 def open_session(arguments: Namespace, inputs: Sequence[Path] = ()) -> Session:
-    return Session(Settings(**{"workers": default_workers(), **given_options(arguments)}, inputs=inputs))
+    return Session(Settings(**with_default_workers(given_options(arguments)), inputs=inputs))
 
 
 def scan_and_report(session: Session, sources: Sequence[Source], report: Report | None = None) -> int:

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from autoscan.compat.framework import Framework
 from autoscan.engine.session import Session
-from autoscan.engine.settings import Settings, default_workers
+from autoscan.engine.settings import Settings, with_default_workers
 from autoscan.report.console import make_console, print_summary
 from autoscan.report.report import Report
 
@@ -67,6 +67,6 @@ def framework_for_new_test() -> Framework:
 
 @cache
 def _plain_unittest() -> Unittest:
-    framework = Unittest(Session(Settings(workers=default_workers())))
+    framework = Unittest(Session(Settings(**with_default_workers({}))))
     atexit.register(framework.close)
     return framework

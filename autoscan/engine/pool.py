@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import queue
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -27,6 +28,11 @@ T = TypeVar("T")
 
 #: For starting up, which no case is to blame for.
 START_TIMEOUT = 600
+#: GPU workers start one after another in the driver, so more are started only for a check that has waited this long.
+_PATIENCE = 15.0
+#: About twice what a GPU worker takes of the card's memory and of the host's.
+_GPU_BYTES, _HOST_BYTES = 2 << 30, 5 << 30
+_MOST_GROWN = 14
 #: A predictor is thousands of small allocations and a few large ones, which glibc would hand back each time.
 _ALLOCATOR = (
     "glibc.malloc.tcache_count=2048:glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1"
@@ -67,6 +73,7 @@ class WorkerPool:
         first_number: int = 0,
         python: str | None = None,
         op_libraries: Sequence[Path] = (),
+        grows: bool = False,
     ) -> None:
         """`first_number` spreads the pools of several processes over the GPUs. `python` is another interpreter."""
         self._memory_limit = memory_mib << 20
@@ -76,11 +83,13 @@ class WorkerPool:
             partial(_environment, on_gpu=True), partial(wheel.add_op_libraries, self.op_libraries), python
         )
         self._cpu.start()
+        self._first_number, self._grows, self._growing = first_number, grows, threading.Lock()
+        self.pairs: list[WorkerPair] = []
+        for _ in range(size):
+            self._new_pair()
+        #: How many pairs it may come to have, which is settled once the machine is known.
+        self.size = size
         self._threads = ThreadPoolExecutor(size, "autoscan")
-        self.pairs = [
-            WorkerPair(self, Worker(self._cpu, self._memory_limit), partial(self._gpu_worker, first_number + number))
-            for number in range(size)
-        ]
         # Last in, first out: a pair that is warm is used again before a cold one.
         self._idle: queue.LifoQueue[WorkerPair] = queue.LifoQueue()
         for pair in reversed(self.pairs):
@@ -90,7 +99,9 @@ class WorkerPool:
 
     @cached_property
     def machine(self) -> Machine:
-        loaded, gpus = self._call_once(self._gpu, probe_nvidia) if has_nvidia_libraries() else (None, ())
+        loaded, gpus, gpu_bytes = self._call_once(self._gpu, probe_nvidia) if has_nvidia_libraries() else (None, (), 0)
+        if self._grows and (room := _room_for_workers(gpu_bytes)) > self.size:
+            self.size, self._threads = room, ThreadPoolExecutor(room, "autoscan")
         with self._idle_pair() as pair:
             return replace(call_patiently(pair.cpu, probe_paddle, timeout=START_TIMEOUT), trt_loaded=loaded, gpus=gpus)
 
@@ -142,11 +153,21 @@ class WorkerPool:
 
     @contextmanager
     def _idle_pair(self) -> Iterator[WorkerPair]:
-        pair = self._idle.get()
+        try:
+            pair = self._idle.get(timeout=_PATIENCE if len(self.pairs) < self.size else None)
+        except queue.Empty:
+            with self._growing:
+                added = len(self.pairs) < self.size and self._new_pair()
+            pair = added or self._idle.get()
         try:
             yield pair
         finally:
             self._idle.put(pair)
+
+    def _new_pair(self) -> WorkerPair:
+        make_gpu = partial(self._gpu_worker, self._first_number + len(self.pairs))
+        self.pairs.append(WorkerPair(self, Worker(self._cpu, self._memory_limit), make_gpu))
+        return self.pairs[-1]
 
     def _gpu_worker(self, number: int) -> Worker:
         count = len(self.machine.gpus)
@@ -163,6 +184,11 @@ class WorkerPool:
         finally:
             worker.stop()
             worker.close()
+
+
+def _room_for_workers(gpu_bytes: int) -> int:
+    host_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    return min(len(os.sched_getaffinity(0)), gpu_bytes // _GPU_BYTES, host_bytes // _HOST_BYTES, _MOST_GROWN)
 
 
 def _environment(folder: Path, on_gpu: bool) -> dict[str, str]:

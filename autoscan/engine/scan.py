@@ -117,7 +117,7 @@ def _why_skipped(session: Session, stream: _Stream) -> str | None:
 
 def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator[events.Event]:
     is_timed = deadline < math.inf
-    pairs = session.settings.workers
+    pairs = session.pool.size
     room = pairs * _AHEAD_WHEN_TIMED if is_timed else max(pairs * _AHEAD, _LEAST_AHEAD)
     unfinished: set[Future[Result]] = set()
     ended: SimpleQueue[Future[Result]] = SimpleQueue()

@@ -34,7 +34,13 @@ class Session:
         for path in settings.load_ops:
             if not path.is_file():
                 raise UsageError(f"--load-ops {path}: there is no such file. Name the compiled library, a .so.")
-        self.pool = WorkerPool(settings.workers, settings.memory_limit, first_number, op_libraries=settings.load_ops)
+        self.pool = WorkerPool(
+            settings.workers,
+            settings.memory_limit,
+            first_number,
+            op_libraries=settings.load_ops,
+            grows=settings.adds_workers,
+        )
         self._rule_cases = RuleCases(self.pool)
         self._other: OtherBuild | None = None
         try:

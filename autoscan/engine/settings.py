@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from autoscan.destinations import require_apart, require_replaceable
 from autoscan.errors import UsageError
@@ -35,8 +35,10 @@ _EXAMPLES = {"dev": 25, "ci": 50, "nightly": 1000}
 _VARIANT_WORDS = ("static", "dynamic", *PRECISIONS, "concrete")
 
 
-def default_workers() -> int:
-    return min(len(os.sched_getaffinity(0)), MOST_DEFAULT_WORKERS)
+def with_default_workers(options: Mapping[str, Any]) -> dict[str, Any]:
+    if "workers" in options:
+        return dict(options)
+    return {**options, "workers": min(len(os.sched_getaffinity(0)), MOST_DEFAULT_WORKERS), "adds_workers": True}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Settings:
     shrink_time: float = DEFAULT_SHRINK_TIME
     memory_limit: int = DEFAULT_MEMORY_LIMIT
     workers: int = 1
+    #: Whether more may start on a machine with a GPU, once checks have had to wait.
+    adds_workers: bool = False
     out: Path = DEFAULT_OUT
     report: Path | None = None
     html: Path | None = None

@@ -16,7 +16,7 @@ from autoscan.compat.framework import Framework
 from autoscan.engine.finding import Finding
 from autoscan.engine.results import program_of_run
 from autoscan.engine.session import Session
-from autoscan.engine.settings import Settings, default_workers
+from autoscan.engine.settings import Settings, with_default_workers
 from autoscan.engine.sources.base import Source
 from autoscan.errors import UsageError
 from autoscan.files import digest, write_unless_edited
@@ -57,7 +57,7 @@ class PytestRun(Framework):
         others = [*self._config.args, getattr(self._config.option, "xmlpath", None)]
         options["inputs"] = [self.folder / os.path.expanduser(name.partition("::")[0]) for name in filter(None, others)]
         # Under xdist the processes are the workers.
-        options.setdefault("workers", 1 if self._worker else default_workers())
+        options = {"workers": 1} | options if self._worker else with_default_workers(options)
         return Settings(**options, fallback_seed=self._fallback_seed)
 
     def start(self) -> None:

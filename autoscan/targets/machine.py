@@ -10,7 +10,7 @@ from typing import Any
 
 from autoscan.errors import UsageError
 from autoscan.paddle import wheel
-from autoscan.targets.tensorrt.native.driver import probe_gpus, probe_tensorrt
+from autoscan.targets.tensorrt.native.driver import gpu_memory, probe_gpus, probe_tensorrt
 from autoscan.versions import Versions, paddle_release
 
 
@@ -80,6 +80,7 @@ def probe_paddle() -> Machine:
     return Machine(wheel.paddle().__version__, wheel.is_paddle3(), wheel.trt_compiled(), has_cuda=has_cuda)
 
 
-def probe_nvidia() -> tuple[str | None, tuple[str, ...]]:
-    """The loaded TensorRT and the GPUs. It needs a GPU worker, which it leaves unfit for any other use."""
-    return probe_tensorrt(), probe_gpus()
+def probe_nvidia() -> tuple[str | None, tuple[str, ...], int]:
+    """The loaded TensorRT, the GPUs and their bytes. It leaves its GPU worker unfit for any other use."""
+    gpus = probe_gpus()
+    return probe_tensorrt(), gpus, gpu_memory(len(gpus))

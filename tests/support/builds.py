@@ -31,6 +31,7 @@ FAULTS = {
     "no layer": lambda op, out: fail(RuntimeError(f"no layer for {out.shape}")),
     "no memory": lambda op, out: fail(RuntimeError("out of memory")),
     "hang from rank 3": lambda op, out: time.sleep(600) if out.ndim >= 3 else os.abort(),
+    "undecided": lambda op, out: fail(Declined("undecided", "no kernel here")),
     "refused": lambda op, out: fail(Declined("unsupported", "not in this build")),
 }
 

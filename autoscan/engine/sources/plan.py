@@ -22,7 +22,7 @@ class Plan:
     phases: frozenset[Phase]
     #: Where the draws that failed are remembered.
     database: ExampleDatabase | None
-    verbosity: Verbosity = Verbosity.normal
+    verbosity: Verbosity
 
 
 class PlannedSource(Source):

@@ -217,8 +217,12 @@ class _Inquiry:
                     return failures
         if (failures := self._without(places)) is not None:
             return failures
-        # Plain Paddle may be what cannot run the op, or this machine what cannot judge its readers.
-        return self._without(downstream(program, places)) or None
+        # Plain Paddle may be what cannot run the op, or this machine what cannot judge its readers or what feeds it.
+        affected = downstream(program, places)
+        spoilt = {name for place in affected for name in program.ops[place].output_names}
+        needed = {id(op) for op in fetching(program, [name for name in program.outputs if name not in spoilt]).ops}
+        unneeded = {place for place, op in enumerate(program.ops) if id(op) not in needed}
+        return self._without(affected) or self._without(unneeded | affected) or None
 
     def _without(self, places: set[int]) -> Failures | None:
         program = self._program

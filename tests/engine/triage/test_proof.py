@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from support.findings import chain, listing, only_finding
 
-from autoscan import Variant, catalogue
+from autoscan import OpConfig, Variant, catalogue
 from autoscan.engine.check.runner import Runner
 from autoscan.engine.triage.rule_cases import RuleCases
 from autoscan.faults.rewrites import afterwards
@@ -62,6 +62,16 @@ def test_an_error_is_excused_in_its_words_and_what_it_hid_is_the_finding(rules, 
     assert only_finding(check(program, faulty_build(("tanh", "no memory"))))["kind"] == "error"
     hidden = only_finding(check(program, faulty_build(("tanh", "no layer"), ("abs", "plus one"))))
     assert (hidden["kind"], hidden["op_types"]) == ("value", ["abs"])
+
+def test_an_unrelated_output_is_checked_where_what_feeds_the_op_cannot_be(rules, faulty_build, check):
+    rules("tanh", "error", says="no layer")
+    program = chain("sin", "tanh")
+    beside = OpConfig("abs", {"X": list(program.inputs)}, {"Out": ["beside"]})
+    program = replace(program, ops=[*program.ops, beside], outputs=[*program.outputs, "beside"])
+    faults = ("tanh", "no layer"), ("sin", "undecided")
+    (counts,) = check(program, faulty_build(*faults)).scans
+    assert (counts.known, counts.on_trust) == (2, 2)
+    assert only_finding(check(program, faulty_build(*faults, ("abs", "plus one"))))["op_types"] == ["abs"]
 
 
 def test_an_unpredictable_fault_is_on_trust_and_covers_only_its_op(rules, faulty_build, check):

@@ -39,5 +39,13 @@ def probe_gpus() -> tuple[str, ...]:
     return tuple(names)
 
 
+def gpu_memory(count: int) -> int:
+    """In bytes, counting each GPU as the smallest, since workers are spread evenly. Call `probe_gpus` first."""
+    sizes = [ctypes.c_size_t() for _ in range(count)]
+    for device, size in enumerate(sizes):
+        ctypes.CDLL("libcuda.so.1").cuDeviceTotalMem_v2(ctypes.byref(size), device)
+    return count * min((size.value for size in sizes), default=0)
+
+
 def is_cuda_error(failure: Failure) -> bool:
     return "cuda" in (failure.message + failure.log).lower()
