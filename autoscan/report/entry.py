@@ -79,7 +79,7 @@ def _listing(program: ProgramConfig) -> list[str]:
     if not isinstance(program, SavedProgram):
         return list_program(program)
     if len(program.ops) <= _MOST_SAVED_OPS_LISTED:
-        return ["a saved model, with these ops:", *list_program(program)]
+        return [f"a saved model, with these ops{' in their legacy form' * program.is_pir}:", *list_program(program)]
     feeds, fetch = list_program(ProgramConfig([], {}, program.inputs, program.outputs))[:-1], ", ".join(program.outputs)
     return [*feeds, f"the saved model, unreduced: {len(program.ops):,} ops", f"fetch {fetch}"]
 

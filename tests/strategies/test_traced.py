@@ -168,6 +168,15 @@ def test_a_fault_of_the_file_alone_is_drawn_smaller(run_tester, register, config
     assert replayed(configure(shrink_time=0), finding)["message"] == finding["message"]
 
 
+def test_a_finding_of_the_testers_comparator_is_drawn_smaller(run_tester):
+    def compare(self, program, variant, expected, actual):
+        return actual[program.outputs[0]].size < 2 and np.array_equal(*expected.values(), *actual.values())
+
+    tester = drawing(lambda draw: gen.traced(F.relu, draw(gen.tensors(max_rank=1))), compare=compare)
+    finding = only_finding(run_tester(tester, "passes", max_examples=3, shrink_time=120, **STATIC))
+    assert load_case(Path(finding["case"])).program.inputs["x"].shape == (2,)
+
+
 def test_the_script_of_a_finding_runs_without_the_tester(configure, tmp_path):
     session, report = configure(target=("passes",), shrink_time=0, **STATIC), Report()
     tester = listing(Example(gen.traced(Net(), X), [np.zeros((2, 2))]))

@@ -44,12 +44,13 @@ def drawn_trials(source: Source, seed: Hashable, wanted: int | None) -> Iterator
         # Every batch starts with the simplest program. That is worth checking once, unless time may allow no other.
         repeated = number > 0 or wanted is None
         batch = draw_batch(source, int.from_bytes(digest[:7], "big"), size + repeated)
-        for trial in batch[repeated:] or batch[: number == 0]:
-            yield trial
+        is_exhausted = len(batch) < size + repeated
+        batch = (batch[repeated:] or batch[: number == 0])[::-1]
+        while batch:  # A trial that has been checked is let go, and with it the files of a traced program.
+            yield (trial := batch.pop())
             valid, drawn = valid + (not trial.filtered), drawn + 1
             if valid == wanted:
                 return
-        is_exhausted = len(batch) < size + repeated
         if is_exhausted or drawn >= max(_LEAST_DRAWS, _DRAWS_PER_PROGRAM * (wanted or valid)):
             return
 

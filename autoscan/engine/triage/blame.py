@@ -39,7 +39,7 @@ def blame(probe: Probe, verdict: Verdict) -> Blame:
 
 def _with_pass(found: Blame, probe: Probe, program: ProgramConfig, check: Check) -> Blame:
     """Run ever longer beginnings of the pass list. The last pass of the shortest that fails is to blame."""
-    listed = probe.call(pass_names, probe.target, program, check)
+    listed = probe.call(pass_names, probe.target, program, replace(check, comparator=None))  # It holds the tester.
     if listed is None:
         return found
     names = [name for name in dict.fromkeys(listed) if name not in probe.target.handover_passes]
