@@ -24,7 +24,7 @@ from autoscan import strategies as gen
 from autoscan.engine.scan import scan
 from autoscan.engine.settings import Settings
 from autoscan.engine.sources.cases import CaseSource
-from autoscan.engine.sources.drawing import draw_batch
+from autoscan.engine.sources.drawing import draw_batch, drawn_trials
 from autoscan.engine.sources.testers import TesterSource
 from autoscan.paddle.models.reading import read_contents
 from autoscan.program.case_reader import load_case
@@ -124,16 +124,22 @@ def test_a_size_that_the_function_needs_to_know_stays_fixed(run_tester):
     assert exit_status(report) == 0 and report.to_dict()["scans"][0]["values_compared"] == 1
 
 
-def test_weights_follow_the_seed_and_files_go_with_their_program(configure):
+def test_weights_follow_the_seed(configure):
     tester = drawing(lambda draw: gen.traced(nn.Linear(2, 2), draw(gen.tensors([1, 2]))))
     source = TesterSource(configure(target=("passes",)).selection, "tester", tester)
     programs = [trial.program for seed in (1, 1, 2) for trial in draw_batch(source, seed, 2)]
-    digests, paths = [program.digest for program in programs], [program.files.program for program in programs]
+    digests = [program.digest for program in programs]
     assert digests[:2] == digests[2:4] and len(set(digests)) == 4
-    assert all(map(Path.exists, paths))
-    del programs
-    gc.collect()
-    assert not any(path.parent.exists() for path in paths)
+
+
+def test_a_programs_files_go_once_the_scan_has_moved_on(configure):
+    tester = drawing(lambda draw: gen.traced(F.relu, draw(gen.tensors())))
+    folders = []
+    for trial in drawn_trials(TesterSource(configure(target=("passes",)).selection, "tester", tester), 0, 3):
+        folders.append(trial.program.files.program.parent)
+        gc.collect()
+        assert [folder for folder in folders if folder.exists()] == folders[-1:]
+    assert len(folders) == 3
 
 
 def wide_chain(draw):

@@ -45,7 +45,7 @@ def drawn_trials(source: Source, seed: Hashable, wanted: int | None) -> Iterator
         repeated = number > 0 or wanted is None
         batch = draw_batch(source, int.from_bytes(digest[:7], "big"), size + repeated)
         is_exhausted = len(batch) < size + repeated
-        batch = (batch[repeated:] or batch[: number == 0])[::-1]
+        batch[:] = (batch[repeated:] or batch[: number == 0])[::-1]
         while batch:  # A trial that has been checked is let go, and with it the files of a traced program.
             yield (trial := batch.pop())
             valid, drawn = valid + (not trial.filtered), drawn + 1

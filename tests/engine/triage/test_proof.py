@@ -63,6 +63,7 @@ def test_an_error_is_excused_in_its_words_and_what_it_hid_is_the_finding(rules, 
     hidden = only_finding(check(program, faulty_build(("tanh", "no layer"), ("abs", "plus one"))))
     assert (hidden["kind"], hidden["op_types"]) == ("value", ["abs"])
 
+
 def test_an_unrelated_output_is_checked_where_what_feeds_the_op_cannot_be(rules, faulty_build, check):
     rules("tanh", "error", says="no layer")
     program = chain("sin", "tanh")
