@@ -112,7 +112,7 @@ OPTIONS = {
     "baseline-update": _flag("record this scan's findings in the baseline, and drop the entries that are fixed"),
     "shard": _option(_shard, "I/N", "scan only the Ith of N parts, from 1"),
     "show-known": _flag("report known faults as findings"),
-    "variant": _list("check only such variants: dynamic, fp16, static-fp32 and so on"),
+    "variant": _list("check only such variants: dynamic, fp16, static-fp32, memory, plain and so on"),
     "config": _option(str, "CALL", "a call of Config on the side under test, such as 'enable_memory_optim()'")
     | _REPEATED,
     "load-ops": _option(lambda text: Path(text).expanduser().absolute(), "LIBRARY", "load custom ops") | _REPEATED,

@@ -25,14 +25,14 @@ from autoscan.options import (
     PLACES,
     Shard,
 )
-from autoscan.program.variant import PRECISIONS
+from autoscan.program.variant import PLAIN, PRECISIONS, SETTINGS, can_combine
 from autoscan.targets.registry import registered_name
 
 if TYPE_CHECKING:
     import hypothesis
 
 _EXAMPLES = {"dev": 25, "ci": 50, "nightly": 1000}
-_VARIANT_WORDS = ("static", "dynamic", *PRECISIONS, "concrete")
+_VARIANT_WORDS = ("static", "dynamic", *PRECISIONS, "concrete", PLAIN, *SETTINGS)
 
 
 def with_default_workers(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,6 +97,8 @@ class Settings:
                 raise UsageError(
                     f"unknown variant {word!r}: join some of {', '.join(_VARIANT_WORDS)}, opsetN with '-'."
                 )
+        if mixed := [pattern for pattern in self.variant if not can_combine(pattern.split("-"))]:
+            raise UsageError(f"--variant {mixed[0]} joins two ways to feed a predictor. Separate them with a comma.")
 
     @cached_property
     def effective_seed(self) -> int:

@@ -68,6 +68,7 @@ def read_entry(node: Node, folder: Path, catalogue: Sequence[Rule]) -> Entry:
         kinds=(kind,),
         op_types=(op_type,),
         condition=partial(_surroundings, {op.type for op in case.program.ops}, triggers),
+        settings=case.check.variant.settings if case.check else (),
         instead=tuple(instead),
         unpredictable=_UNEXPLAINED if is_unexplained else None,
         avoided_by=partial(_without_triggers, removable) if removable else None,

@@ -42,6 +42,8 @@ class Suspect(NamedTuple):
 
 
 def suspects_of(rule: Rule, check: FailedCheck) -> Iterator[Suspect]:
+    if not set(rule.settings) <= set(check.variant.settings):
+        return
     places = {id(op): place for place, op in enumerate(check.program.ops)}
     for op in sites(check.program, *rule.op_types, layouts=check.layouts):
         with suppress(UnknownLayout):  # What cannot be recognised stays a finding.

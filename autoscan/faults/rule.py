@@ -89,6 +89,12 @@ class Rule(KnownFault):
     avoided_by: Rewriter | None = None
     #: Only some builds of an engine, or some processes, show it.
     intermittent: bool = False
+    #: The variant's settings that it needs. With those and no `op_types`, the fault lies at no op.
+    settings: tuple[str, ...] = ()
+
+    @property
+    def is_of_settings_alone(self) -> bool:
+        return bool(self.settings) and not self.op_types
 
     def admits(self, failure: Failure) -> bool:
         """Whether the failure is of its kind and, if it gives no outputs to predict, in its words."""
@@ -119,7 +125,7 @@ class Rule(KnownFault):
         """The kinds of failure that it names without saying what they look like."""
         stated = set(WRONG_OUTPUTS if self.instead else ())
         if self.has_words:
-            stated |= {*KINDS} - {"value", "dtype"}
+            stated |= {*KINDS} - (set() if self.is_of_settings_alone else {"value", "dtype"})
         return set() if self.unpredictable else set(self.kinds) - stated
 
 

@@ -22,11 +22,11 @@ from autoscan.program.runs import Arrays
 from autoscan.program.saved import SavedProgram
 
 #: Errors add up over the layers of a network, so its relative tolerance is this many times an op's.
-_DEPTH = {"fp32": 10, "fp16": 5, "int8": 1}
+_DEPTH = {"fp32": 10, "fp16": 5, "bf16": 2, "int8": 1}
 #: Exact values are nudged this much harder, and count as much less. Noise keeps its size that way, and a jump does not.
 _HARDER = 64
 #: A back end may flush smaller numbers to zero.
-_FLUSHED = {"fp32": 1e-30, "fp16": 2.0**-14}
+_FLUSHED = {"fp32": 1e-30, "fp16": 2.0**-14, "bf16": 1e-30}
 #: Ops whose error goes with the size of their operands.
 _LINEAR = re.compile(r"elementwise_(add|sub)|sum|mean|reduce_(sum|mean)|cumsum|pool[23]d|leaky_relu|dropout")
 _PRODUCTS = re.compile(r"elementwise_mul|mul|matmul(_v2)?|bmm|(depthwise_)?conv[23]d(_transpose)?")

@@ -23,7 +23,7 @@ from autoscan.program.tensor import TensorConfig
 
 RunPlainly = Callable[[Sequence[ProgramConfig]], list[Arrays | None]]
 
-NUDGE = {"fp32": 2.0**-21, "fp16": 2.0**-10, "int8": 2.0**-10}
+NUDGE = {"fp32": 2.0**-21, "fp16": 2.0**-10, "bf16": 2.0**-7, "int8": 2.0**-10}
 #: Each nudge is also tried in the opposite direction, so that a value at a jump is sure to cross it.
 _PAIRS = 3
 #: Rounding happens at every step of an op, and the nudge only before it.
@@ -64,7 +64,7 @@ def _explanations(
     An input such as 0.5 is exact on both sides, so a jump right at it is a real disagreement. Such
     inputs are therefore nudged only to explain small differences, never to explain jumps.
     """
-    size, random, is_half = NUDGE[precision], np.random.default_rng(0), precision != "fp32"
+    size, random, is_half = NUDGE[precision], np.random.default_rng(0), precision in ("fp16", "int8")
 
     def reached(programs: Sequence[ProgramConfig]) -> Arrays:
         others = [outputs for outputs in run_plainly(programs) if outputs]
@@ -147,12 +147,12 @@ def with_nudged_intermediates(
     flushed = [{name: np.where(np.abs(values) < size * least, -values, 0)} for name, values in inner.items()]
     errors += [error for error in flushed if any(np.any(added) for added in error.values())]
     return [
-        _with_errors(program, {name: np.asarray(added, inner[name].dtype) for name, added in error.items()})
+        with_errors(program, {name: np.asarray(added, inner[name].dtype) for name, added in error.items()})
         for error in errors
     ]
 
 
-def _with_errors(program: ProgramConfig, errors: Arrays) -> ProgramConfig:
+def with_errors(program: ProgramConfig, errors: Arrays) -> ProgramConfig:
     """The program with a tensor added to each of the named intermediates."""
     ops = []
     for op in program.ops:

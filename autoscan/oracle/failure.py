@@ -13,6 +13,12 @@ WRONG_OUTPUTS = ("value", "shape", "dtype")
 KINDS = (*WRONG_OUTPUTS, "nodes", "error", "crash", "timeout")
 #: The signatures of a back end that left one program to Paddle, and of one that leaves every program.
 NOT_REACHED, NOT_IN_USE = "not reached", "not in use"
+#: The signatures of a back end that wrote into what is the caller's.
+CHANGED_INPUT, CHANGED_OUTPUT = "changed input", "changed output"
+#: The signature of a returned tensor whose memory does not hold the output as its shape says.
+UNLIKE_HANDLE = "unlike its handle"
+#: What gave a wrong answer, as a signature says it, where that was not the predictor's first on those feeds.
+SECOND_RUN, AT_ONCE = "a second run", "clones that ran at once"
 #: What glibc prints as it aborts.
 DAMAGED_HEAP = re.compile(r"^(?:(?:free|malloc\w*|munmap_chunk)\(\): |double free|corrupted )", re.M)
 
@@ -36,14 +42,35 @@ class Failure:
     tolerance: Tolerance | None = None
     #: The line of the log in which the back end says what went wrong before it died or raised.
     logged_cause: str | None = None
+    #: The settings without which the check passes.
+    settings: tuple[str, ...] = ()
+
+    @property
+    def is_later(self) -> bool:
+        """Whether it is of an answer to feeds that had been run before."""
+        return self.unstable or any(mark in self.signature for mark in (SECOND_RUN, AT_ONCE))
 
     @property
     def headline(self) -> str:
-        """The message, with its logged cause, or with the side that failed where that is not the target."""
+        """The message, with its logged cause and the settings that it needs, or with the side that failed."""
         if self.in_reference:
             return f"in plain Paddle, the reference: {self.message}"
         is_news = self.logged_cause and self.logged_cause not in self.message
-        return f"{self.message}, after it logged: {self.logged_cause}" if is_news else self.message
+        text = f"{self.message}, after it logged: {self.logged_cause}" if is_news else self.message
+        needed = f"only with the setting{'s' * (len(self.settings) > 1)} {' and '.join(self.settings)}: "
+        return needed * bool(self.settings) + text
+
+
+def changed_input(name: str) -> Failure:
+    return Failure("value", f"the back end changed the caller's input {name}", CHANGED_INPUT)
+
+
+def changed_output(name: str) -> Failure:
+    return Failure("value", f"a later run changed the output {name} after it was handed back", CHANGED_OUTPUT)
+
+
+def unlike_handle(name: str) -> Failure:
+    return Failure("value", f"the tensor {name} that run() returned differs from the output's handle", UNLIKE_HANDLE)
 
 
 def error_signature(message: str) -> str:

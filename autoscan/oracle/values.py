@@ -11,6 +11,7 @@ from autoscan.program.runs import Arrays
 DEFAULT_TOLERANCES = {
     "fp32": Tolerance(1e-5, 1e-4),
     "fp16": Tolerance(4e-3, 4e-3),
+    "bf16": Tolerance(3e-2, 3e-2),
     "int8": Tolerance(5e-2, 5e-2),
 }
 EXACT = Tolerance(0.0, 0.0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import re
 import time
@@ -123,7 +124,13 @@ class Predictor:
         #: How long its fastest run took.
         self.seconds: float | None = None
 
-    def run(self, feeds: Mapping[str, TensorConfig]) -> Arrays:
+    def clone(self) -> Predictor:
+        other = copy.copy(self)
+        other._predictor = self._predictor.clone()
+        return other
+
+    def run(self, feeds: Mapping[str, TensorConfig], launch: Callable[[Any], None] | None = None) -> Arrays:
+        """`launch` runs Paddle's predictor once it is fed, in the bindings' place."""
         predictor = self._predictor
         for name in predictor.get_input_names():
             tensor, handle = feeds[name], predictor.get_input_tensor(name)
@@ -133,7 +140,7 @@ class Predictor:
             if tensor.lod:
                 handle.set_lod(tensor.lod)
         started = time.perf_counter()
-        predictor.zero_copy_run()
+        (launch or type(predictor).zero_copy_run)(predictor)
         outputs = {name: predictor.get_output_tensor(name).copy_to_cpu() for name in predictor.get_output_names()}
         self.seconds = min(time.perf_counter() - started, self.seconds or math.inf)
         return outputs

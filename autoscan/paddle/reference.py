@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from autoscan.oracle.values import compare_outputs, default_tolerance
 from autoscan.paddle import wheel
 from autoscan.paddle.builder import Model, build_desc, build_model, infer_layouts
 from autoscan.paddle.domain import is_in_domain
@@ -17,6 +18,7 @@ from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import (
     LARGEST_MOVED,
+    NEW,
     OWN,
     Arrays,
     Ranges,
@@ -24,6 +26,7 @@ from autoscan.program.runs import (
     ShapeRange,
     declared_runs,
     feed_ranges,
+    new_feeds,
     through_half,
     widest_run,
 )
@@ -44,8 +47,10 @@ class Request:
     runs: tuple[Run, ...] | None = None
     #: Collect the ranges of intermediates too.
     observes: bool = False
-    #: Round the feeds of the runs that are found through FP16.
-    rounds_feeds: bool = False
+    #: Round the feeds of the runs that are found through this precision.
+    rounding: str | None = None
+    #: Also find a run with new values at the program's own shapes.
+    renews: bool = False
 
 
 @dataclass
@@ -132,8 +137,8 @@ def _accepted_runs(request: Request, predictor: Predictor, reference: Reference)
         return True
 
     def refusal(run: Run) -> str | None:
-        if request.rounds_feeds:
-            run.feeds.update(through_half(run.feeds))
+        if request.rounding:
+            run.feeds.update(through_half(run.feeds, request.rounding))
         try:
             if not is_sound(run):
                 return "an op's inputs do not fit each other there"
@@ -166,7 +171,32 @@ def _accepted_runs(request: Request, predictor: Predictor, reference: Reference)
             reference.unrun_ends.append(f"The {label} end, {shapes}, was not run: {why}")
     else:
         others = [run for label in ("min", "max") if (run := widest_run(program, label, accepts))]
+    if request.renews and request.runs is None:
+        others += _new_run(program, predictor, outputs, accepts, reference.remarks)
     return sorted([Run(OWN, program.inputs), *others], key=lambda run: {"min": 0, OWN: 1}.get(run.label, 2))
+
+
+def _new_run(
+    program: ProgramConfig,
+    predictor: Predictor,
+    outputs: dict[str, Arrays],
+    accepts: Callable[[Run], bool],
+    remarks: list[str],
+) -> list[Run]:
+    """Where new values would change an output's shape, which a static model declares, the run has the old ones."""
+
+    def layout(label: str) -> list[tuple[int, ...]]:
+        return [array.shape for array in outputs[label].values()]
+
+    run, own = Run(NEW, new_feeds(program)), outputs[OWN]
+    if not accepts(run) or layout(NEW) != layout(OWN):
+        run, outputs[NEW] = Run(NEW, dict(program.inputs)), own
+    with suppress(Exception):
+        if compare_outputs(own, predictor.run(program.inputs), default_tolerance("fp32", own)) is None:
+            return [run]
+    remarks.append("plain Paddle does not repeat its own answer, so static shapes ran only once")
+    del outputs[NEW]
+    return []
 
 
 def _find_ranges(request: Request, reference: Reference) -> None:

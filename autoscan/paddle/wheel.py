@@ -104,6 +104,11 @@ def error_summary(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(text.split())}"[:1000]
 
 
+def wrapped(instance: Any) -> int:
+    """The C++ object of a pybind11 instance: the first pointer after Python's own header."""
+    return ctypes.c_size_t.from_address(id(instance) + object.__basicsize__).value
+
+
 @cache
 def library() -> ctypes.CDLL:
     """For what the bindings leave out."""

@@ -77,7 +77,7 @@ class _Writer:
     def check(self, check: Check, has_variant: bool) -> dict[str, Any]:
         outputs = check.expected_outputs
         return {
-            "variant": {k: v for k, v in asdict(check.variant).items() if v is not None} if has_variant else None,
+            "variant": {k: v for k, v in asdict(check.variant).items() if v not in (None, ())} if has_variant else None,
             "options": check.options.changed() or None,
             "expected_nodes": check.expected_nodes,
             "expected_ops": check.expected_ops,

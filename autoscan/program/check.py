@@ -42,3 +42,7 @@ class Check:
     ranges: Ranges | None = None
     #: The exact feeds of every run, as a saved case holds them.
     runs: tuple[Run, ...] | None = None
+    #: Under static shapes and without `runs`: run again with new values, and then with the first.
+    reruns: bool = False
+    #: False where the new values are only run, since the comparator may be about the program's own.
+    compares_new_values: bool = True

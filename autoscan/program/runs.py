@@ -17,9 +17,12 @@ Feeds = dict[str, TensorConfig]
 Arrays = dict[str, np.ndarray]
 #: The label of the run at the program's own shapes and values.
 OWN = "opt"
+#: The label of the run that brings other values under static shapes.
+NEW = "new"
 #: No feed is grown past this many elements.
 LARGEST_MOVED = 1 << 22
 _SALTS = {"min": 1_000_003, "max": 2_000_003}
+_NEW_SALT = 3_000_017
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,25 @@ def feed_ranges(program: ProgramConfig, runs: Sequence[Run]) -> Ranges:
         name: ShapeRange.around(tensor.shape, (run.feeds[name].shape for run in runs))
         for name, tensor in program.inputs.items()
     }
+
+
+def schedule_of(runs: Sequence[Run], dynamic_shape: bool) -> list[Run]:
+    """The order on one predictor: the first run comes again at the end. A lone static one runs once."""
+    return [*runs, runs[0]] if dynamic_shape or len(runs) > 1 else list(runs)
+
+
+def new_feeds(program: ProgramConfig) -> Feeds:
+    """Other values at the same shapes, as valid as the program's own."""
+    return {name: t.varied(salt=_NEW_SALT) if t.fill else _with_rows_moved(t) for name, t in program.inputs.items()}
+
+
+def _with_rows_moved(tensor: TensorConfig) -> TensorConfig:
+    """Given values only change places. A row, which may be a box, stays whole, and a list of integers as it is."""
+    axes = range(len(tensor.shape) - 1) or range(len(tensor.shape) * (tensor.dtype.kind == "f"))
+    for axis, size in zip(axes, tensor.shape):
+        if size > 1 and not tensor.lod and not (isinstance(size, Dim) and size.name is None):
+            return tensor.with_data(np.roll(tensor.data, 1, axis))
+    return tensor
 
 
 def declared_runs(program: ProgramConfig, ranges: Ranges, largest: int = LARGEST_MOVED) -> list[Run]:
@@ -134,16 +156,24 @@ def _moved(program: ProgramConfig, label: str, sizes: Mapping[Hashable, int]) ->
     return Run(label, feeds)
 
 
-def through_half(tensors: Mapping[str, TensorConfig]) -> Feeds:
-    """The tensors rounded to what FP16 can hold, so that both sides start from the same numbers."""
+def through_half(tensors: Mapping[str, TensorConfig], precision: str = "fp16") -> Feeds:
+    """The tensors rounded to what FP16 or bfloat16 can hold, so that both sides start from the same numbers."""
     rounded = dict(tensors)
     for name, tensor in tensors.items():
         if tensor.dtype.kind == "f":
             with np.errstate(over="ignore"):
-                half = tensor.data.astype(np.float16).astype(tensor.dtype)
+                half = through_bfloat16(tensor.data) if precision == "bf16" else tensor.data.astype(np.float16)
+            half = half.astype(tensor.dtype)
             rounded[name] = tensor.with_data(np.where(np.isfinite(half), half, tensor.data))
     return rounded
 
 
-def program_through_half(program: ProgramConfig) -> ProgramConfig:
-    return replace(program, inputs=through_half(program.inputs), weights=through_half(program.weights))
+def through_bfloat16(values: np.ndarray) -> np.ndarray:
+    """It has the range of FP32, and eight significant bits."""
+    fraction, exponent = np.frexp(values)
+    return np.asarray(np.ldexp(np.rint(fraction * 256) / 256, exponent))
+
+
+def program_through_half(program: ProgramConfig, precision: str) -> ProgramConfig:
+    inputs, weights = (through_half(tensors, precision) for tensors in (program.inputs, program.weights))
+    return replace(program, inputs=inputs, weights=weights)

@@ -8,7 +8,17 @@ from typing import Any
 
 from autoscan.program.config_calls import parse_call
 
-PRECISIONS = ("fp32", "fp16", "int8")
+PRECISIONS = ("fp32", "fp16", "bf16", "int8")
+#: The ways in which a deployment makes or runs its predictor. docs/deployments.md says what each does.
+SETTINGS = ("memory", "cache", "threads", "reloaded", "cloned", "concurrent", "shared", "tensors")
+#: Each of these has its own way to feed a predictor.
+_FEEDING = ("concurrent", "shared", "tensors")
+#: The word for a variant with no setting.
+PLAIN = "plain"
+
+
+def can_combine(settings: Iterable[str]) -> bool:
+    return len(set(settings).intersection(_FEEDING)) < 2
 
 
 @dataclass(frozen=True)
@@ -21,15 +31,26 @@ class Variant:
     concrete_dims: bool = False
     #: The ONNX opset, on the targets that export.
     opset: int | None = None
+    #: Some of SETTINGS.
+    settings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.precision not in PRECISIONS:
             raise ValueError(f"unknown precision {self.precision!r}: use one of {', '.join(PRECISIONS)}")
+        if isinstance(self.settings, str):
+            raise TypeError(f"settings is a list of names: write [{self.settings!r}]")
+        given = set(self.settings)
+        if strangers := sorted(given.difference(SETTINGS)):
+            raise ValueError(f"unknown setting {strangers[0]!r}: use some of {', '.join(SETTINGS)}")
+        if not can_combine(given):
+            raise ValueError(f"a variant can have only one of the settings {', '.join(_FEEDING)}")
+        object.__setattr__(self, "settings", tuple(name for name in SETTINGS if name in given))
 
     @property
     def words(self) -> list[str]:
         words = ["dynamic" if self.dynamic_shape else "static", self.precision]
-        return words + ["concrete"] * self.concrete_dims + [f"opset{self.opset}"] * (self.opset is not None)
+        words += ["concrete"] * self.concrete_dims + [f"opset{self.opset}"] * (self.opset is not None)
+        return [*words, *self.settings]
 
     def __str__(self) -> str:
         return "-".join(self.words)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -196,7 +196,9 @@ class Report:
         entries = self.accepted if finding.accepted_by else self.findings
         if finding.identity not in entries:
             entries[finding.identity] = finding_entry(finding)
-        _add_meetings(entries[finding.identity], 1, [str(check.variant)])
+        # A setting that the check happened to have is not named.
+        variant = replace(check.variant, settings=finding.evidence.check.variant.settings)
+        _add_meetings(entries[finding.identity], 1, [str(variant)])
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -22,7 +22,7 @@ from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Feeds, Ranges, Run
 from autoscan.targets.base import Declined, Job, Outcome
-from autoscan.targets.repro import plain_outputs
+from autoscan.targets.repro import plain_outputs, run_watching_feeds
 
 
 @dataclass
@@ -53,7 +53,7 @@ def show_failure(
     if case.ranges and not job.variant.concrete_dims and not isinstance(job.model, FileModel):
         job = with_open_sizes(job)
     try:
-        outcome = run_back_end(job)
+        outcome = run_watching_feeds(run_back_end, job)
     except Declined as declined:
         cannot_judge(declined.reason)
     judgement = judge(case.check, expected, outcome)

@@ -18,7 +18,7 @@ from autoscan.oracle.failure import NOT_IN_USE, NOT_REACHED
 from autoscan.paddle.reference import Request, run_reference
 from autoscan.paddle.wheel import add_op_libraries
 from autoscan.program.config import ProgramConfig
-from autoscan.program.runs import OWN, Ranges, Run, ShapeRange, feed_ranges
+from autoscan.program.runs import OWN, Ranges, Run, ShapeRange, feed_ranges, schedule_of
 from autoscan.program.saved import SavedProgram
 from autoscan.report import repro
 from autoscan.report.excerpt import excerpt
@@ -123,7 +123,7 @@ def _part_of(target: Target, finding: Finding, pool: WorkerPool) -> Repro:
 def _failing_case(finding: Finding, target: Target, settings: Settings, pool: WorkerPool) -> repro.FailingCase:
     failure, evidence, check = finding.failure, finding.evidence, finding.evidence.check
     runs = check.runs or (Run(OWN, evidence.program.inputs),)
-    labels, is_dynamic = [run.label for run in runs], check.variant.dynamic_shape and not failure.in_reference
+    is_dynamic = check.variant.dynamic_shape and not failure.in_reference
     ranges, value_ranges = _ranges(finding, runs, target, settings, pool) if is_dynamic else ({}, {})
     return repro.FailingCase(
         kind=failure.kind,
@@ -138,8 +138,9 @@ def _failing_case(finding: Finding, target: Target, settings: Settings, pool: Wo
             comparator=None,
             ranges=None,
             runs=None,
+            reruns=False,
         ),
-        schedule=(labels + labels[:1] * is_dynamic) * check.repeats,
+        schedule=[run.label for run in schedule_of(runs, is_dynamic)] * check.repeats,
         other_feeds={run.label: run.feeds for run in runs if run.label != OWN},
         failed_run=failure.run,
         ranges=ranges,

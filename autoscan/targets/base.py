@@ -86,6 +86,8 @@ class Outcome:
     reached: bool = False
     #: Set by the engine, where it should have taken part and did not.
     absence: Failure | None = None
+    #: What it did wrong with the caller's tensors, such as changing an input, or an output that it had handed back.
+    breaches: list[Failure] = field(default_factory=list)
     partition: Partition | None = None
     #: The op types after the passes, without feed and fetch.
     ops: list[str] | None = None
@@ -121,6 +123,10 @@ class Target(ABC):
     summary: str = ""
     variants: tuple[Variant, ...] = (Variant(), Variant(dynamic_shape=True))
     precisions: tuple[str, ...] = ("fp32",)
+    #: The settings that it applies when `job.variant` has them.
+    settings: tuple[str, ...] = ()
+    #: Whether under INT8 it only reads a program's scales, and then rounds at places of its own.
+    requantises: bool = False
     computes_values: bool = True
     #: Whether a tester's `expected_trt_nodes` applies to it.
     is_paddle_trt: bool = False
@@ -162,6 +168,16 @@ class Target(ABC):
             OpConfig("relu", {"X": ["product"]}, {"Out": ["out"]}),
         ]
         return ProgramConfig(ops, {"w": TensorConfig([4, 3])}, {"x": TensorConfig([2, 4])}, ["out"])
+
+    def variants_for(self, program: ProgramConfig) -> Sequence[Variant]:
+        return self.variants
+
+    def precisions_for(self, program: ProgramConfig) -> Sequence[str]:
+        return self.precisions
+
+    def usual_settings(self, program: ProgramConfig) -> Sequence[str]:
+        """Those that any tester's programs get. One that is known to fail whatever the ops is left to `graphs`."""
+        return self.settings
 
     def reach(self, job: Job) -> Reach:
         """Asked where `Outcome.reached` is false."""

@@ -24,6 +24,8 @@ from autoscan.workers.server import serve
 serve(int(sys.argv[1]), sys.argv[2])"""
 #: Workers are many, so each keeps to one thread.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+#: Where a check asks for more, those that wait do not spin.
+_IDLE_THREADS = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}
 
 
 class Closed(Exception):
@@ -59,6 +61,7 @@ class Launcher:
         environment = {
             **os.environ,
             **_ONE_THREAD,
+            **_IDLE_THREADS,
             **wanted,
             "TMPDIR": str(self._scratch),
         }

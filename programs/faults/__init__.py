@@ -31,10 +31,11 @@ def fault(
     unpredictable: str | None = None,
     avoided_by: Rewriter | None = None,
     intermittent: bool = False,
+    settings: str = "",
 ) -> Callable[[Condition], Condition]:
     """Register a condition on one op of a failed program. Its docstring is the note, and its name the case's.
 
-    `ops`, `targets` and `kinds` are names separated by spaces. `Rule` explains the rest.
+    `ops`, `targets`, `kinds` and `settings` are names separated by spaces. `Rule` explains the rest.
     """
 
     def register(condition: Condition) -> Condition:
@@ -56,6 +57,7 @@ def fault(
             unpredictable,
             avoided_by,
             intermittent,
+            tuple(settings.split()),
         )
         return condition
 

@@ -189,10 +189,11 @@ def test_damage_from_one_program_is_not_blamed_on_the_next(run_tester, misbehavi
     assert load_case(Path(lone["earlier_cases"][-1])).program == relu(5)
 
 
-def test_a_target_that_changes_its_job_does_not_change_the_next_targets(run_tester, register):
+def test_a_target_that_changes_its_feeds_is_a_finding_and_does_not_change_the_next_targets(run_tester, register):
     program = gen.single_op("relu", {"X": TensorConfig.of([[1.0, 2.0]])})
     report = run_tester(StaticOnly(program), register("faulty_targets", "WipesItsFeeds"), "passes")
-    assert [each.passed for each in report.scans] == [1, 1] and not report.not_repeated
+    assert [each.passed for each in report.scans] == [0, 1] and not report.not_repeated
+    assert "changed the caller's input X" in only_finding(report)["message"]
 
 
 def test_two_different_answers_are_a_finding_only_when_repeats_are_asked_for(run_tester, misbehaving):

@@ -5,9 +5,11 @@ from __future__ import annotations
 from functools import partial
 
 from autoscan.engine.check.judge import tolerance_of
+from autoscan.engine.check.runner import has_quantising_bounds
 from autoscan.engine.results import Evidence
 from autoscan.oracle.bounds import Bounds, absolute_floors, for_network
 from autoscan.oracle.conditioning import RunPlainly, is_ill_conditioned
+from autoscan.oracle.quantisation import beyond_quantising
 from autoscan.oracle.values import any_values, compare_outputs
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
@@ -24,6 +26,8 @@ def agrees(evidence: Evidence, program: ProgramConfig, expected: Arrays, actual:
         floors = partial(absolute_floors, program, check.variant.precision, tolerance.atol)
         return Bounds(program, check.variant.precision, run, floors).broken_by(expected, actual, tolerance) is None
     may_be_rounding = failure.kind == "value" and comparator is None
+    if may_be_rounding and has_quantising_bounds(check):
+        return beyond_quantising(program, expected, actual, tolerance, run) is None
     return may_be_rounding and is_ill_conditioned(program, check.variant.precision, tolerance, expected, actual, run)
 
 

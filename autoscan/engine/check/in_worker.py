@@ -14,10 +14,11 @@ from autoscan.paddle.models.reading import with_weights
 from autoscan.paddle.reference import Reference, Request, run_reference, with_declared_dtypes
 from autoscan.paddle.wheel import error_summary
 from autoscan.program.config import ProgramConfig
-from autoscan.program.runs import OWN, Run, feed_ranges
+from autoscan.program.runs import NEW, OWN, Run, feed_ranges, schedule_of
 from autoscan.program.variant import Options, Variant
 from autoscan.targets.base import Declined, Job, Outcome, Reach, Target
 from autoscan.targets.registry import is_built_in
+from autoscan.targets.repro import run_watching_feeds
 from autoscan.workers.inside import printed
 from autoscan.workers.worker import LOG_TAIL, WorkerLost
 
@@ -34,16 +35,19 @@ class JobSpec(NamedTuple):
     options: Options
     repeats: int
     lists_ops: bool
+    reruns: bool
     is_confirming: bool = False
 
     def runs(self, reference: Reference) -> list[Run]:
-        return [run for run in reference.runs if self.variant.dynamic_shape or run.label == OWN]
+        if self.variant.dynamic_shape:
+            return [run for run in reference.runs if run.label != NEW]
+        return [run for run in reference.runs if run.label == OWN or (run.label == NEW and self.reruns)]
 
     def job(self, program: ProgramConfig, reference: Reference) -> Job:
         variant, runs = self.variant, self.runs(reference)
         model = reference.moving_model if variant.dynamic_shape and not variant.concrete_dims else reference.model
         assert model is not None
-        schedule = [*runs, runs[0]] if variant.dynamic_shape else runs
+        schedule = schedule_of(runs, variant.dynamic_shape)
         ranges = (reference.ranges, reference.value_ranges) if variant.dynamic_shape else ({}, {})
         return Job(
             program, model, variant, self.options, schedule * self.repeats, *ranges, self.lists_ops, self.is_confirming
@@ -67,7 +71,7 @@ def run_job(target: Target, job: Job) -> Outcome | Failure | UsageError:
     if not is_built_in(target.name):  # It may read the ops and weights, where ours load the files.
         job = replace(job, program=with_weights(job.program))
     try:
-        outcome = target.run(job)
+        outcome = run_watching_feeds(target.run, job) if target.computes_values else target.run(job)
     except Declined as declined:
         return Outcome(declined=declined)
     except UsageError as error:

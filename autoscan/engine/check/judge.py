@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from autoscan.oracle.failure import Failure
+from autoscan.oracle.failure import SECOND_RUN, Failure
 from autoscan.oracle.nodes import compare_nodes, compare_ops
 from autoscan.oracle.values import (
     EXACT,
@@ -17,7 +17,7 @@ from autoscan.oracle.values import (
     has_values,
 )
 from autoscan.program.check import Check, Comparator, Tolerance
-from autoscan.program.runs import OWN, Arrays
+from autoscan.program.runs import NEW, OWN, Arrays
 from autoscan.targets.base import Outcome
 
 
@@ -65,7 +65,7 @@ def judge(check: Check, reference: dict[str, Arrays], outcome: Outcome) -> Judge
     expects_engine = check.expected_nodes is None or check.expected_nodes[0] != 0
     if expects_engine and not any(failures):
         failures.append(outcome.absence)
-    judgement.disagreements = [Disagreement(failure) for failure in failures if failure]
+    judgement.disagreements = [Disagreement(failure) for failure in (*failures, *outcome.breaches) if failure]
     _judge_answers(check, outcome.reference or reference, outcome, judgement)
     return judgement
 
@@ -90,7 +90,7 @@ def _judge_answers(check: Check, reference: dict[str, Arrays], outcome: Outcome,
     # The program's own shapes come first, so that a fault which needs no other run is shown without one.
     for label, actual, by in sorted(outcome.answers, key=lambda answer: (bool(answer.by), answer.run != OWN)):
         expected, first = reference.get(label), firsts.setdefault(label, actual)
-        if expected is None:
+        if expected is None or (label == NEW and not check.compares_new_values):
             continue
         comparator = None if outcome.has_values else any_values
         if any(not compare_outputs(w, actual, tolerance_of(check, w), comparator) for w in wrong.get(label, ())):
@@ -120,7 +120,7 @@ def _answer_differs(
     failure = _compared(check, expected, actual, check.comparator)
     if failure is None:
         return against_written(check, actual) if label == OWN else None
-    which = by or ("a second run" if is_again else "")
+    which = by or (SECOND_RUN if is_again else "")
     where = ", ".join([f"from {which}"] * bool(which) + [f"in the {label} run"] * (label != OWN))
     failure = replace(
         failure,

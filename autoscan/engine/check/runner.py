@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -16,9 +17,10 @@ from autoscan.engine.results import Evidence, Verdict, program_of_run
 from autoscan.errors import UsageError
 from autoscan.oracle.bounds import Bounds, absolute_floors, for_network, is_mostly_jumps
 from autoscan.oracle.conditioning import is_ill_conditioned
-from autoscan.oracle.failure import Failure
+from autoscan.oracle.failure import CHANGED_INPUT, Failure
+from autoscan.oracle.quantisation import beyond_quantising
 from autoscan.oracle.status import Status
-from autoscan.paddle.models.reading import floors_of_file
+from autoscan.paddle.models.reading import floors_of_file, rebuilt
 from autoscan.paddle.reference import Reference, Request, run_plainly, with_declared_dtypes
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
@@ -27,7 +29,7 @@ from autoscan.program.saved import SavedProgram
 from autoscan.program.traced import TracedProgram
 from autoscan.targets.base import Outcome, Target
 from autoscan.targets.registry import is_built_in, load_target
-from autoscan.workers.worker import Worker, WorkerLost, call_patiently
+from autoscan.workers.worker import CallFailed, Worker, WorkerLost, call_patiently
 
 T = TypeVar("T")
 _OUTSIDE_KILLS = 5
@@ -162,7 +164,8 @@ class Runner:
         if failure.kind != "value" or failure.unstable or expected is None or actual is None:
             return failure
         is_saved = isinstance(self.program, SavedProgram)
-        if failure.tolerance or (is_saved and not (check.tolerance or check.comparator)):
+        is_quantised = has_quantising_bounds(check)
+        if is_quantised or failure.tolerance or (is_saved and not (check.tolerance or check.comparator)):
             if broken := self._broken_bound(evidence, failure, expected, actual):
                 where = re.split(r"\d+ of \d+ elements", failure.message)[0]
                 return replace(
@@ -179,6 +182,8 @@ class Runner:
     def _broken_bound(self, evidence: Evidence, failure: Failure, expected: Arrays, actual: Arrays) -> Failure | None:
         program, precision = program_of_run(evidence, failure), evidence.check.variant.precision
         tolerance = tolerance_of(evidence.check, expected)
+        if has_quantising_bounds(evidence.check) and (ops := self._as_ops(program)):
+            return beyond_quantising(ops, expected, actual, tolerance, self.run_plainly)
         floors = partial(absolute_floors, program, precision, tolerance.atol)
         if isinstance(program, SavedProgram):
             floors = partial(self.call_cpu, floors_of_file, program, precision, tolerance.atol)
@@ -186,6 +191,14 @@ class Runner:
         if (key := (program.fingerprint(), precision)) not in self._bounds:
             self._bounds[key] = Bounds(program, precision, self.run_plainly, floors)
         return self._bounds[key].broken_by(expected, actual, tolerance)
+
+    def _as_ops(self, program: ProgramConfig) -> ProgramConfig | None:
+        """Noise cannot be put between the ops of a file, so its copy gives the bounds."""
+        if not isinstance(program, SavedProgram):
+            return program
+        with suppress(WorkerLost, CallFailed):
+            return self.call_cpu(rebuilt, program)
+        return None
 
     def _is_rounding(self, found: Disagreement, evidence: Evidence) -> bool:
         assert found.expected is not None and found.actual is not None
@@ -196,14 +209,15 @@ class Runner:
         )
 
     def _reference(self, check: Check) -> tuple[ProgramConfig, Reference | Failure]:
+        renews = any(map(_reruns, (check, *self._checks)))
         if not check.variant.dynamic_shape:  # It needs only the program's own run, which every reference has.
             alike = (other for other in self._checks if other.variant.dynamic_shape and other.runs is check.runs)
-            check = next((other for other in alike if _is_rounded(other) == _is_rounded(check)), check)
+            check = next((other for other in alike if _rounding(other) == _rounding(check)), check)
         key = _reference_key(check)
         if key not in self._references:
             sharing = [other for other in (check, *self._checks) if _reference_key(other) == key]
             dynamic = [load_target(other.target) for other in sharing if other.variant.dynamic_shape]
-            program = program_through_half(self.program) if _is_rounded(check) else self.program
+            program = program_through_half(self.program, rounding) if (rounding := _rounding(check)) else self.program
             request = Request(
                 program,
                 # A declared range says where the shapes go, and only a target that computes needs the runs.
@@ -211,7 +225,8 @@ class Runner:
                 ranges=check.ranges,
                 runs=check.runs,
                 observes=any(target.needs_ranges for target in dynamic),
-                rounds_feeds=_is_rounded(check),
+                rounding=rounding,
+                renews=renews,
             )
             reference = self._ask_reference(request)
             if isinstance(reference, Reference):
@@ -224,11 +239,13 @@ class Runner:
         try:
             reference = self.pair.cpu.kept = self.call_cpu(in_worker.run_and_keep_reference, request)
         except WorkerLost as lost:
-            if request.moves and request.runs is None:
-                # Nobody claimed that the other shapes are valid, so dying on them is no finding.
-                still = self._ask_reference(replace(request, moves=False))
+            if (request.moves or request.renews) and request.runs is None:
+                # Nobody claimed that the other shapes and values are valid, so dying on them is no finding.
+                still = self._ask_reference(replace(request, moves=False, renews=False))
                 if isinstance(still, Reference):
-                    still.remarks.append("the reference died at other shapes, so only the program's own were run")
+                    still.remarks.append(
+                        "the reference died at other shapes or values, so only the program's own were run"
+                    )
                 return still
             return _failure(lost, in_reference=True)
         reference.runs = [Run(OWN, request.program.inputs) if run.label == OWN else run for run in reference.runs]
@@ -258,6 +275,8 @@ class Runner:
             raise outcome
         if on_gpu and isinstance(outcome, Failure) and target.spoils_worker(outcome):
             worker.stop()
+        if isinstance(outcome, Outcome) and any(found.signature == CHANGED_INPUT for found in outcome.breaches):
+            worker.stop()  # It keeps the values that it has made.
         return outcome
 
     def _warm_up(self, worker: Worker, target: Target) -> list[str]:
@@ -296,15 +315,29 @@ def _rightly_made_no_engine(check: Check, outcome: Outcome) -> bool:
 
 
 def _spec(check: Check) -> in_worker.JobSpec:
-    return in_worker.JobSpec(check.variant, check.options, check.repeats, check.expected_ops is not None)
+    lists_ops = check.expected_ops is not None
+    return in_worker.JobSpec(check.variant, check.options, check.repeats, lists_ops, _reruns(check))
 
 
-def _is_rounded(check: Check) -> bool:
-    return check.variant.precision == "fp16" and load_target(check.target).computes_values
+def _reruns(check: Check) -> bool:
+    if check.variant.dynamic_shape or not load_target(check.target).computes_values:
+        return False
+    # An engine that is calibrated on the program's own values owes nothing on others.
+    return check.runs is not None or (check.reruns and not check.options.calibrate)
+
+
+def _rounding(check: Check) -> str | None:
+    precision = check.variant.precision
+    return precision if precision in ("fp16", "bf16") and load_target(check.target).computes_values else None
+
+
+def has_quantising_bounds(check: Check) -> bool:
+    is_default = check.tolerance is None and check.comparator is None
+    return is_default and check.variant.precision == "int8" and load_target(check.target).requantises
 
 
 def _reference_key(check: Check) -> tuple[Any, ...]:
-    return _is_rounded(check), check.ranges and tuple(sorted(check.ranges.items())), id(check.runs)
+    return _rounding(check), check.ranges and tuple(sorted(check.ranges.items())), id(check.runs)
 
 
 def _failure(lost: WorkerLost, in_reference: bool = False) -> Failure:

@@ -66,7 +66,7 @@ def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[Expect
     tasks = []
     for target in targets:
         is_own = case.target in (None, target.name) or (target.is_paddle_trt and _is_paddle_trt(case.target))
-        check = replace(saved, target=target.name)
+        check = replace(saved, target=target.name, reruns=True)
         if not is_own:
             check = replace(check, expected_nodes=None, expected_ops=None)
         if check.expected_nodes is None:
@@ -74,7 +74,7 @@ def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[Expect
                 check, expected_nodes="any" if target.is_paddle_trt else target.expected_nodes(case.program)
             )
         if case.check is not None and case.has_variant:
-            variant = saved.variant
+            variant = replace(saved.variant, settings=tuple(set(saved.variant.settings) & set(target.settings)))
             variants = [variant if variant.precision in target.precisions else replace(variant, precision="fp32")]
         else:
             variants = [variant for variant in target.variants if variant.precision == "fp32"]

@@ -36,9 +36,11 @@ class ModelSource(Source):
             base = Check(target.name, target.variants[0], options, nodes, tolerance=tolerance, ranges=loaded.ranges)
             # Half precision is for the user to ask for, as it is in a deployment.
             variants = [
-                variant for variant in target.variants if selection.names_variants or variant.precision == "fp32"
+                variant
+                for variant in selection.variants_of(target, loaded.program)
+                if selection.names_variants or variant.precision == "fp32"
             ]
-            tasks += [Task(replace(base, variant=variant)) for variant in variants]
+            tasks += [Task(replace(base, variant=variant, reruns=True)) for variant in variants]
         self._trial = Trial(loaded.program, selection.applied_to(tasks), is_deployed=True, is_stand_in=loaded.is_copy)
 
     def listed(self) -> Iterable[Trial]:

@@ -8,11 +8,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from autoscan.engine.settings import Settings
+from autoscan.engine.sources.deployments import with_named_settings
 from autoscan.engine.sources.tracer import Tracer
 from autoscan.engine.trial import Task
 from autoscan.errors import UsageError
 from autoscan.program.check import Check
-from autoscan.program.variant import Options, Variant
+from autoscan.program.config import ProgramConfig
+from autoscan.program.variant import PLAIN, SETTINGS, Options, Variant
 from autoscan.targets.base import Target
 from autoscan.targets.machine import Machine
 from autoscan.targets.registry import choose_targets, load_target
@@ -24,7 +26,10 @@ class Selection:
         self.tracer, self.seed = tracer, settings.effective_seed
         #: The targets that the user named.
         self.named = settings.target
-        self.names_variants = bool(settings.variant)
+        self._patterns = [set(pattern.split("-")) for pattern in settings.variant]
+        self.names_variants = bool(self._patterns)
+        #: Whether the user has said which settings to check, so that none is drawn.
+        self.names_settings = any(pattern & {PLAIN, *SETTINGS} for pattern in self._patterns)
 
     @cached_property
     def _chosen(self) -> tuple[list[Target], str | None]:
@@ -53,14 +58,22 @@ class Selection:
             plugin_fp16=not self._settings.no_plugin_fp16,
         ).with_calls(self._settings.config)
 
+    def variants_of(self, target: Target, program: ProgramConfig) -> Sequence[Variant]:
+        """A target's own. bfloat16 depends on the processor, so it is among them only where the user names it."""
+        own = target.variants_for(program)
+        if not ("bf16" in target.precisions and any("bf16" in pattern for pattern in self._patterns)):
+            return own
+        added = (replace(variant, precision="bf16") for variant in own if variant.precision == "fp32")
+        return list(dict.fromkeys([*own, *added]))
+
     def _wants(self, variant: Variant) -> bool:
-        return not self._settings.variant or any(
-            set(pattern.split("-")) <= set(variant.words) for pattern in self._settings.variant
-        )
+        words = {*variant.words, *[PLAIN] * (not variant.settings)}
+        return not self._patterns or any(pattern <= words for pattern in self._patterns)
 
     def applied_to(self, tasks: Iterable[Task]) -> list[Task]:
         """The tasks that the user asked for, with the user's options."""
-        wanted = [task for task in self._with_named_opsets(list(tasks)) if self._wants(task.check.variant)]
+        offered = with_named_settings(self._with_named_opsets(list(tasks)), self._patterns)
+        wanted = [task for task in offered if self._wants(task.check.variant)]
         if not self._options.changed():
             return wanted
         return [replace(task, check=self._configured(task.check)) for task in wanted]

@@ -14,6 +14,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 from autoscan import catalogue
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.cases import case_trial, needs_comparator
+from autoscan.engine.sources.deployments import with_drawn_settings
 from autoscan.engine.sources.plan import PlannedSource
 from autoscan.engine.sources.seeding import seed_paddle
 from autoscan.engine.sources.selection import Selection
@@ -26,7 +27,7 @@ from autoscan.paddle.spelling import Declared, declared_names, remarks_on_spelli
 from autoscan.program.case_reader import load_case
 from autoscan.program.check import Check, Comparator
 from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
-from autoscan.program.runs import Arrays
+from autoscan.program.runs import Arrays, new_feeds
 from autoscan.program.saved import SavedProgram
 from autoscan.program.traced import TracedProgram
 from autoscan.program.variant import Variant
@@ -70,6 +71,9 @@ class TesterSource(PlannedSource):
             for fault, method in rules_of(tester, ExpectedFailure)
         )
         self._comparator = TriedComparator(tester) if overrides(type(tester), "compare") else None
+        self._filters = overrides(type(tester), "is_program_valid") or any(rules_of(tester, SkipRule))
+        is_particular = overrides(type(tester), "variants") or tester.passes is not None
+        self._takes_settings = not (selection.names_settings or is_particular)
         self._declared: dict[str, Declared | None] = {}
         self.own_settings, self.own_seed = _own_settings(tester), seed_on(type(tester).sample_program_config)
         self.statistics = Statistics()
@@ -111,7 +115,9 @@ class TesterSource(PlannedSource):
 
     def draw(self, draw: DrawFn) -> Trial:
         hook = self._tester.sample_program_config
-        trial = self._remarked(lambda: (self._answers.program("sample_program_config", hook(draw)), None))
+        trial = self._remarked(
+            lambda: (self._answers.program("sample_program_config", hook(draw)), None), is_drawn=True
+        )
         assert trial is not None
         return trial
 
@@ -173,25 +179,29 @@ class TesterSource(PlannedSource):
     def _comparator_for(self, remarks: Remarks, program: ProgramConfig, variant: Variant) -> Comparator | None:
         return partial(self._comparator, remarks, program, variant) if self._comparator else None
 
-    def _remarked(self, make: Callable[[], tuple[ProgramConfig, Arrays | None] | None]) -> Trial | None:
+    def _remarked(
+        self, make: Callable[[], tuple[ProgramConfig, Arrays | None] | None], is_drawn: bool = False
+    ) -> Trial | None:
         remarks = Remarks()
         try:
             with listening(remarks):
                 made = make()
-                return made and self._trial(remarks, *made)
+                return made and self._trial(remarks, *made, is_drawn)
         except UnsatisfiedAssumption:
             return RemarkedTrial(None, filtered=True, remarks=remarks)
 
-    def _trial(self, remarks: Remarks, program: ProgramConfig, outputs: Arrays | None) -> Trial:
+    def _trial(self, remarks: Remarks, program: ProgramConfig, outputs: Arrays | None, is_drawn: bool) -> Trial:
         if not self._answers.holds("is_program_valid", program):
             return RemarkedTrial(program, filtered=True, remarks=remarks)
         ranges = self._answers.ranges(program)
         tasks = [
             self._task(program, target, variant, remarks, expected_outputs=outputs, ranges=ranges)
             for target in self._targets
-            for variant in self._answers.variants(program, target.variants)
-            if variant.precision in target.precisions
+            for variant in self._answers.variants(program, self._selection.variants_of(target, program))
+            if variant.precision in target.precisions_for(program) and set(variant.settings) <= set(target.settings)
         ]
+        if is_drawn and self._takes_settings:
+            tasks = with_drawn_settings(program, tasks, draws_all=isinstance(self._tester, SteeredTester))
         remarks.notes[:] = dict.fromkeys(remarks.notes)  # A hook is called for each check.
         return RemarkedTrial(program, self._selection.applied_to(tasks), remarks=remarks)
 
@@ -213,9 +223,15 @@ class TesterSource(PlannedSource):
             expected_nodes=answers.nodes(program, variant) if target.is_paddle_trt else target.expected_nodes(program),
             comparator=self._comparator_for(remarks, program, variant),
             repeats=int(self._tester.repeats),
+            compares_new_values=self._comparator is None,
             **shared,
         )
-        return Task(check, known_faults=self._faults)
+        return Task(replace(check, reruns=self._admits_new_values(program, check)), known_faults=self._faults)
+
+    def _admits_new_values(self, program: ProgramConfig, check: Check) -> bool:
+        """A tester may filter or skip by the values of the feeds."""
+        is_asked = self._filters and not check.variant.dynamic_shape
+        return not is_asked or self.admits(Trial(program), program.with_inputs(new_feeds(program)), check)
 
 
 class UnusableSource(Source):

@@ -27,6 +27,7 @@ from autoscan.engine.triage.copies import failing_copy
 from autoscan.engine.triage.file_entries import entries_for, is_recorded
 from autoscan.engine.triage.foresight import add_foreseen
 from autoscan.engine.triage.identity import identity, symptom
+from autoscan.engine.triage.needs import attempt_with_needed_settings, with_needed_runs
 from autoscan.engine.triage.other_build import OtherBuild
 from autoscan.engine.triage.proof import Proof, Unexplained
 from autoscan.engine.triage.refusals import refused_ops
@@ -144,13 +145,15 @@ class Examiner:
             self._known_crashes.add((tester, verdict.known))
         if verdict.excuse and any(isinstance(fault, Rule) and fault.damages_heap for fault in verdict.excuse.faults):
             runner.pair.cpu.stop()
+        if verdict.status is Status.FAILED:
+            verdict.evidence = with_needed_runs(*failed_parts(verdict))
         if confirms and verdict.status is Status.FAILED:
             return self._confirmed_verdict(runner.pair, tester, task, verdict)
         return verdict
 
     def _classified(self, runner: Runner, task: Task, is_thorough: bool = False) -> Verdict:
         """Known faults come first, then the other build, and the baseline has the last word on a finding."""
-        attempt = runner.attempt(task.check)
+        attempt = attempt_with_needed_settings(runner, task.check)
         verdict, failures = attempt.verdict, attempt.failures
         for entry in entries_for(self.entries, runner.program, task.check):
             if entry.saved.check and entry.saved.check.options == task.check.options and verdict.status not in DECLINED:
@@ -182,6 +185,10 @@ class Examiner:
         if all(own_faults):
             excuse = Excuse(tuple(dict.fromkeys(filter(None, own_faults))), on_trust=True)
             _mark_known(verdict, excuse, is_finding=self._shows_known)
+        elif failures[0][0].settings:  # A fault of a setting lies at no op, and so needs no copy.
+            excuses = [self._proof(runner, task).of_settings(*pair) for pair in failures]
+            if excuses[0] and all(excuses):
+                _mark_known(verdict, excuses[0], is_finding=self._shows_known)
         needs_copy = verdict.status is Status.FAILED and (self.entries or not self._shows_known)
         copy = failing_copy(runner, *failures[0]) if needs_copy else None
         if copy is not None:
@@ -216,10 +223,11 @@ class Examiner:
         """The tester's own known fault for a failure."""
         # An error or a crash does not say in which run it happened.
         check, runs = task.check, runner.runs_of(task.check)
+        variant = replace(check.variant, settings=failure.settings)
         programs = [runner.program.with_inputs(run.feeds) for run in runs if failure.run in (None, run.label)]
         for fault in task.known_faults:
             is_in_force = fault.is_on(check.target, failure) and fault.versions.hold_for(self.pool.machine.versions)
-            holds = (fault.condition(program, check.variant) for program in programs or [runner.program])
+            holds = (fault.condition(program, variant) for program in programs or [runner.program])
             if is_in_force and failure.kind in fault.kinds and any(holds):
                 return fault
         return None

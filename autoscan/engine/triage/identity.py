@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from autoscan.engine.finding import Finding, Pattern
 from autoscan.faults.rule import REFERENCE, KnownFault
 from autoscan.faults.trigger import Trigger
-from autoscan.oracle.failure import NOT_IN_USE, Failure
+from autoscan.oracle.failure import CHANGED_OUTPUT, NOT_IN_USE, UNLIKE_HANDLE, Failure
 from autoscan.program.config import ProgramConfig
 
 
 def symptom(target: str, failure: Failure, known: KnownFault | None) -> tuple[str, ...]:
     """What must stay the same while a failing program is made smaller."""
     side = REFERENCE if failure.in_reference else target
-    return (side, failure.kind, known.name) if known else (side, failure.kind, "", failure.signature)
+    return (side, failure.kind, known.name) if known else (side, failure.kind, "", failure.signature, *failure.settings)
 
 
 def identity(
@@ -35,7 +35,7 @@ def identity(
 def names_its_fault(failure: Failure, known: KnownFault | None) -> bool:
     """A known fault has a name, and most errors say where they were raised. The rest is told apart by its ops."""
     has_place = failure.kind == "error" and failure.signature.rpartition(":")[2].isdigit()
-    return known is not None or has_place or failure.signature == NOT_IN_USE
+    return known is not None or has_place or failure.signature in (NOT_IN_USE, CHANGED_OUTPUT, UNLIKE_HANDLE)
 
 
 def places_matching(pattern: Pattern, program: ProgramConfig) -> list[int]:

@@ -62,11 +62,18 @@ class Proof:
             if own := self._expected(failure):
                 found: Excuse | Unexplained = Excuse((own,), on_trust=True)
             else:
-                found = _Inquiry(self, failure, evidence).explain()
+                found = self.of_settings(failure, evidence) or _Inquiry(self, failure, evidence).explain()
             if isinstance(found, Unexplained):
                 return found
             excuse = excuse.and_also(found)
         return excuse
+
+    def of_settings(self, failure: Failure, evidence: Evidence) -> Excuse | None:
+        """The failure is in the words of a fault at no op. Without its settings the check has passed."""
+        rules = [rule for rule in self._rules if rule.is_of_settings_alone] if evidence.check.variant.settings else []
+        rules = [rule for rule in rules if rule.admits(failure) and rule.is_said_by(failure)]
+        suspects = Proof(self.runner, rules).suspects(failure, evidence) if rules else []
+        return next((Excuse((suspect.rule,)) for suspect in suspects if self.holds(suspect.rule)), None)
 
     def suspects(self, failure: Failure, evidence: Evidence) -> list[Suspect]:
         check, present = evidence.check, set(evidence.program.op_types)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from autoscan.engine.results import Verdict, failed_parts
 from autoscan.engine.sources.drawing import Escape, explore
@@ -46,6 +47,8 @@ def _simplified(probe: Probe, verdict: Verdict) -> Simplifier:
         return simplifier
     with suppress(OutOfTime):
         if probe.source.is_saved and sum(_size(verdict)[1:]) <= 2 * _SMALL:
+            if not verdict.check.variant.dynamic_shape:
+                simplifier.keep_one_run()
             simplifier.cut_ops()  # A small saved case keeps the values that its author chose, and replays quickly.
         else:
             simplifier.simplify()
@@ -58,13 +61,15 @@ def _redrawn(probe: Probe, trial: Trial, verdict: Verdict) -> Verdict:
         return verdict
     seed, size, place = trial.origin
     best, answers = verdict, {trial.program.fingerprint(): True}
-    wanted = verdict.check.target, verdict.check.variant
+    variant = failed_parts(verdict)[1].check.variant
+    wanted = verdict.check.target, replace(variant, settings=())
 
     def fails(candidate: Trial) -> bool:
         nonlocal best
         for task in candidate.tasks:
-            if candidate.program and task.withheld is None and (task.check.target, task.check.variant) == wanted:
-                found = probe.failing(candidate.program, task.check)
+            own = task.check.target, replace(task.check.variant, settings=())
+            if candidate.program and task.withheld is None and own == wanted:
+                found = probe.failing(candidate.program, replace(task.check, variant=variant))
                 if found is not None and known_name(found) == known_name(verdict):
                     best = min(found, best, key=_size)
                     return True

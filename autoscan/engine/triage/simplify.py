@@ -40,7 +40,7 @@ class Simplifier:
         return self._evidence.program
 
     def simplify(self) -> None:
-        self._keep_one_run()
+        self.keep_one_run()
         self.cut_ops()
         self._fetch_one_output()
         while self._take_first(simpler.with_op_bypassed(self._program)):
@@ -54,8 +54,8 @@ class Simplifier:
         for name in self._program.tensors:
             self._take_first(simpler.with_plainer_values(self._program, name))
 
-    def _keep_one_run(self) -> None:
-        """Most faults that show under dynamic shapes need only the shapes of the run that failed."""
+    def keep_one_run(self) -> None:
+        """Most faults need only the feeds of the run that failed."""
         failure, evidence = failed_parts(self.steps[-1])
         if len(evidence.check.runs or ()) > 1:
             program = program_of_run(evidence, failure)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from autoscan.oracle.failure import Failure
+from autoscan.program.config import ProgramConfig
+from autoscan.program.variant import SETTINGS
 from autoscan.targets.base import Job, Outcome, Reach, Repro
+from autoscan.targets.deployment import usual_settings
 from autoscan.targets.machine import Machine
-from autoscan.targets.onednn.reach import PLACEMENT_PASSES, ran_onednn, reach_of
+from autoscan.targets.onednn.reach import PLACEMENT_PASSES, notes_on_precision, ran_onednn, reach_of
 from autoscan.targets.onednn.repro import list_new_ir_ops, run_new_ir_onednn
 from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
 from autoscan.targets.pir.target import Pir
@@ -14,8 +19,12 @@ from autoscan.targets.pir.target import Pir
 class PirOneDNN(Pir):
     name = "pir-onednn"
     summary = "oneDNN's kernels and fusions under the new IR: values and the op list"
+    precisions, settings = ("fp32", "bf16"), SETTINGS
     handover_passes = PLACEMENT_PASSES
     switch_off = "disable_mkldnn()"
+
+    def usual_settings(self, program: ProgramConfig) -> Sequence[str]:
+        return usual_settings(self.settings, program, reloads=False)
 
     def reach(self, job: Job) -> Reach:
         return reach_of(job)
@@ -31,4 +40,5 @@ class PirOneDNN(Pir):
             return super().run(job)
         outcome = run_in_pir(job, onednn=True)
         outcome.reached = ran_onednn()
+        outcome.notes += notes_on_precision(job.variant.precision)
         return outcome

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +36,13 @@ def ran_onednn() -> bool:
     """Whether a primitive was executed. An op can be marked for oneDNN and still get a plain kernel."""
     # Such a line starts with "onednn_verbose,v1,primitive,exec". Older versions leave out the middle fields.
     return any("exec" in line.split(",", 3)[:3] for line in printed().split("_verbose,")[1:])
+
+
+def notes_on_precision(precision: str) -> list[str]:
+    """Paddle leaves an op in FP32 where it has no scale or no kernel for it, and the check then shows little."""
+    dtypes = {"bf16": "bf16", "int8": "[su]8"}.get(precision)
+    has_run = dtypes is None or re.search(rf"_verbose,[\w,]*exec,cpu,(?!reorder).*src\w*[_:]{dtypes}", printed())
+    return [] if has_run else [f"no kernel computed in {precision}"]
 
 
 def reach_of(job: Job) -> Reach:

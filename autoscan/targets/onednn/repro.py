@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 
 from autoscan.paddle.predictor import Setup, pass_list
 from autoscan.targets.base import Job, Outcome
+from autoscan.targets.deployment import Deployment
 from autoscan.targets.passes.pipeline import run_with_passes
 from autoscan.targets.pir.pipeline import run_in_pir
 from autoscan.targets.pir.repro import run_new_ir
-from autoscan.targets.repro import answers_of, create_predictor
 
 
 def run_onednn(job: Job) -> Outcome:
     calls, options = [("enable_mkldnn",)], job.options
     if options.passes is not None and (placement := pass_list(Setup(calls))[0]) not in options.passes:
         options = replace(options, passes=(placement, *options.passes))
-    predictor = create_predictor(job, Setup(calls, options))
-    return Outcome(answers_of(predictor, job.runs))
+    return Deployment(job, Setup(calls, options), Path.cwd()).outcome(job.runs)
 
 
 def list_ops(job: Job) -> Outcome:

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from autoscan.oracle.failure import Failure
 from autoscan.paddle.predictor import passes_left
 from autoscan.program.config import ProgramConfig
 from autoscan.program.config_calls import spell_call
+from autoscan.program.quantised import is_quantised
+from autoscan.program.saved import SavedProgram
+from autoscan.program.variant import SETTINGS, Variant
 from autoscan.targets.base import Job, Outcome, Reach, Repro, Target
+from autoscan.targets.deployment import usual_settings
 from autoscan.targets.machine import Machine
-from autoscan.targets.onednn.reach import PLACEMENT_PASSES, ran_onednn, reach_of
+from autoscan.targets.onednn.reach import PLACEMENT_PASSES, notes_on_precision, ran_onednn, reach_of
 from autoscan.targets.onednn.repro import list_ops, run_onednn
 from autoscan.targets.passes.pipeline import default_passes, run_with_passes
 
@@ -19,7 +24,8 @@ from autoscan.targets.passes.pipeline import default_passes, run_with_passes
 class OneDNN(Target):
     name = "onednn"
     summary = "oneDNN's kernels and fusions: values and the op list"
-    takes_config = True
+    takes_config, settings = True, SETTINGS
+    precisions, requantises = ("fp32", "bf16", "int8"), True
     handover_passes = PLACEMENT_PASSES
     in_new_ir, switch_off = "pir-onednn", "disable_mkldnn()"
 
@@ -30,11 +36,23 @@ class OneDNN(Target):
     def editable_passes(self) -> Sequence[str]:
         return default_passes(onednn=True)
 
+    def variants_for(self, program: ProgramConfig) -> Sequence[Variant]:
+        has_int8 = "int8" in self.precisions_for(program)
+        return [*self.variants, *(replace(variant, precision="int8") for variant in self.variants if has_int8)]
+
+    def precisions_for(self, program: ProgramConfig) -> Sequence[str]:
+        """INT8 takes its scales from the program, and is a matter of legacy passes."""
+        has_int8 = is_quantised(program) and not (isinstance(program, SavedProgram) and program.is_pir)
+        return [precision for precision in self.precisions if precision != "int8" or has_int8]
+
+    def usual_settings(self, program: ProgramConfig) -> Sequence[str]:
+        return usual_settings(self.settings, program)
+
     def reach(self, job: Job) -> Reach:
         return reach_of(job)
 
     def pass_names(self, job: Job) -> list[str]:
-        return passes_left(job.options, default_passes(onednn=True))
+        return passes_left(job.options, default_passes(True, job.variant.precision))
 
     def call_keeping_out(self, op_types: Collection[str], program: ProgramConfig) -> str:
         """Paddle takes the ops that may use oneDNN, and reads an empty set as all of them."""
@@ -46,4 +64,5 @@ class OneDNN(Target):
     def run(self, job: Job) -> Outcome:
         outcome = run_with_passes(job, onednn=True)
         outcome.reached = ran_onednn()
+        outcome.notes += notes_on_precision(job.variant.precision)
         return outcome

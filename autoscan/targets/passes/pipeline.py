@@ -16,13 +16,13 @@ from autoscan.paddle.predictor import (
     Setup,
     block_ops,
     computing_ops,
-    make_config,
     pass_list,
     passes_left,
     require_passes,
 )
 from autoscan.program.variant import Options
-from autoscan.targets.base import Answer, Job, Outcome
+from autoscan.targets.base import Job, Outcome
+from autoscan.targets.deployment import Deployment, precision_calls
 
 #: Paddle turns oneDNN on by default. Turning it off also discards any later edit of the pass list, so
 #: named passes run with it on: without the placement pass among them, no op uses it.
@@ -33,23 +33,22 @@ _RENAMED_AT_THE_END = {"conditional_block", "merge_lod_tensor"}
 
 
 @cache
-def default_passes(onednn: bool) -> tuple[str, ...]:
-    return tuple(pass_list(Setup(_CALLS[onednn])))
+def default_passes(onednn: bool, precision: str = "fp32") -> tuple[str, ...]:
+    return tuple(pass_list(Setup([*_CALLS[onednn], *precision_calls(precision)])))
 
 
 def run_with_passes(job: Job, onednn: bool) -> Outcome:
     require_passes(job.options, lambda: default_passes(True))
     options = _with_placement(job.options) if onednn else job.options
-    options, watched = watching_ops(job, options, default_passes(onednn))
+    options, watched = watching_ops(job, options, default_passes(onednn, job.variant.precision))
     setup = Setup(_CALLS[onednn or options.passes is not None], options, logs=True)
     with logged_passes() as changed:
-        predictor = Predictor(make_config(setup, job.model))
-    ops = None if is_pir_file(job.model) else ops_left(predictor, watched, changed)  # The new IR shows none.
+        deployment = Deployment(job, setup)
+    ops = None if is_pir_file(job.model) else ops_left(deployment.predictor, watched, changed)  # The new IR shows none.
     if not is_pir_file(job.model):
-        given, left = wheel.core().ProgramDesc(job.model.program), predictor.program()
+        given, left = wheel.core().ProgramDesc(job.model.program), deployment.predictor.program()
         changed |= silent_changes(changed, block_ops(given.block(0)), block_ops(left.block(0)))
-    answers = [Answer(*answer) for answer in predictor.run_all(job.runs)]
-    return Outcome(answers, ops=ops, passes=changed, run_seconds=predictor.seconds)
+    return replace(deployment.outcome(job.runs), ops=ops, passes=changed)
 
 
 def _with_placement(options: Options) -> Options:

@@ -10,6 +10,7 @@ from autoscan.paddle.predictor import passes_left
 from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.tensor import TensorConfig
 from autoscan.targets.base import Job, Outcome, Reach, Repro, Target
+from autoscan.targets.deployment import WITHOUT_ONEDNN, usual_settings
 from autoscan.targets.machine import Machine
 from autoscan.targets.passes.pipeline import default_passes, run_with_passes
 from autoscan.targets.passes.repro import list_ops, run_passes
@@ -18,7 +19,7 @@ from autoscan.targets.passes.repro import list_ops, run_passes
 class Passes(Target):
     name = "passes"
     summary = "Paddle's CPU passes: values and the op list"
-    takes_config = True
+    takes_config, settings = True, WITHOUT_ONEDNN
     in_new_ir, switch_off = "pir", "switch_ir_optim(False)"
 
     def editable_passes(self) -> Sequence[str]:
@@ -29,6 +30,9 @@ class Passes(Target):
         product = super().sample_program()
         add = OpConfig("elementwise_add", {"X": ["product"], "Y": ["bias"]}, {"Out": ["out"]}, {"axis": 1})
         return replace(product, ops=[product.ops[0], add], weights=product.weights | {"bias": TensorConfig([3])})
+
+    def usual_settings(self, program: ProgramConfig) -> Sequence[str]:
+        return usual_settings(self.settings, program)
 
     def reach(self, job: Job) -> Reach:
         return Reach.PERHAPS if len(job.program.ops) > 1 or job.options.passes else Reach.NO

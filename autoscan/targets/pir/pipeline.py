@@ -19,7 +19,8 @@ from autoscan.paddle.predictor import Predictor, Setup, make_config, passes_left
 from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Options
-from autoscan.targets.base import Answer, Declined, Job, Outcome
+from autoscan.targets.base import Declined, Job, Outcome
+from autoscan.targets.deployment import Deployment
 from autoscan.workers.inside import printed, scratch_folder
 
 _PLACEMENT = "onednn_placement_pass"
@@ -45,15 +46,14 @@ def run_in_pir(job: Job, onednn: bool) -> Outcome:
     named = None if options.passes is None else pir_pass_names(options, onednn)
     try:
         with logged_passes() as logged:
-            predictor = Predictor(_config(job.model, onednn, named, options))
+            deployment = Deployment(job, _setup(job.model, onednn, named, options))
     except Exception as error:
         if absent := _NO_SUCH_OP.search(str(error)):
             raise Declined(Status.UNSUPPORTED, f"the new IR has no {absent[1]}") from None
         raise
     passes = {_registered(name): changed for name, changed in logged.items() if name not in _PLUMBING}
     runs, notes = runs_as_declared(job.model, job.runs)
-    outcome = Outcome([Answer(*answer) for answer in predictor.run_all(runs)], passes=passes, notes=notes)
-    outcome.run_seconds = predictor.seconds
+    outcome = replace(deployment.outcome(runs), passes=passes, notes=notes)
     outcome.reached = any(map(passes.get, named)) if named else bool(passes)
     if job.lists_ops:
         outcome.ops = _ops_after(job.model, onednn, _listed_passes(options, onednn), options)
@@ -74,11 +74,11 @@ def new_ir_calls(model: Model, onednn: bool) -> list[tuple[Any, ...]]:
     return [*asked, ("enable_onednn" if onednn else "disable_onednn",)]
 
 
-def _config(model: Model, onednn: bool, passes: Sequence[str] | None = None, options: Options | None = None) -> Any:
+def _setup(model: Model, onednn: bool, passes: Sequence[str] | None = None, options: Options | None = None) -> Setup:
     calls = new_ir_calls(model, onednn)
     if passes is not None:
         calls.append(("enable_custom_passes", list(passes), True))
-    return make_config(Setup(calls, replace(options or Options(), passes=None), logs=True), model)
+    return Setup(calls, replace(options or Options(), passes=None), logs=True)
 
 
 def _listed_passes(options: Options, onednn: bool) -> list[str] | None:
@@ -92,7 +92,7 @@ def _listed_passes(options: Options, onednn: bool) -> list[str] | None:
 def _ops_after(model: Model, onednn: bool, passes: Sequence[str] | None, options: Options) -> list[str]:
     """A predictor does not show its new-IR program, but it can save it, as it is before constants are folded."""
     with scratch_folder() as folder:
-        config = _config(model, onednn, passes, options)
+        config = make_config(_setup(model, onednn, passes, options), model)
         config.enable_save_optim_model(True)
         config.set_optim_cache_dir(str(folder))
         try:
@@ -111,7 +111,7 @@ def _default_passes(onednn: bool) -> tuple[str, ...]:
     relu = OpConfig("relu", {"X": ["x"]}, {"Out": ["out"]})
     model = build_model(ProgramConfig([relu], {}, {"x": TensorConfig([1])}, ["out"]))
     start = len(printed())
-    Predictor(_config(model, onednn))
+    Predictor(make_config(_setup(model, onednn), model))
     logged = re.findall(r"Running PIR pass \[(\w+)\]", printed(start))
     return tuple(_registered(name) for name in logged if name not in _PLUMBING)
 

@@ -110,8 +110,9 @@ def matmul_add_pass_misaligns_vector_product(op: Site, check: FailedCheck) -> li
 )
 def onednn_fused_elementwise_drops_axis(op: Site, check: FailedCheck) -> bool:
     """Once an activation, a scale or an unsqueeze2 is fused into it, an elementwise op infers its shape as if it
-    had no `axis`, with its operands lined up at the end."""
-    return _is_slid(op) and any(after(op, f"{POST_OPS} scale unsqueeze2 dropout"))
+    had no `axis`, with its operands lined up at the end. The INT8 passes make every one such a fused op."""
+    is_fused = check.variant.precision == "int8" or any(after(op, f"{POST_OPS} scale unsqueeze2 dropout"))
+    return _is_slid(op) and is_fused
 
 
 def _with_axes_as_places(op: Operands) -> np.ndarray:

@@ -22,7 +22,10 @@ ELEMENTWISE = "elementwise_add elementwise_sub elementwise_mul elementwise_div"
 #: The activations that oneDNN appends to a kernel.
 POST_OPS = "abs clip gelu hard_sigmoid hard_swish leaky_relu mish relu relu6 sigmoid sqrt swish tanh"
 #: The ops that a pass can fold into a kernel before its activation.
-FOLDED = "elementwise_add batch_norm affine_channel concat scale dropout"
+FOLDED = (
+    "elementwise_add batch_norm affine_channel concat scale dropout fake_dequantize_max_abs "
+    "fake_channel_wise_dequantize_max_abs"
+)
 _KERNELS = f"{CONVS} {PRODUCTS} {ELEMENTWISE} fc softplus"
 _CONV_ENDS = f"conv2d depthwise_conv2d elementwise_add {POST_OPS}"
 #: The attribute that becomes the fused kernel's `fuse_alpha`.

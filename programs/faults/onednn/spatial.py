@@ -28,7 +28,7 @@ def _with_first_filter(op: Site, check: FailedCheck) -> Rewrite:
 @fault("conv2d depthwise_conv2d conv3d conv2d_transpose", ONEDNN, "value", paddle=BOTH, instead=_with_first_filter)
 def onednn_conv_keeps_first_filter(op: Site, check: FailedCheck) -> bool:
     """oneDNN's kernel caches the filter for each input shape, so a later run ignores a filter that is fed anew."""
-    return check.variant.dynamic_shape and not op.is_weight("Filter")
+    return not op.is_weight("Filter")
 
 
 @fault(

@@ -23,7 +23,11 @@ from autoscan.versions import parse_range
 
 FAULTS = catalogue.known_faults()
 #: Faults that a processor with a certain feature does not have.
-CURED_BY = {"self_attention_kernel_needs_avx512": "avx512f", "openvino_int8_layer_saturates": "vnni"}
+CURED_BY = {
+    "self_attention_kernel_needs_avx512": "avx512f",
+    "openvino_int8_layer_saturates": "vnni",
+    "onednn_int8_fc_saturates": "vnni",
+}
 
 each_fault_on_each_target = pytest.mark.parametrize(
     ("fault", "name"),

@@ -55,19 +55,14 @@ def set_attrs(ir_pass: Any, attrs: Mapping[str, Any]) -> None:
         elif isinstance(value, dict):
             kind, address = "shapes", _new_shapes(value)
         else:
-            kind, address = "program", _new("<Q", _wrapped(value))
+            kind, address = "program", _new("<Q", wheel.wrapped(value))
         # The pass takes the value over and frees it.
-        _function(kind, None, _POINTER, _POINTER, _POINTER)(_wrapped(ir_pass), _name(name), address)
+        _function(kind, None, _POINTER, _POINTER, _POINTER)(wheel.wrapped(ir_pass), _name(name), address)
 
 
 @cache
 def _function(kind: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)((_SYMBOLS[kind], wheel.library()))
-
-
-def _wrapped(instance: Any) -> int:
-    """The C++ object of a pybind11 instance: the first pointer after Python's own header."""
-    return ctypes.c_size_t.from_address(id(instance) + object.__basicsize__).value
 
 
 def _new(layout: str, *values: Any) -> int:
