@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from autoscan import catalogue
-from autoscan.engine.check.runner import Invalid, Runner, Timeouts
+from autoscan.engine.check.runner import Invalid, Runner, Timeouts, target_for
 from autoscan.engine.pool import WorkerPair, WorkerPool
 from autoscan.engine.results import (
     Comparison,
@@ -186,7 +186,8 @@ class Examiner:
             excuse = Excuse(tuple(dict.fromkeys(filter(None, own_faults))), on_trust=True)
             _mark_known(verdict, excuse, is_finding=self._shows_known)
         elif failures[0][0].settings:  # A fault of a setting lies at no op, and so needs no copy.
-            excuses = [self._proof(runner, task).of_settings(*pair) for pair in failures]
+            moved = replace(task, check=replace(task.check, target=target_for(task.check.target, runner.program).name))
+            excuses = [self._proof(runner, moved).of_settings(*pair) for pair in failures]
             if excuses[0] and all(excuses):
                 _mark_known(verdict, excuses[0], is_finding=self._shows_known)
         needs_copy = verdict.status is Status.FAILED and (self.entries or not self._shows_known)

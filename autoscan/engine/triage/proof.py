@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autoscan.engine.check.agreement import agrees, differing_outputs
-from autoscan.engine.check.runner import Invalid, Runner
+from autoscan.engine.check.runner import Invalid, Runner, target_for
 from autoscan.engine.results import Evidence, Failures, program_of_run
 from autoscan.engine.triage.cutter import Cutter, check_for, other_runs
 from autoscan.engine.triage.plain_answers import PlainLayouts, plain_outputs
@@ -72,7 +72,8 @@ class Proof:
         """The failure is in the words of a fault at no op. Without its settings the check has passed."""
         rules = [rule for rule in self._rules if rule.is_of_settings_alone] if evidence.check.variant.settings else []
         rules = [rule for rule in rules if rule.admits(failure) and rule.is_said_by(failure)]
-        suspects = Proof(self.runner, rules).suspects(failure, evidence) if rules else []
+        check = replace(evidence.check, target=target_for(evidence.check.target, evidence.program).name)
+        suspects = Proof(self.runner, rules).suspects(failure, replace(evidence, check=check)) if rules else []
         return next((Excuse((suspect.rule,)) for suspect in suspects if self.holds(suspect.rule)), None)
 
     def suspects(self, failure: Failure, evidence: Evidence) -> list[Suspect]:
