@@ -43,7 +43,7 @@ def made_in_fork(make: Callable[[], Iterable[T]], timeout: float, doing: str) ->
         os.kill(pid, signal.SIGKILL)  # One that is already dying keeps its own status.
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     if status == -signal.SIGALRM:
-        raise UsageError(f"it hung while {doing}: nothing came within {timeout:g} s")
+        raise UsageError(f"it hung while {doing}: nothing came within {timeout:g} s. See --autoscan-build-timeout.")
     cause = signal.Signals(-status).name if status < 0 else f"status {status}"
     raise UsageError(f"its process died with {cause} while {doing}")
 

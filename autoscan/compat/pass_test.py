@@ -28,7 +28,7 @@ from autoscan.paddle import wheel
 from autoscan.program.check import Check, Comparator, Tolerance
 from autoscan.program.runs import Arrays
 from autoscan.program.saved import ModelFiles
-from autoscan.program.variant import Options, Variant
+from autoscan.program.variant import Options, Variant, are_pass_attrs
 from autoscan.targets.pir.pass_manager import OPT_LEVEL, deserialised
 from autoscan.targets.registry import load_target
 
@@ -99,7 +99,9 @@ class PassTest(AdaptedTest):
                 return
             comparator = partial(self._compare, atol, rtol) if self._overrides("compare_accuracy") else None
             make = partial(self._samples, scan.new_folder(), scan.new_seed(), Tolerance(float(atol), float(rtol)))
-            samples = made_in_fork(make, scan.session.settings.timeout, "it built or rewrote a program")
+            # A weight that is spelt out in the startup program can take minutes.
+            seconds = scan.session.settings.timeout + scan.session.settings.build_timeout
+            samples = made_in_fork(make, seconds, "it built or rewrote a program")
             scan.enumerate(samples, _SampleHooks(scan.session, devices, comparator))
 
     def _why_skipped(self, scan: MethodScan, devices: Sequence[str]) -> str | None:
@@ -207,6 +209,7 @@ def _device_of(place: Any) -> str:
 
 def _as_json(attrs: Sequence[Any]) -> tuple[str, ...] | None:
     try:
-        return tuple(map(json.dumps, attrs)) if any(given != {} for given in attrs) else ()
+        texts = tuple(map(json.dumps, attrs)) if any(given != {} for given in attrs) else ()
     except TypeError:
         return None
+    return texts if all(map(are_pass_attrs, texts)) else None

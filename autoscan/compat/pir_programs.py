@@ -13,7 +13,7 @@ from autoscan.paddle import wheel
 from autoscan.paddle.models.contents import Declared
 from autoscan.program.runs import Arrays
 from autoscan.program.saved import ModelFiles
-from autoscan.targets.pir.pass_manager import deserialised, weight_names
+from autoscan.targets.pir.pass_manager import deserialised, parameter_ops, weight_names
 
 #: What the name of each output starts with.
 OUTPUT = "fetch"
@@ -57,6 +57,9 @@ def feeds_of(main: Any, given: Mapping[str, Any] | None) -> Arrays:
 
 
 def saved(main: Any, stem: Path) -> ModelFiles:
+    for op in parameter_ops(main):
+        if op.attrs()["parameter_name"].endswith("_non_persistable"):  # An RNN's dropout state, which no model holds.
+            op.result(0).persistable = False
     names, scope = weight_names(main), wheel.paddle().static.global_scope()
     if unset := [name for name in names if scope.find_var(name) is None]:
         raise UsageError(f"its startup program gives the parameter {unset[0]!r} no values")

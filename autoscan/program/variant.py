@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -56,6 +57,14 @@ class Variant:
         return "-".join(self.words)
 
 
+def are_pass_attrs(text: str) -> bool:
+    """A case file may come from a stranger, so it can name no path."""
+    try:
+        return isinstance(attrs := json.loads(text), dict) and "/" not in repr(attrs)
+    except (ValueError, RecursionError):
+        return False
+
+
 @dataclass(frozen=True)
 class Options:
     """A predictor's configuration as data. A target ignores what does not concern it."""
@@ -96,6 +105,8 @@ class Options:
             object.__setattr__(self, name, None if names is None else tuple(names))
         for call in self.config_calls:
             parse_call(call)
+        if len(self.pass_attrs) > len(self.passes or ()) or not all(map(are_pass_attrs, self.pass_attrs)):
+            raise ValueError("pass_attrs has one JSON object for each pass, and no text in one may be a path")
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

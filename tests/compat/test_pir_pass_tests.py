@@ -14,6 +14,7 @@ from autoscan.engine.scan import scan
 from autoscan.engine.sources.cases import CaseSource
 from autoscan.paddle import wheel
 from autoscan.program.case_reader import load_case
+from autoscan.program.variant import Options
 from autoscan.report.report import Report
 
 on_paddle3 = pytest.mark.paddle3
@@ -29,11 +30,16 @@ def only_finding(ran):
     return finding
 
 
-def assert_shown_without_the_tester(finding, session):
-    case, report = Path(finding["case"]), Report()
+def replayed(case, session):
+    report = Report()
     for event in scan(session, [CaseSource(session.selection, "case", load_case(case))]):
         report(event)
-    assert [again["message"] for again in report.findings.values()] == [finding["message"]]
+    return report
+
+
+def assert_shown_without_the_tester(finding, session):
+    case = Path(finding["case"])
+    assert [again["message"] for again in replayed(case, session).findings.values()] == [finding["message"]]
     script = subprocess.run([sys.executable, case.with_name("repro.py")], capture_output=True, text=True)
     assert script.returncode == 1 and finding["message"] in script.stderr, script.stderr
 
@@ -48,6 +54,25 @@ def test_values_and_counts_are_compared_for_each_program(run, tester, target, pr
     assert ran.outcome == "passed", ran.text
     assert [scan.target for scan in ran.report.scans] == [target]
     assert [ran.total(count) for count in ("values_compared", "nodes_compared", "reached")] == [programs] * 3
+
+
+@on_paddle3
+def test_a_legacy_program_is_translated(run):
+    class Tester(testers.OneDNNRelu):
+        def sample_program(self):
+            paddle = wheel.paddle()
+            paddle.enable_static()
+            with paddle.pir_utils.OldIrGuard():
+                main, startup = paddle.static.Program(), paddle.static.Program()
+                with paddle.static.program_guard(main, startup):
+                    self.network(
+                        paddle, paddle.static.data("x", [2, 4]) + paddle.static.create_parameter([4], "float32")
+                    )
+            self.feeds, self.pass_attr_list, self.valid_op_map = {"x": [[1, 2, 3, 4]] * 2}, self.passes, self.counts
+            yield [main, startup], True
+
+    ran = run(Tester)
+    assert (ran.outcome, ran.total("values_compared")) == ("passed", 1), ran.text
 
 
 @on_paddle3
@@ -88,7 +113,26 @@ def test_a_pass_gets_its_attributes(run):
 def test_a_wrong_pass_in_python_replays(run, configure):
     finding = only_finding(run(like(testers.InPython, replacement="pd_op.relu"), shrink_time=5))
     assert (finding["kind"], finding["op_types"]) == ("value", ["abs", "abs", "assign"])
-    assert_shown_without_the_tester(finding, configure(shrink_time=0))
+    assert_shown_without_the_tester(finding, session := configure(shrink_time=0))
+    case = Path(finding["case"])
+    case.write_text(case.read_text().replace("1.relu", "1.py_func"))
+    (error,) = replayed(case, session).tester_errors
+    assert "has the op py_func" in error["message"]
+
+
+@pytest.mark.parametrize("attrs", [['{"folder": "a\\u002fb"}'], ["[]"], ["{"], ["{}", "{}"]])
+def test_the_attributes_of_a_pass_are_one_object_with_no_path(attrs):
+    with pytest.raises(ValueError, match="pass_attrs"):
+        Options(("some_pass",), pass_attrs=attrs)
+
+
+@on_paddle3
+def test_a_parameter_that_is_never_saved(run):
+    def network(self, paddle, x):
+        return paddle.nn.LSTM(4, 3)(x)[:1]
+
+    ran = run(like(testers.Base, shapes=[[2, 5, 4]], counts={"pd_op.assign": 1}, network=network))
+    assert (ran.outcome, ran.total("values_compared")) == ("passed", 1), ran.text
 
 
 @on_paddle3
@@ -198,7 +242,7 @@ def test_a_fault_of_the_tester_fails_it_with_the_cause(run, members, words):
 
 @on_paddle3
 def test_a_pass_in_python_may_hang_or_skip(run):
-    assert "it hung" in run(like(testers.InPython, holds=lambda *_: time.sleep(600)), timeout=1).text
+    assert "it hung" in run(like(testers.InPython, holds=lambda *_: time.sleep(600)), timeout=1, build_timeout=0.1).text
     ran = run(like(testers.InPython, network=lambda self, *_: self.skipTest("not today")))
     assert (ran.outcome, ran.text) == ("skipped", "not today")
 

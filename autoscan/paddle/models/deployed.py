@@ -68,7 +68,7 @@ def model_of(program: ProgramConfig) -> Model:
     if program.is_pir and not wheel.is_paddle3():
         raise ValueError("only Paddle 3 loads a .json model")
     content = program.files.program.read_bytes()
-    if op_type := _reaching_op(content, program.is_pir):
+    if op_type := reaching_op(content, program.is_pir):
         raise ValueError(f"the model has the op {op_type}, which uses files or runs code, so autoscan does not run it")
     if program.first_ops is not None and program.is_pir:
         content = _beginning_in_new_ir(content, program.outputs)
@@ -79,7 +79,7 @@ def model_of(program: ProgramConfig) -> Model:
     return FileModel(content, b"", program.files, program.noise)
 
 
-def _reaching_op(content: bytes, is_pir: bool) -> str | None:
+def reaching_op(content: bytes, is_pir: bool) -> str | None:
     if is_pir:
         names = [name.rpartition(".")[2] for name in _op_names(json.loads(content))]
     else:

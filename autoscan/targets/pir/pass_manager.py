@@ -14,7 +14,7 @@ import numpy as np
 from autoscan.errors import UsageError
 from autoscan.oracle.status import Status
 from autoscan.paddle import pass_facts, wheel
-from autoscan.paddle.models.deployed import is_pir_file
+from autoscan.paddle.models.deployed import is_pir_file, reaching_op
 from autoscan.paddle.models.params import tensors_in
 from autoscan.program.runs import Arrays, Feeds
 from autoscan.program.variant import Options
@@ -39,8 +39,7 @@ def run_pass_manager(job: Job, on_gpu: bool = False) -> Outcome:
         program, scope = _loaded(job, folder, place)
         before = str(program)
         if options.rewritten:
-            (folder / "rewritten.json").write_text(options.rewritten, "utf-8")
-            program = deserialised(folder / "rewritten.json")
+            program = _rewritten(options.rewritten, folder)
         manager.run(program)
         outcome = Outcome(reached=str(program) != before)
         if _is_whole_file(job):  # The counts are of the ops that the tester made, which a translation does not give.
@@ -89,6 +88,8 @@ def _loaded(job: Job, folder: Path, place: Any) -> tuple[Any, Any]:
     else:
         program, names = _translated(job.model.program)
     scope = wheel.core().Scope()
+    for op in parameter_ops(program):  # An RNN's dropout state is one of them, and is never saved.
+        scope.var(op.attrs()["parameter_name"]).get_tensor()
     for name, (_, data) in zip(names, tensors_in(params)) if names else ():
         scope.var(name).get_tensor().set(data.copy(), place)
     return program, scope
@@ -96,14 +97,28 @@ def _loaded(job: Job, folder: Path, place: Any) -> tuple[Any, Any]:
 
 def weight_names(program: Any) -> list[str]:
     """In the order of a parameter file."""
-    ops = program.global_block().ops
-    return sorted({op.attrs()["parameter_name"] for op in ops if op.name() == "builtin.parameter"})
+    return sorted({op.attrs()["parameter_name"] for op in parameter_ops(program) if op.result(0).persistable})
+
+
+def parameter_ops(program: Any) -> list[Any]:
+    return [op for op in program.global_block().ops if op.name() == "builtin.parameter"]
 
 
 def deserialised(path: Path) -> Any:
     program = wheel.paddle().pir.Program()
     wheel.core().deserialize_pir_program(str(path), program)
     return program
+
+
+def _rewritten(text: str, folder: Path) -> Any:
+    """It may come from a stranger's case file, as a model may."""
+    try:
+        if op_type := reaching_op(text.encode(), is_pir=True):
+            raise UsageError(f"the rewritten program has the op {op_type}, which uses files or runs code")
+        (path := folder / "rewritten.json").write_text(text, "utf-8")
+        return deserialised(path)
+    except (ValueError, RuntimeError, LookupError, TypeError, AttributeError) as error:
+        raise UsageError(f"the rewritten program cannot be loaded: {wheel.error_summary(error)}") from None
 
 
 def _translated(content: bytes) -> tuple[Any, list[str]]:
