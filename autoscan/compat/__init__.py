@@ -12,6 +12,7 @@ from autoscan.compat.auto_scan_test import (
     SkipReasons,
     TrtLayerAutoScanTest,
 )
+from autoscan.compat.convert_test import OPConvertAutoScanTest
 from autoscan.compat.pass_test import PassTest
 from autoscan.compat.program_config import BlockConfig, OpConfig, ProgramConfig, TensorConfig, VarType
 
@@ -21,6 +22,7 @@ __all__ = [
     "CutlassAutoScanTest",
     "IgnoreReasons",
     "MkldnnAutoScanTest",
+    "OPConvertAutoScanTest",
     "OnednnAutoScanTest",
     "OpConfig",
     "PassAutoScanTest",

@@ -17,6 +17,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autoscan.compat.adapted_test import AdaptedTest
+from autoscan.compat.convert_test import OPConvertAutoScanTest as OPConvertAutoScanTest
+from autoscan.compat.convert_test import base_net
 from autoscan.compat.method_scan import MethodScan, share_of_cases
 from autoscan.compat.paddle_patches import patched_paddle
 from autoscan.compat.pass_lists import installed_name, is_compatible
@@ -380,3 +382,10 @@ def _node_counts(nodes: Any) -> tuple[int, int]:
     except (TypeError, ValueError):
         raise UsageError(f"sample_predictor_configs must yield two node counts such as (1, 2), not {nodes!r}") from None
     return engines, others
+
+
+def __getattr__(name: str) -> type:
+    """Paddle2ONNX's harness has this module's name too."""
+    if name != "BaseNet":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return base_net()

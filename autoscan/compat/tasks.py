@@ -21,7 +21,7 @@ from autoscan.program.variant import Options
 from autoscan.targets.registry import load_target, target_names
 
 #: What a check may be counted under, beside its class's own target and the devices that no target runs.
-TARGETS = ("tensorrt", "tensorrt-plan", "gpu", "passes", "onednn", "pir", "pir-onednn")
+TARGETS = ("tensorrt", "tensorrt-plan", "gpu", "passes", "onednn", "pir", "pir-onednn", "onnxruntime", "tensorrt-onnx")
 #: What an ignore rule for accuracy excuses. An error, a crash or a hang is no matter of accuracy.
 _EXCUSED = {"value": "values", "shape": "shapes", "dtype": "dtypes", "nodes": "op lists"}
 

@@ -6,6 +6,7 @@ import ctypes
 import re
 import warnings
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib import util
 from pathlib import Path
@@ -53,6 +54,18 @@ def core() -> Any:
 def is_paddle3() -> bool:
     """By what the wheel offers, since a build from source calls itself 0.0.0."""
     return hasattr(core().AnalysisConfig, "enable_new_ir") and hasattr(core().AnalysisConfig, "enable_custom_passes")
+
+
+def is_in_new_ir() -> bool:
+    """Whether this process now saves models in the new IR."""
+    return is_paddle3() and bool(paddle().get_flags("FLAGS_enable_pir_api")["FLAGS_enable_pir_api"])
+
+
+def in_ir(is_new: bool | None) -> AbstractContextManager[Any]:
+    """Paddle 3 has both, and 2.6 stays as it is."""
+    if is_new is None or not is_paddle3():
+        return nullcontext()
+    return paddle().pir_utils.DygraphPirGuard() if is_new else paddle().pir_utils.DygraphOldIrGuard()
 
 
 @cache

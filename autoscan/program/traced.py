@@ -48,6 +48,8 @@ class Call:
     files: frozenset[str]
     #: The file and line at which the tester asked for it.
     place: tuple[str, int]
+    #: Whether Paddle 3 saves it in the new IR. None leaves that to the worker's Paddle.
+    new_ir: bool | None = None
 
     @property
     def seed(self) -> int:

@@ -87,6 +87,8 @@ class Options:
     config_calls: tuple[str, ...] = ()
     #: TensorRT on Paddle 3: False takes the subgraph engine, and True demands an engine of `paddle.tensorrt`.
     run_pir: bool | None = None
+    #: The tester says that Paddle2ONNX has the program's ops at this opset, so a refusal is a finding.
+    must_export: bool = False
     #: Make no predictor: run `passes` in the new IR's PassManager, and then an Executor. The rest is for that alone.
     pass_manager: bool = False
     #: The attributes of each pass, as a JSON object.

@@ -27,6 +27,8 @@ _SEED = pytest.StashKey[int]()
 _CARRIER = "autoscan"
 #: The modules of other harnesses. `autoscan.compat` has an adapter of the same name for each.
 _HARNESS = ("auto_scan_test", "pass_test", "program_config", "trt_layer_auto_scan_test")
+#: Where this one exists it is left in place, since tests that have no adapter use it too.
+_HELPERS = ("onnxbase",)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -42,9 +44,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    finder = _Adapters()
-    sys.meta_path.insert(0 if early_config.known_args_namespace.autoscan_compat else len(sys.meta_path), finder)
-    early_config.add_cleanup(finder.withdraw)
+    for names, is_first in ((_HARNESS, early_config.known_args_namespace.autoscan_compat), (_HELPERS, False)):
+        sys.meta_path.insert(0 if is_first else len(sys.meta_path), finder := _Adapters(names))
+        early_config.add_cleanup(finder.withdraw)
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
@@ -56,8 +58,11 @@ def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool 
 class _Adapters:
     """An import hook that gives the adapters under the names of Paddle's harness."""
 
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._names = names
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in _HARNESS else None  # type: ignore[arg-type]
+        return ModuleSpec(name, self) if name in self._names else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
@@ -67,7 +72,7 @@ class _Adapters:
 
     def withdraw(self) -> None:
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
-        for name in _HARNESS:
+        for name in self._names:
             if getattr(sys.modules.get(name), "__name__", name) != name:
                 del sys.modules[name]
 

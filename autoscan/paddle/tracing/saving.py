@@ -39,7 +39,7 @@ def forward(self, {names}):
 def save_traced(call: Call, moving: Axes | None) -> SavedProgram | Untraceable:
     """The model declares -1 on the `moving` axes. Its files are in a temporary folder, which is the caller's."""
     # The converter leaves a file under ~/.cache for each function, and removes none in a worker.
-    with scratch_folder() as folder, mock.patch.dict(os.environ, HOME=str(folder)):
+    with scratch_folder() as folder, mock.patch.dict(os.environ, HOME=str(folder)), wheel.in_ir(call.new_ir):
         saving = _Saving(call, moving or frozenset(), folder)
         try:
             files = saving.files()

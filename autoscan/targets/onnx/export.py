@@ -73,6 +73,15 @@ def export(job: Job) -> bytes | str:
     It is unsupported where the exporter has no converter for an op, or none at this opset. To give up on one
     form of an op that it has is a fault.
     """
+    try:
+        return _exported(job)
+    except Declined as declined:
+        if job.options.must_export:
+            raise RuntimeError(declined.reason) from None
+        raise
+
+
+def _exported(job: Job) -> bytes | str:
     if any(tensor.lod for tensor in job.program.inputs.values()):
         raise Declined(Status.UNSUPPORTED, "ONNX has no LoD tensors")
     opset, start = job.variant.opset or DEFAULT_OPSET, len(printed())
