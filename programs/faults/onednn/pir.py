@@ -103,21 +103,22 @@ def pir_conv_bn_pass_ignores_batch_statistics(op: Site, check: FailedCheck) -> l
 _NEVER_IN_PLACE = f"{POST_OPS} elementwise_add elementwise_sub elementwise_mul elu exp round scale softmax softplus"
 
 
-def _in_place_chain(op: Site) -> list[Site]:
+def in_place_chain(op: Site, never: str = _NEVER_IN_PLACE) -> list[Site]:
     """The ops that can each write over the result of the one before."""
     name = output_names(op.op, "Out")[0]
     for reader in reversed(op.consumers()):
-        is_fit = reader.op is not op.op and reader.type not in _NEVER_IN_PLACE.split()
+        is_fit = reader.op is not op.op and reader.type not in never.split()
         if is_fit and op.layouts.get(output_names(reader.op, "Out")[0]) == op.layout(name):
-            return [reader, *_in_place_chain(reader)]
+            return [reader, *in_place_chain(reader, never)]
     return []
 
 
-def _overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
+def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
     """Once that many ops of the chain have run, the op's result holds the last one's."""
-    if len(_in_place_chain(op)) < count:
+    chain = in_place_chain(op, _NEVER_IN_PLACE if check.target == "pir-onednn" else "")
+    if len(chain) < count:
         raise Unpredicted
-    last, name = _in_place_chain(op)[count - 1], output_names(op.op, "Out")[0]
+    last, name = chain[count - 1], output_names(op.op, "Out")[0]
 
     def renamed(slots: dict[str, list[str]]) -> dict[str, list[str]]:
         return {slot: [f"{name}.first" if each == name else each for each in names] for slot, names in slots.items()}
@@ -131,11 +132,11 @@ def _overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
             yield replaced(site, early)
 
 
-@fault("", "pir-onednn", "value", paddle=PADDLE_3, instead=[partial(_overwritten, count) for count in (1, 2, 3)])
+@fault("", "pir-onednn", "value", paddle=PADDLE_3, instead=[partial(overwritten, count) for count in (1, 2, 3)])
 def pir_activation_overwrites_fetched_result(op: Site, check: FailedCheck) -> list[Site]:
     """A oneDNN result is overwritten by an op that runs in place, even where it is fetched or stacked later."""
     is_needed = set(op.op.output_names) & set(check.program.outputs) or any(after(op, "stack concat sum"))
-    return _in_place_chain(op) if is_needed else []
+    return in_place_chain(op) if is_needed else []
 
 
 @fault("scale", "pir-onednn", "value", paddle=PADDLE_3, instead=lambda op, check: skipped(op))

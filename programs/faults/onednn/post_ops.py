@@ -60,15 +60,19 @@ def _only_last_of(count: int, first: Site, check: FailedCheck) -> list[Rewrite]:
     return [*map(skipped, lost), replaced(last, _fused_over(lost, last, check))]
 
 
-def _activated_before_joining(concat: Site, check: FailedCheck) -> Iterator[Rewrite]:
-    if (activation := next(after(concat, POST_OPS), None)) is None:
+def _activated_before_joining(concat: Site, check: FailedCheck, count: int = 1) -> Iterator[Rewrite]:
+    """Of `count` activations in a row, each replaces the one before."""
+    if (first := next(after(concat, POST_OPS), None)) is None or len(_chain(first)) < count:
         raise Unpredicted
-    yield skipped(activation)
+    *earlier, activation = _chain(first)[:count]
+    yield from map(skipped, (*earlier, activation))
     for end in before(concat, _CONV_ENDS):
         slot, name = result_slot(end), end.name(result_slot(end))
         lost = [end] if end.type in POST_OPS.split() else []
         source = end.name() if lost else f"{name}.plain"
-        moved = replace(_fused_over(lost, activation, check), inputs={"X": [source]}, outputs={"Out": [name]})
+        moved = replace(
+            _fused_over([*lost, *earlier], activation, check), inputs={"X": [source]}, outputs={"Out": [name]}
+        )
         yield replaced(end, *([] if lost else [replace(end.op, outputs={slot: [source]})]), moved)
 
 
@@ -119,7 +123,7 @@ def only_fused_activation_reads_attribute(op: Site, check: FailedCheck) -> list[
     return list(before(op, _KERNELS, f"{FOLDED} {POST_OPS}")) if is_unusual else []
 
 
-@fault("concat", "onednn", "value", paddle=BOTH, instead=_activated_before_joining)
+@fault("concat", "onednn", "value", paddle=BOTH, instead=[partial(_activated_before_joining, count=n) for n in (1, 2)])
 def concat_activation_pass_changes_shared_conv(op: Site, check: FailedCheck) -> list[Site]:
     """An activation after a concat is moved into the convolutions before it, even where another op reads one."""
     ends = before(op, _CONV_ENDS)
