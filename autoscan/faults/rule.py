@@ -91,6 +91,8 @@ class Rule(KnownFault):
     intermittent: bool = False
     #: The variant's settings that it needs. With those and no `op_types`, the fault lies at no op.
     settings: tuple[str, ...] = ()
+    #: Only a .json model shows it, so its case is one. Its condition reads the marks of an unrolled copy.
+    is_native: bool = False
 
     @property
     def is_of_settings_alone(self) -> bool:

@@ -32,6 +32,7 @@ def fault(
     avoided_by: Rewriter | None = None,
     intermittent: bool = False,
     settings: str = "",
+    is_native: bool = False,
 ) -> Callable[[Condition], Condition]:
     """Register a condition on one op of a failed program. Its docstring is the note, and its name the case's.
 
@@ -58,6 +59,7 @@ def fault(
             avoided_by,
             intermittent,
             tuple(settings.split()),
+            is_native,
         )
         return condition
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from autoscan.engine.check.runner import Invalid, Runner, target_for
-from autoscan.engine.results import Evidence, Failures
+from autoscan.engine.results import Evidence, Failures, program_of_run
+from autoscan.faults.marks import unmarked
 from autoscan.oracle.failure import Failure, Wording
 from autoscan.oracle.values import compare_outputs, mismatches
 from autoscan.paddle.models.reading import rebuilt
+from autoscan.paddle.models.unrolling import unrolled
 from autoscan.program.check import Tolerance
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
@@ -20,6 +23,8 @@ from autoscan.program.saved import SavedProgram
 from autoscan.workers.worker import CallFailed, WorkerLost
 
 _ROUGH = 1e-3
+#: All that is left of an error that was raised inside an `if` or a `while`.
+_LOST_IN_A_BLOCK = "std::exception"
 
 
 class Copy(NamedTuple):
@@ -30,10 +35,25 @@ class Copy(NamedTuple):
 
 def failing_copy(runner: Runner, failure: Failure, evidence: Evidence) -> Copy | None:
     """`runner` has a saved model. None where there is no copy, or it passes, or it fails otherwise."""
-    program = evidence.program
+    for copy in copies_of(runner, failure, evidence):
+        if found := _if_alike(runner, replace(copy, ops=list(map(unmarked, copy.ops))), failure, evidence):
+            return found
+    return None
+
+
+def copies_of(runner: Runner, failure: Failure, evidence: Evidence) -> Iterator[ProgramConfig]:
+    """No rule or cut looks into a block, so those that are unrolled come first."""
+    program, feeds = evidence.program, program_of_run(evidence, failure).inputs
     assert isinstance(program, SavedProgram)
-    if (copy := copy_of(runner, program)) is None:
-        return None
+    for with_idle_blocks in (False, True):
+        with suppress(WorkerLost, CallFailed):
+            if not program.is_large and (copy := runner.call_cpu(unrolled, program, feeds, with_idle_blocks)):
+                yield copy
+    yield from filter(None, [copy_of(runner, program)])
+
+
+def _if_alike(runner: Runner, copy: ProgramConfig, failure: Failure, evidence: Evidence) -> Copy | None:
+    program = evidence.program
     other, target = runner.of(copy), target_for(evidence.check.target, program).name
     # Its outputs are to be held against the file's. To rule out rounding once more would be dear, and add nothing.
     check = replace(evidence.check, target=target, comparator=_never if evidence.actual else None)
@@ -60,10 +80,13 @@ def _is_alike(failure: Failure, evidence: Evidence, found: Failure, shown: Evide
     if (failure.kind, failure.run, failure.in_reference) != (found.kind, found.run, found.in_reference):
         return False
     if evidence.expected is None or evidence.actual is None or shown.expected is None or shown.actual is None:
-        return Wording.of(failure).fits(found)
+        return Wording.of(failure).fits(found) or failure.message.endswith(_LOST_IN_A_BLOCK)
     if failure.kind != "value":
         return failure.message == found.message
-    pairs = (evidence.expected, shown.expected), (evidence.actual, shown.actual)
+    pairs = [
+        (own, {name: other[name] for name in other if name in own})  # Idle blocks have outputs of their own.
+        for own, other in ((evidence.expected, shown.expected), (evidence.actual, shown.actual))
+    ]
     is_close = all(compare_outputs(own, other, Tolerance(0, 0), roughly_equal) is None for own, other in pairs)
     return is_close and compare_outputs(shown.expected, shown.actual, failure.tolerance or Tolerance(0, 0)) is not None
 

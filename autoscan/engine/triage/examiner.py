@@ -25,6 +25,7 @@ from autoscan.engine.results import (
 )
 from autoscan.engine.triage.copies import failing_copy
 from autoscan.engine.triage.file_entries import entries_for, is_recorded
+from autoscan.engine.triage.file_proof import excuse_of_file
 from autoscan.engine.triage.foresight import add_foreseen
 from autoscan.engine.triage.identity import identity, symptom
 from autoscan.engine.triage.needs import attempt_with_needed_settings, with_needed_runs
@@ -196,6 +197,10 @@ class Examiner:
             task = replace(task, check=copy.failures[0][1].check)
             if isinstance(found := self._proof(copy.runner, task).explain(copy.failures), Excuse):
                 _mark_known(verdict, found, self._shows_known or self._blames_own_pass(copy.runner, task, found))
+        if verdict.excuse is None and not self._shows_known:
+            holds = partial(self.cases.holds, runner, target_for(task.check.target, runner.program).name)
+            if of_file := excuse_of_file(runner, *failures[0], catalogue.known_faults(), holds):
+                _mark_known(verdict, of_file, is_finding=False)
         if self._other is not None:
             _apply(verdict, self._other.compare(runner, failures, is_thorough))
         if verdict.status is Status.FAILED:

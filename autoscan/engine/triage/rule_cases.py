@@ -15,6 +15,7 @@ from autoscan.engine.check.runner import Invalid, Runner
 from autoscan.engine.pool import WorkerPool
 from autoscan.engine.results import Evidence
 from autoscan.engine.sources.cases import case_trial
+from autoscan.engine.triage.file_proof import excuse_of_file
 from autoscan.engine.triage.proof import Proof
 from autoscan.engine.trial import Trial
 from autoscan.faults.entry import Entry
@@ -114,7 +115,9 @@ def _end_of(runner: Runner, trial: Trial, rule: Rule) -> CaseEnd:
         is_pass = attempt.verdict.status is Status.PASSED
         ends.add(CaseEnd.FAILS_OTHERWISE if attempt.failures else CaseEnd.PASSES if is_pass else CaseEnd.UNDECIDED)
         for failure, rules in product(attempt.failures, ([rule], [rule, *catalogue.known_faults()])):
-            found = Proof(runner, rules).explain([failure])
+            found = (
+                excuse_of_file(runner, *failure, rules) if rule.is_native else Proof(runner, rules).explain([failure])
+            )
             if isinstance(found, Excuse) and rule in found.faults and _is_as_recorded(rule, failure[1]):
                 return CaseEnd.FAILS
     return next((end for end in (CaseEnd.FAILS_OTHERWISE, CaseEnd.UNDECIDED) if end in ends), CaseEnd.PASSES)

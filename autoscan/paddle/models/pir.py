@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,22 +28,22 @@ class _Untranslatable(Exception):
 
 
 @dataclass
-class _Tensor:
+class Tensor:
     name: str
     declared: Declared
     #: Its elements, where the model spells them out.
     constant: list[Any] | None = None
     #: The scalars that it was stacked from.
-    elements: list[_Tensor] = field(default_factory=list)
+    elements: list[Tensor] = field(default_factory=list)
 
 
 def read_pir(files: ModelFiles) -> Contents:
     nodes = read_nodes(files.program)
     _require_custom_ops(nodes)
-    contents = _outline(nodes, files)
-    translator = _Translator({node.operands[0]: str(node.attrs["name"]) for node in nodes if node.type == "fetch"})
+    contents = outline(nodes, files)
+    translator = Translator(nodes)
     try:
-        ops = _needed(translator.translate(nodes), contents.outputs)
+        ops = needed(translator.translate(nodes), contents.outputs)
     except Wrong as error:
         return replace(contents, obstacle=str(error))
     weights, used = contents.weights | translator.constants, names_read(ops) | set(contents.outputs)
@@ -59,7 +59,7 @@ def _require_custom_ops(nodes: Sequence[Node]) -> None:
             _require_custom_ops(block.nodes)
 
 
-def _outline(nodes: Sequence[Node], files: ModelFiles) -> Contents:
+def outline(nodes: Sequence[Node], files: ModelFiles) -> Contents:
     """What is known of a model without translating it."""
     ops, inputs, outputs, parameters = [], dict[str, Declared](), dict[str, Declared](), dict[str, Declared]()
     named = {"parameter": parameters, "data": inputs, "feed": inputs, "fetch": outputs}
@@ -80,7 +80,7 @@ def _outline(nodes: Sequence[Node], files: ModelFiles) -> Contents:
     return Contents(ops, read_weights(files, stored), inputs, outputs, stored=list(stored))
 
 
-def _needed(ops: Sequence[OpConfig], results: Iterable[str]) -> list[OpConfig]:
+def needed(ops: Sequence[OpConfig], results: Iterable[str]) -> list[OpConfig]:
     """Without the constants that have become attributes."""
     wanted, kept = set(results), []
     for op in reversed(ops):
@@ -90,14 +90,14 @@ def _needed(ops: Sequence[OpConfig], results: Iterable[str]) -> list[OpConfig]:
     return kept[::-1]
 
 
-class _Translator:
-    def __init__(self, fetched: Mapping[int, str]) -> None:
-        """`fetched` has the name that a predictor gives each output, by the number of its value."""
-        self._fetched = fetched
+class Translator:
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        #: The name that a predictor gives each output, by the number of its value.
+        self._fetched = {node.operands[0]: str(node.attrs["name"]) for node in nodes if node.type == "fetch"}
         self.constants: dict[str, TensorConfig] = {}
-        self._values: dict[int, list[_Tensor]] = {ABSENT: []}
-        self._ops: list[OpConfig] = []
-        self._special: dict[str, Callable[[Node], None]] = {
+        self.values: dict[int, list[Tensor]] = {ABSENT: []}
+        self.ops: list[OpConfig] = []
+        self.special: dict[str, Callable[[Node], None]] = {
             **dict.fromkeys(("parameter", "data", "feed"), self._given),
             "fetch": self._fetch,
             "builtin.combine": self._combine,
@@ -112,72 +112,75 @@ class _Translator:
         }
 
     def translate(self, nodes: Sequence[Node]) -> list[OpConfig]:
-        outer, self._ops = self._ops, []
+        outer, self.ops = self.ops, []
         for node in nodes:
-            try:
-                self._special.get(node.type, self._ordinary)(node)
-            except _Untranslatable as cause:
-                raise Wrong(f"{node.place}, {node.type!r}, has no legacy form: {cause}.") from None
-            except (LookupError, TypeError, ValueError, OverflowError) as error:
-                raise Wrong(f"{node.place}, {node.type!r}, is damaged ({type(error).__name__}: {error}).") from None
-        ops, self._ops = self._ops, outer
+            self.add(node)
+        ops, self.ops = self.ops, outer
         return ops
 
-    def _operands(self, node: Node) -> list[list[_Tensor]]:
-        if strangers := [value for value in node.operands if value not in self._values]:
-            raise ValueError(f"nothing makes its operand %{strangers[0]}")
-        return [self._values[value] for value in node.operands]
+    def add(self, node: Node) -> None:
+        try:
+            self.special.get(node.type, self._ordinary)(node)
+        except _Untranslatable as cause:
+            raise Wrong(f"{node.place}, {node.type!r}, has no legacy form: {cause}.") from None
+        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            raise Wrong(f"{node.place}, {node.type!r}, is damaged ({type(error).__name__}: {error}).") from None
 
-    def _define(self, stem: str, result: Result) -> list[_Tensor]:
+    def _operands(self, node: Node) -> list[list[Tensor]]:
+        if strangers := [value for value in node.operands if value not in self.values]:
+            raise ValueError(f"nothing makes its operand %{strangers[0]}")
+        return [self.values[value] for value in node.operands]
+
+    def define(self, stem: str, result: Result) -> list[Tensor]:
         tensors = [
-            _Tensor(f"{stem}_{result.id}" + f".{index}" * (len(result.tensors) > 1), declared)
+            Tensor(f"{stem}_{result.id}" + f".{index}" * (len(result.tensors) > 1), declared)
             for index, declared in enumerate(result.tensors)
         ]
         if len(tensors) == 1:
             tensors[0].name = self._fetched.get(result.id, tensors[0].name)
         if tensors:
-            self._values[result.id] = tensors
+            self.values[result.id] = tensors
         return tensors
 
     def _given(self, node: Node) -> None:
-        self._values[node.results[0].id] = [_Tensor(str(node.attrs["name"]), node.results[0].tensors[0])]
+        self.values[node.results[0].id] = [Tensor(str(node.attrs["name"]), node.results[0].tensors[0])]
 
     def _fetch(self, node: Node) -> None:
         (tensor,) = self._operands(node)[0]
         if tensor.name != node.attrs["name"]:
-            self._ops.append(_assign(tensor, _Tensor(str(node.attrs["name"]), tensor.declared)))
+            self.ops.append(assignment(tensor, Tensor(str(node.attrs["name"]), tensor.declared)))
 
     def _combine(self, node: Node) -> None:
-        self._values[node.results[0].id] = [tensor for operand in self._operands(node) for tensor in operand]
+        self.values[node.results[0].id] = [tensor for operand in self._operands(node) for tensor in operand]
 
     def _split(self, node: Node) -> None:
         for result, tensor in zip(node.results, self._operands(node)[0], strict=True):
-            self._values[result.id] = [tensor]
+            self.values[result.id] = [tensor]
 
     def _pick(self, node: Node) -> None:
-        self._values[node.results[0].id] = [self._operands(node)[0][node.attrs["index"]]]
+        self.values[node.results[0].id] = [self._operands(node)[0][node.attrs["index"]]]
 
     def _constant(self, node: Node) -> None:
-        (tensor,) = self._define(node.type, node.results[0])
+        (tensor,) = self.define(node.type, node.results[0])
         tensor.constant = node.attrs["value" if node.type == "full_int_array" else "values"]
         data = np.array(tensor.constant, tensor.declared.dtype).reshape(tensor.declared.shape)
         self.constants[tensor.name] = TensorConfig.of(data)
 
     def _shape64(self, node: Node) -> None:
-        (source,), (wide,) = self._operands(node)[0], self._define(node.type, node.results[0])
-        narrow = _Tensor(f"{wide.name}.int32", Declared(wide.declared.shape, "int32"))
-        self._ops += [OpConfig("shape", {"Input": [source.name]}, {"Out": [narrow.name]}), _cast(narrow, wide)]
+        (source,), (wide,) = self._operands(node)[0], self.define(node.type, node.results[0])
+        narrow = Tensor(f"{wide.name}.int32", Declared(wide.declared.shape, "int32"))
+        self.ops += [OpConfig("shape", {"Input": [source.name]}, {"Out": [narrow.name]}), _cast(narrow, wide)]
 
     def _arange(self, node: Node) -> None:
         """The legacy op gives the dtype of its bounds."""
-        (made,), inputs = self._define(node.type, node.results[0]), {}
+        (made,), inputs = self.define(node.type, node.results[0]), {}
         for slot, (bound,) in zip(("Start", "End", "Step"), self._operands(node), strict=True):
             alike = (
-                bound if bound.declared.dtype == made.declared.dtype else _Tensor(f"{made.name}.{slot}", made.declared)
+                bound if bound.declared.dtype == made.declared.dtype else Tensor(f"{made.name}.{slot}", made.declared)
             )
-            self._ops += [] if alike is bound else [_cast(bound, alike)]
+            self.ops += [] if alike is bound else [_cast(bound, alike)]
             inputs[slot] = [alike.name]
-        self._ops.append(OpConfig("range", inputs, {"Out": [made.name]}))
+        self.ops.append(OpConfig("range", inputs, {"Out": [made.name]}))
 
     def _ordinary(self, node: Node) -> None:
         form = FORMS.get(node.type, Form(node.type))
@@ -185,7 +188,7 @@ class _Translator:
             is_custom = node.type.startswith("custom_op.")
             raise _Untranslatable("it is a custom op" if is_custom else "this Paddle has no such legacy op")
         proto, operands = wheel.op_protos()[form.type], self._operands(node)
-        results = [self._define(node.type, result) for result in node.results]
+        results = [self.define(node.type, result) for result in node.results]
         outputs = {slot.name: _names(made) for slot, made in zip(proto.outputs, results) if made}
         op = OpConfig(form.type, {}, outputs, {**_attributes(node, proto), **form.attrs})
         words = [slot.name for slot in proto.inputs] if form.operands is None else form.operands.split()
@@ -196,46 +199,47 @@ class _Translator:
                 _place_operand(op, proto, word, operand)
         _complete(op, proto, operands, results[0])
         if node.type == "full" and math.prod(results[0][0].declared.shape) == 1:
-            results[0][0].constant = [node.attrs["value"]]
+            is_whole = "int" in results[0][0].declared.dtype.replace("uint16", "")  # Its value is always a float.
+            results[0][0].constant = [(int if is_whole else float)(node.attrs["value"])]
         elif node.type == "stack" and all(math.prod(part.declared.shape) == 1 for part in operands[0]):
             results[0][0].elements = operands[0]
-        self._ops.append(op)
+        self.ops.append(op)
 
     def _if(self, node: Node) -> None:
         """Two blocks, each under its own condition, write the same tensors."""
         (condition,) = self._operands(node)[0]
-        results = [tensor for result in node.results for tensor in self._define("if", result)]
+        results = [tensor for result in node.results for tensor in self.define("if", result)]
         opposite = f"{results[0].name}.else"
-        self._ops.append(OpConfig("logical_not", {"X": [condition.name]}, {"Out": [opposite]}))
+        self.ops.append(OpConfig("logical_not", {"X": [condition.name]}, {"Out": [opposite]}))
         for name, block in zip((condition.name, opposite), node.blocks, strict=True):
             body = self._body(block, results)
             inputs = {"Cond": [name], "Input": _read_from_outside(body)}
-            scopes = f"{results[0].name}.scopes.{len(self._ops)}"
+            scopes = f"{results[0].name}.scopes.{len(self.ops)}"
             self._block_op("conditional_block", inputs, results, ("Scope", scopes), body, is_scalar_condition=True)
 
     def _while(self, node: Node) -> None:
         """The body overwrites the condition and the loop's variables, from copies that it takes first."""
         first = [tensor for operand in self._operands(node) for tensor in operand]
-        results = [tensor for result in node.results for tensor in self._define("while", result)]
-        state = [_Tensor(f"{results[0].name}.goes_on", first[0].declared), *results]
-        self._ops += [_assign(*pair) for pair in zip(first, state, strict=True)]
+        results = [tensor for result in node.results for tensor in self.define("while", result)]
+        state = [Tensor(f"{results[0].name}.goes_on", first[0].declared), *results]
+        self.ops += [assignment(*pair) for pair in zip(first, state, strict=True)]
         (block,) = node.blocks
-        copies = [tensor for argument in block.arguments for tensor in self._define("argument", argument)]
-        body = [_assign(*pair) for pair in zip(results, copies, strict=True)] + self._body(block, state)
+        copies = [tensor for argument in block.arguments for tensor in self.define("argument", argument)]
+        body = [assignment(*pair) for pair in zip(results, copies, strict=True)] + self._body(block, state)
         inputs = {"Condition": [state[0].name], "X": _read_from_outside(body)}
         self._block_op("while", inputs, state, ("StepScopes", f"{results[0].name}.scopes"), body, is_test=True)
 
-    def _body(self, block: Block, results: list[_Tensor]) -> list[OpConfig]:
+    def _body(self, block: Block, results: list[Tensor]) -> list[OpConfig]:
         *nodes, last = block.nodes
         ops = self.translate(nodes)
         yielded = [tensor for operand in self._operands(last) for tensor in operand]
-        return _needed([*ops, *(_assign(*pair) for pair in zip(yielded, results, strict=True))], _names(results))
+        return needed([*ops, *(assignment(*pair) for pair in zip(yielded, results, strict=True))], _names(results))
 
     def _block_op(
         self,
         op_type: str,
         inputs: dict[str, list[str]],
-        results: list[_Tensor],
+        results: list[Tensor],
         scopes: tuple[str, str],
         body: list[OpConfig],
         **attrs: Any,
@@ -243,18 +247,18 @@ class _Translator:
         outputs = {"Out": _names(results), scopes[0]: [scopes[1]]}
         dtypes = {tensor.name: tensor.declared.dtype for tensor in results}
         attrs["sub_block"] = BlockConfig(body)
-        self._ops.append(OpConfig(op_type, inputs, outputs, attrs, dtypes, {scopes[1]: "step_scopes"}))
+        self.ops.append(OpConfig(op_type, inputs, outputs, attrs, dtypes, {scopes[1]: "step_scopes"}))
 
 
-def _names(tensors: Iterable[_Tensor]) -> list[str]:
+def _names(tensors: Iterable[Tensor]) -> list[str]:
     return [tensor.name for tensor in tensors]
 
 
-def _assign(source: _Tensor, sink: _Tensor) -> OpConfig:
+def assignment(source: Tensor, sink: Tensor) -> OpConfig:
     return OpConfig("assign", {"X": [source.name]}, {"Out": [sink.name]})
 
 
-def _cast(source: _Tensor, sink: _Tensor) -> OpConfig:
+def _cast(source: Tensor, sink: Tensor) -> OpConfig:
     codes = [DTYPE_CODES[tensor.declared.dtype] for tensor in (source, sink)]
     return OpConfig("cast", {"X": [source.name]}, {"Out": [sink.name]}, dict(zip(("in_dtype", "out_dtype"), codes)))
 
@@ -283,7 +287,7 @@ def _attributes(node: Node, proto: Any) -> dict[str, Any]:
     return attrs
 
 
-def _place_operand(op: OpConfig, proto: Any, word: str, operand: list[_Tensor]) -> None:
+def _place_operand(op: OpConfig, proto: Any, word: str, operand: list[Tensor]) -> None:
     attribute, is_attribute, slots = word.partition("=")
     if not is_attribute:
         op.inputs[word] = _names(operand)
@@ -302,7 +306,7 @@ def _place_operand(op: OpConfig, proto: Any, word: str, operand: list[_Tensor]) 
         raise _Untranslatable(f"its {attribute} is computed as the model runs")
 
 
-def _complete(op: OpConfig, proto: Any, operands: list[list[_Tensor]], made: list[_Tensor]) -> None:
+def _complete(op: OpConfig, proto: Any, operands: list[list[Tensor]], made: list[Tensor]) -> None:
     """Add what a legacy op must be told, and the new IR reads off its operands and results."""
     attrs, takes = op.attrs, {attr.name for attr in proto.attrs}
     if "dtype" in takes and attrs.get("dtype", -1) < 0:
@@ -317,5 +321,7 @@ def _complete(op: OpConfig, proto: Any, operands: list[list[_Tensor]], made: lis
         # The attribute `value` is a float32, which cannot hold every number.
         is_float = made[0].declared.dtype.startswith(("float", "uint16"))
         attrs["str_value"] = str(attrs["value"] if is_float else int(attrs["value"]))
+    if op.type == "clip":  # It wants both attributes, even where a tensor overrules one.
+        op.attrs = {"min": 0.0, "max": 0.0} | attrs
     if op.type == "batch_norm":
         op.outputs = {"Y": op.outputs["Y"], "MeanOut": op.inputs["Mean"], "VarianceOut": op.inputs["Variance"]}

@@ -37,6 +37,8 @@ class Node:
     results: list[Result]
     attrs: dict[str, Any]
     blocks: list[Block]
+    #: Whether it writes over an operand.
+    is_in_place: bool = False
 
 
 def read_nodes(path: Path) -> list[Node]:
@@ -72,6 +74,7 @@ def _node(entry: Any, place: str) -> Node:
         list(map(_result, entry["O"])),
         {attr["N"]: _attribute(attr["AT"]) for attr in entry["A"]},
         [_block(region, f" inside {place}") for region in entry.get("regions", ())],
+        name.endswith("_"),
     )
 
 

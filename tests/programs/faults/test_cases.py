@@ -75,7 +75,9 @@ def test_each_fault_has_a_note_a_case_and_real_targets():
 
 
 def test_each_case_belongs_to_a_fault():
-    assert set(FAULTS[0].case.parents[2].glob("*/cases/*.json")) == {fault.case for fault in FAULTS}
+    assert set(FAULTS[0].case.parents[2].glob("*/cases/*.json")) == {fault.case for fault in FAULTS} | {
+        fault.load_case().program.files.program for fault in FAULTS if fault.is_native
+    }
 
 
 def test_each_rule_states_its_failure_and_few_are_unpredictable():
@@ -92,8 +94,9 @@ def test_a_case_fails_as_stated_and_hides_no_other_output(configure, fault, name
         assert session.examiner.cases.holds(runner, target.name, fault), found
     assert Status.FAILED not in dict(found), found
     if target.computes_values:
-        with wrong_outputs(target.name, only="unrelated"):
-            planted = verdicts(session, with_unrelated_output(case), target)
+        # No op can be added to a saved model, so its last output is one that the fault has no part in.
+        with wrong_outputs(target.name, only=case.program.outputs[-1] if fault.is_native else "unrelated"):
+            planted = verdicts(session, case if fault.is_native else with_unrelated_output(case), target)
         statuses = {verdict.status for verdict in planted}
         assert not statuses & {Status.KNOWN, Status.PASSED}
         assert Status.FAILED in statuses or target.uses_gpu(session.machine)

@@ -14,6 +14,7 @@ from autoscan.engine.sources.cases import case_trial
 from autoscan.faults.rule import REFERENCE
 from autoscan.oracle.numpy_ops import Undefined, calculate
 from autoscan.oracle.values import compare_outputs, default_tolerance
+from autoscan.paddle.models.unrolling import unrolled
 from autoscan.paddle.reference import Request, run_reference
 from autoscan.program.case_reader import load_case
 from autoscan.program.runs import OWN
@@ -92,7 +93,8 @@ def test_plain_paddle_is_right(configure, fault):
     session, case = configure(), load_case(fault.case)
     own, found = plain_runs(session, case)
     for run, outputs in own:
-        assert not difference(case.program.with_inputs(run.feeds), outputs), f"in the {run.label} run"
+        program = session.pool.call(unrolled, case.program, run.feeds, False) if fault.is_native else case.program
+        assert not difference(program.with_inputs(run.feeds), outputs), f"in the {run.label} run"
     confirmed = [(run, outputs) for run, outputs in found if is_confirmed(case.program.with_inputs(run.feeds), outputs)]
     if len(confirmed) < len(found):
         # A found run can be invalid, or meet a fault of Paddle's own. This fault must not depend on that run.

@@ -1,0 +1,61 @@
+"""Known faults of a .json model whose copy does not fail as the file does. docs/known-faults.md says which count."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from autoscan.engine.check.runner import Invalid, Runner, target_for
+from autoscan.engine.results import Evidence
+from autoscan.engine.triage.copies import copies_of
+from autoscan.engine.triage.proof import Proof
+from autoscan.faults.prediction import Suspect
+from autoscan.faults.rule import Excuse, KnownFault, Rule
+from autoscan.oracle.failure import Failure
+from autoscan.program.saved import SavedProgram
+
+
+def excuse_of_file(
+    runner: Runner,
+    failure: Failure,
+    evidence: Evidence,
+    rules: Sequence[Rule],
+    holds: Callable[[Rule], bool] = lambda rule: True,
+) -> Excuse | None:
+    """The file's own failure is held against the rules, and the copy is the rest of the program, which must pass."""
+    program = evidence.program
+    if not (isinstance(program, SavedProgram) and program.is_pir):
+        return None
+    check = replace(evidence.check, target=target_for(evidence.check.target, program).name)
+    for copy in copies_of(runner, failure, evidence):
+        described = replace(evidence, program=copy, check=check)
+        with suppress(Invalid):
+            found = _FileProof(runner.of(copy), rules, holds, described).explain([(failure, described)])
+            if isinstance(found, Excuse):
+                return found
+    return None
+
+
+class _FileProof(Proof):
+    def __init__(self, runner: Runner, rules: Sequence[Rule], holds: Callable[[Rule], bool], of_file: Evidence) -> None:
+        super().__init__(runner, rules, holds)
+        self._of_file = of_file
+
+    def suspects(self, failure: Failure, evidence: Evidence) -> list[Suspect]:
+        found = super().suspects(failure, evidence)
+        if evidence is not self._of_file:
+            return [suspect for suspect in found if not suspect.rule.is_native]
+        return [suspect for suspect in found if self._can_differ(suspect.rule, failure)]
+
+    def _can_differ(self, rule: Rule, failure: Failure) -> bool:
+        """Whether the file may have that fault although its copy does something else."""
+        if rule.is_native or (failure.kind == "crash" and rule.damages_heap):
+            return True
+        return rule.unpredictable is not None and rule in self._faults_of_copy
+
+    @cached_property
+    def _faults_of_copy(self) -> tuple[KnownFault, ...]:
+        found = self.explain(self.runner.attempt(self._of_file.check).failures)
+        return found.faults if isinstance(found, Excuse) else ()

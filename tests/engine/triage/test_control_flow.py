@@ -1,0 +1,67 @@
+"""Faults in the blocks of a .json model, which rules see in an unrolled copy."""
+
+import numpy as np
+import pytest
+from support.wrong_outputs import wrong_outputs
+
+from autoscan import OpTester, TensorConfig
+from autoscan import strategies as gen
+from autoscan.engine.sources.plan import plan_of
+from autoscan.engine.sources.testers import TesterSource
+from autoscan.oracle.status import Status
+from autoscan.paddle.models.unrolling import unrolled
+from autoscan.paddle.reference import run_plainly
+
+pytestmark = pytest.mark.paddle3
+X = TensorConfig.of([[0.5, 1.5, 3.0]])
+
+
+def softplus_in_a_branch(x):
+    import paddle
+
+    if x.sum() > 0:  # noqa: SIM108
+        y = paddle.nn.functional.softplus(x, threshold=1.0)
+    else:
+        y = paddle.sin(x)
+    return y
+
+
+def collecting(x, rounds):
+    import paddle
+
+    parts = []
+    for _ in range(rounds):
+        x = paddle.tanh(x) * 2 if x.sum() > 4.8 else x + 1
+        parts.append(x)
+    return paddle.stack(parts)
+
+
+def trial_of(session, function, *inputs):
+    class Tester(OpTester):
+        def examples(self):
+            yield gen.traced(function, *inputs)
+
+    source = TesterSource(session.selection, "tester", Tester())
+    source.plan = plan_of(source, session.settings)
+    return next(source.listed())
+
+
+@pytest.mark.parametrize("rounds", [1, 3])
+def test_the_unrolled_copy_gives_what_the_file_does(configure, rounds):
+    session = configure(target=("pir",), variant=("static",))
+    trial = trial_of(session, collecting, X, TensorConfig.of(np.array(2)))
+    program = trial.program.with_inputs({"rounds": TensorConfig.of(np.array(rounds))})
+    copy = session.pool.call(unrolled, program, program.inputs, False)
+    (own,), (copied,) = (outputs.values() for outputs in session.pool.call(run_plainly, [program, copy]))
+    assert own.shape == (rounds, 1, 3) and np.array_equal(own, copied)
+    assert copy.op_types.count("tanh") == (rounds + 1) // 2 and "while" not in copy.op_types
+
+
+def test_a_known_fault_in_a_branch_is_proved_and_hides_no_other(configure):
+    session = configure(target=("pir-onednn",), variant=("static",))
+    trial = trial_of(session, softplus_in_a_branch, X)
+    (verdict,) = session.examiner.examine("tester", trial).verdicts
+    assert verdict.known.name == "onednn_softplus_ignores_threshold" and not verdict.is_on_trust
+    with wrong_outputs("pir-onednn"):
+        (verdict,) = session.examiner.examine("tester", trial).verdicts
+    assert verdict.status is Status.FAILED
