@@ -51,7 +51,11 @@ def dequantize(
     qmin: int | None = None,
     qmax: int | None = None,
     only_observer: bool = False,
+    is_test: bool = True,
+    InAccum: Array | None = None,
+    InState: Array | None = None,
 ) -> Array:
+    """The state is only for training."""
     if only_observer:
         return X.astype(float)
     return X * _scale(X, Scale, ZeroPoint, quant_axis) / _top_level(bit_length, qmin, qmax)

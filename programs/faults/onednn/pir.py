@@ -82,7 +82,8 @@ def pir_matmul_reshape_add_pass_drops_reshape(op: Site, check: FailedCheck) -> l
     The translator makes such a reshape for every `mul` whose result is no matrix."""
     products = [product for reshape in before(op, "reshape2") for product in before(reshape, PRODUCTS)]
     products += [mul for mul in before(op, "mul") if mul.rank("Out") > 2]
-    return [product for product in products if not is_shared(product)]
+    products = [product for product in products if not is_shared(product)]
+    return [*products, *(reshape for product in products for reshape in before(product, "reshape2"))]
 
 
 @fault("reshape2 unsqueeze2", "pir-onednn", "shape", paddle=PADDLE_3, instead=lambda op, check: skipped(op))
