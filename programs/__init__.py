@@ -8,6 +8,7 @@ from importlib import import_module
 from autoscan.tester.op_tester import OpTester
 
 from .graphs import Graphs
+from .layers.tester import Layers
 from .recipe import RECIPES, Recipe
 
 
@@ -20,4 +21,4 @@ def recipes() -> dict[str, Recipe]:
 
 
 def testers() -> dict[str, OpTester]:
-    return {**recipes(), "graphs": Graphs(recipes())}
+    return {**recipes(), "graphs": Graphs(recipes()), "layers": Layers(recipes())}

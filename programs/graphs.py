@@ -106,11 +106,14 @@ class Graphs(SteeredTester):
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         return "any"
 
+    def aims_of(self, program: ProgramConfig) -> list[str]:
+        return self._aims.get(program, [])
+
     def observe(self, program: ProgramConfig, passes: Mapping[str, bool]) -> None:
-        self._steering.observe(self._aims.get(program, []), passes)
+        self._steering.observe(self.aims_of(program), passes)
 
     def is_worth_the_time(self, program: ProgramConfig) -> bool:
-        return self._steering.wants(self._aims.get(program, []))
+        return self._steering.wants(self.aims_of(program))
 
 
 def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern | None:

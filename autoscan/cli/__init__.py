@@ -51,7 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
     every = list(OPTIONS)
     scan = command("scan", "draw programs and check them", every)
     scan.add_argument(
-        "names", nargs="*", metavar="NAME", help="op types, graphs, or tester files (default: everything)"
+        "names", nargs="*", metavar="NAME", help="op types, graphs, layers, or tester files (default: everything)"
     )
     scan.add_argument(
         "--profile", type=str.lower, choices=PROFILES, help="dev: quick (the default); ci: repeatable; nightly: long"

@@ -14,7 +14,7 @@ from autoscan import catalogue
 from autoscan.cli.running import open_session, scan_and_report
 from autoscan.engine.sources.testers import source_of
 from autoscan.errors import UsageError, as_spelt_in, describe_error, did_you_mean
-from autoscan.report.report import GRAPHS
+from autoscan.report.report import GRAPHS, LAYERS
 from autoscan.tester.discovery import advice_on, instance_of, is_runnable, marks_of, methods_to_test, why_never_run
 from autoscan.tester.op_tester import HOOKS, OpTester
 
@@ -30,12 +30,21 @@ def run(arguments: Namespace) -> int:
         testers = find_testers(arguments.names)
         if session.settings.target:
             session.selection.targets_for()  # One that cannot run here ends the command, and is no tester's error.
+            if LAYERS in arguments.names:
+                testers[LAYERS] = partial(_for_every_target, testers[LAYERS])
         sources = [source_of(session.selection, name, make) for name, make in testers.items()]
         settings = session.settings
         if settings.against and not (arguments.names or settings.max_examples or settings.max_time):
             for source in (source for source in sources if source.name == GRAPHS):
                 source.examples = max(_GRAPHS_OF_AN_UPGRADE, settings.examples or 0)
         return scan_and_report(session, sources)
+
+
+def _for_every_target(make: Callable[[], OpTester]) -> OpTester:
+    """Its faults are recorded for its own targets, so it meets another only where the user names both."""
+    tester = make()
+    tester.targets = None
+    return tester
 
 
 def find_testers(names: Sequence[str]) -> Testers:

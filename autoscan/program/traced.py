@@ -50,6 +50,10 @@ class Call:
     place: tuple[str, int]
     #: Whether Paddle 3 saves it in the new IR. None leaves that to the worker's Paddle.
     new_ir: bool | None = None
+    #: Whether the model is saved without what no output needs.
+    is_pruned: bool = True
+    #: Nobody wrote the function, so one that Paddle cannot save is an invalid program, and not a tester's error.
+    is_generated: bool = False
 
     @property
     def seed(self) -> int:

@@ -23,7 +23,7 @@ from autoscan.oracle.status import Status
 from autoscan.report.conclusion import Conclusion, conclusion_of, is_empty
 from autoscan.report.entry import third_opinion
 from autoscan.report.notes import gathered_notes
-from autoscan.report.report import GRAPHS, Report, Scan
+from autoscan.report.report import GENERATORS, Report, Scan
 from autoscan.report.workarounds import describe_places
 
 _COLUMNS = {
@@ -239,8 +239,9 @@ def _print_counts(console: Console, report: Report) -> None:
         counts = [f"{count:,} {name.replace('_', ' ')}" for name in _OTHER_COUNTS if (count := getattr(total, name))]
         if counts:
             _print_wrapped(console, f"{total.target}: {', '.join(counts)}", "none")
-    for scan in (scan for scan in report.testers.get(GRAPHS, ()) if scan.passes):
-        console.print(f"{GRAPHS} on {scan.target}: {len(+scan.passes)} of {len(scan.passes)} passes changed a program")
+    for scan in (scan for name in GENERATORS for scan in report.testers.get(name, ()) if scan.passes):
+        changed = f"{len(+scan.passes)} of {len(scan.passes)} passes changed a program"
+        console.print(f"{scan.tester} on {scan.target}: {changed}")
 
 
 def _print_notes(console: Console, report: Report) -> None:

@@ -18,7 +18,9 @@ from autoscan.program.check import Check
 from autoscan.report.entry import finding_entry
 
 FORMAT = 1
-GRAPHS = "graphs"
+GRAPHS, LAYERS = "graphs", "layers"
+#: The testers that aim at every pass.
+GENERATORS = GRAPHS, LAYERS
 #: A long scan must not grow without bound, so further distinct notes are counted together.
 _MOST_NOTES = 200
 #: The lists whose entries name a case.
@@ -99,8 +101,8 @@ class Scan:
             "op_types": sorted(self.op_types),
             "seconds": round(self.seconds, 3),
             "notes": notes,
-            # Which passes never fired is worth knowing only of the generator that aims at all of them.
-            "passes": {name: n for name, n in sorted(self.passes.items()) if n or self.tester == GRAPHS},
+            # Which passes never fired is worth knowing only of a generator that aims at all of them.
+            "passes": {name: n for name, n in sorted(self.passes.items()) if n or self.tester in GENERATORS},
         }
 
     def add(self, other: dict[str, Any]) -> None:

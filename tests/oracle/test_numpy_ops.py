@@ -20,7 +20,7 @@ from autoscan.strategies import single_op
 TESTERS = catalogue.testers()
 geometry = import_module(f"{catalogue.package().__name__}.faults.geometry")
 #: The catalogue's testers that have no definition of that name, and why.
-NOT_DEFINED = {"graphs": "its programs are made of the other ops"}
+NOT_DEFINED = dict.fromkeys(("graphs", "layers"), "its programs are made of the other ops")
 #: Plain Paddle has no answer for these.
 GPU_ONLY = {
     "fused_bias_dropout_residual_layer_norm",

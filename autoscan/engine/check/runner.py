@@ -26,7 +26,7 @@ from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run, program_through_half
 from autoscan.program.saved import SavedProgram
-from autoscan.program.traced import TracedProgram
+from autoscan.program.traced import TracedProgram, Untraceable
 from autoscan.targets.base import Outcome, Target
 from autoscan.targets.registry import is_built_in, load_target
 from autoscan.workers.worker import CallFailed, Worker, WorkerLost, call_patiently
@@ -103,8 +103,11 @@ class Runner:
         """A traced function is saved in a form for static shapes and in one for dynamic ones. Each has its runner."""
         if not isinstance(traced := self.program, TracedProgram):
             return self
-        if id(form := traced.form_for(check)) not in self._forms:
-            self._forms[id(form)] = self.of(form, [other for other in self._checks if traced.form_for(other) is form])
+        try:
+            if id(form := traced.form_for(check)) not in self._forms:
+                self._forms[id(form)] = self.of(form, [c for c in self._checks if traced.form_for(c) is form])
+        except Untraceable as refusal:
+            raise Invalid(str(refusal)) if traced.call.is_generated else refusal from None
         return self._forms[id(form)]
 
     def runs_of(self, check: Check) -> list[Run]:

@@ -83,7 +83,8 @@ class _Saving(NamedTuple):
         specs = [self._spec(name, tensor) for name, tensor in self.call.inputs.items()]
         with _fresh_names():
             layer = self._layer() if used is None else paddle.jit.to_static(self._layer(), specs, full_graph=True)
-            paddle.jit.save(layer, str(prefix), [spec for spec in specs if used is None or spec.name in used])
+            specs = [spec for spec in specs if used is None or spec.name in used]
+            paddle.jit.save(layer, str(prefix), specs, **({} if self.call.is_pruned else {"skip_prune_program": True}))
         return find_model(prefix)
 
     def _spec(self, name: str, tensor: TensorConfig) -> Any:

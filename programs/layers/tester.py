@@ -1,0 +1,59 @@
+"""The tester."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from hypothesis import note
+from hypothesis.strategies import DrawFn
+
+from autoscan.program.config import ProgramConfig
+from autoscan.program.traced import TracedProgram
+from autoscan.strategies import traced
+
+from ..fusions import Pattern
+from ..graphs import Graphs
+from ..recipe import Recipe
+from ..sketch import Value
+from .control_flow import branch, branch_of, loop
+from .patterns import PATTERNS
+from .script import Script, step
+from .spellings import SPELLINGS
+
+_RANKS = (2, 4, 3, 4, 1)
+
+
+@step
+def _pattern_in_a_branch(g: Script, x: Value) -> Value:
+    return branch_of(g, x, g.choice([pattern for pattern in PATTERNS if x.rank in pattern.ranks]).steps)
+
+
+class Layers(Graphs):
+    paddle = ">=3"
+    targets = ("pir", "pir-onednn")
+    #: Saving a network takes as long as checking some twenty programs of one op.
+    weight = 20.0
+    patterns = (
+        *PATTERNS,
+        *[Pattern("inplace", _RANKS, [flow]) for flow in (branch, loop)] * 4,
+        *[Pattern("inplace", (4, 2, 3), [_pattern_in_a_branch])] * 3,
+    )
+
+    def __init__(self, recipes: Mapping[str, Recipe]) -> None:
+        super().__init__({op_type: recipe for op_type, recipe in recipes.items() if op_type in SPELLINGS})
+        self._aims_by_call: dict[int, list[str]] = {}
+
+    def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
+        g = Script(draw, self._recipes, SPELLINGS)
+        outputs, aims = self.grow(g)
+        network, feeds = g.network(outputs)
+        note(network.source)
+        program = traced(network, weights=None, **feeds)
+        assert isinstance(program, TracedProgram)
+        self._aims_by_call[hash(program.call.pickled)] = aims
+        return TracedProgram(replace(program.call, is_pruned=g.is_pruned, is_generated=True))
+
+    def aims_of(self, program: ProgramConfig) -> list[str]:
+        """To look a traced program up by itself would have it saved."""
+        return self._aims_by_call.get(hash(program.call.pickled), []) if isinstance(program, TracedProgram) else []
