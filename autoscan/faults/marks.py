@@ -10,7 +10,7 @@ from autoscan.program.config import OpConfig
 _ATTRIBUTE = "op_namescope"
 #: An `assign` that stands for a tensor's way into a round of a loop or into a list, or out of a block.
 EDGE = "/edge/"
-#: An op in a loop that writes over its operand.
+#: An item assignment, or the `scale` for an increment in a loop, where it writes over its operand.
 IN_PLACE = "/in_place/"
 
 

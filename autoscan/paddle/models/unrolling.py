@@ -24,18 +24,22 @@ _MOST_QUESTIONS = 200
 
 
 def unrolled(program: SavedProgram, feeds: Feeds, with_idle_blocks: bool) -> ProgramConfig | None:
-    """None where it has no blocks, or cannot be had. An idle block is one that the run skips, and passes still see."""
+    """None where it would be the plain copy, or cannot be had. An idle block is one that the run skips."""
     if program.files is None or not program.is_pir or program.first_ops is not None:
         return None
     try:
         nodes = read_nodes(program.files.program)
-        if not any(node.blocks for node in nodes):
+        if not any(node.blocks or _sets_items(node) for node in nodes):
             return None
         unroller = _Unroller(nodes, outline(nodes, program.files), feeds, with_idle_blocks)
         unroller.ops = unroller.translate(nodes)
     except (Wrong, UsageError):
         return None
     return unroller.program_for([*program.outputs, *unroller.idle_results], program.inputs)
+
+
+def _sets_items(node: Node) -> bool:
+    return node.is_in_place and node.type.startswith("set_value")
 
 
 class _Unroller(Translator):
@@ -63,6 +67,11 @@ class _Unroller(Translator):
         ops = needed(self.ops, outputs)
         used, weights = names_read(ops) | set(outputs), self._weights | self.constants
         return ProgramConfig(ops, {name: weights[name] for name in weights if name in used}, feeds, outputs)
+
+    def add(self, node: Node) -> None:
+        super().add(node)
+        if _sets_items(node):
+            self.ops[-1] = marked(self.ops[-1], IN_PLACE)
 
     def define(self, stem: str, result: Result) -> list[Tensor]:
         """Each visit to a block has names of its own."""

@@ -41,6 +41,6 @@ def pir_conv3d_bias_pass_takes_any_vector(op: Site, check: FailedCheck) -> list[
     unpredictable="part of the result is never written",
 )
 def pir_onednn_prelu_misreads_product(op: Site, check: FailedCheck) -> list[Site]:
-    """oneDNN's prelu with one slope writes only part of its result where its input is the matrix of a product."""
-    is_taken = op.rank() == 2 and op.attr("mode") == "all"
+    """oneDNN's prelu with one slope writes only part of its result where its input is a product of rank 1 or 2."""
+    is_taken = op.rank() <= 2 and op.attr("mode") == "all"
     return list(before(op, PRODUCTS, through=f"{POST_OPS} elementwise_add scale")) if is_taken else []

@@ -28,4 +28,4 @@ def as_plain_op(op: Site, check: FailedCheck) -> Rewrite:
 def pir_folds_counter_of_loop(op: Site, check: FailedCheck) -> bool:
     """constant_folding_pass takes a tensor for a constant although a loop increments it in place. A model with
     `nn.RNN` has such a counter, and hangs."""
-    return has_mark(op.op, IN_PLACE) and is_folded(op, op.name())
+    return op.type == "scale" and has_mark(op.op, IN_PLACE) and is_folded(op, op.name())
