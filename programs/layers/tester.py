@@ -1,7 +1,8 @@
-"""The tester."""
+"""The tester: it grows a Script as `graphs` grows a sketch, and hands it to `gen.traced`."""
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -32,7 +33,6 @@ def _pattern_in_a_branch(g: Script, x: Value) -> Value:
 class Layers(Graphs):
     paddle = ">=3"
     targets = ("pir", "pir-onednn")
-    #: Saving a network takes as long as checking some twenty programs of one op.
     weight = 20.0
     patterns = (
         *PATTERNS,
@@ -51,9 +51,11 @@ class Layers(Graphs):
         note(network.source)
         program = traced(network, weights=None, **feeds)
         assert isinstance(program, TracedProgram)
-        self._aims_by_call[hash(program.call.pickled)] = aims
-        return TracedProgram(replace(program.call, is_pruned=g.is_pruned, is_generated=True))
+        call = replace(program.call, is_pruned=g.is_pruned, is_generated=True)
+        self._aims_by_call[id(call)] = aims
+        weakref.finalize(call, self._aims_by_call.pop, id(call))
+        return TracedProgram(call)
 
     def aims_of(self, program: ProgramConfig) -> list[str]:
         """To look a traced program up by itself would have it saved."""
-        return self._aims_by_call.get(hash(program.call.pickled), []) if isinstance(program, TracedProgram) else []
+        return self._aims_by_call.get(id(program.call), []) if isinstance(program, TracedProgram) else []
