@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 import tempfile
 import textwrap
 from collections import Counter, defaultdict
@@ -27,6 +28,8 @@ def verdicts(session: Session, names: Iterable[str]) -> Iterator[Verdict]:
     for event in scan(session, [TesterSource(session.selection, name, testers[name]) for name in names]):
         if isinstance(event, events.ProgramChecked):
             yield from event.result.verdicts
+        elif isinstance(event, events.TesterFailed):
+            sys.exit(f"{event.tester}: {event.message}")
 
 
 def show(title: str, reached: set[str], every: set[str]) -> None:
@@ -36,7 +39,8 @@ def show(title: str, reached: set[str], every: set[str]) -> None:
 
 def planned(verdict: Verdict) -> list[str]:
     """The op types that the teller was shown, after every pass before it."""
-    return [RENAMED.get(name, name) for name in (verdict.partition and verdict.partition.given) or ()]
+    given = (verdict.partition and verdict.partition.given) or []
+    return given + [RENAMED[name] for name in given if name in RENAMED]
 
 
 def main() -> None:

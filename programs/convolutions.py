@@ -39,7 +39,8 @@ class Conv2d(_Convolution):
         layout = Layout.draw(g, x)
         g.pin(layout.channels)
         window, groups = Window.draw(g, layout.space, dilated=True), self.groups(g, layout.channels)
-        filters = groups * g.choice([1, 2, 3, 1, 2, 4, 16 if groups == 1 else 1])
+        filters = g.choice([1, 2, 3, 1, 2, 4, 16 if groups == 1 else 1])
+        filters = groups * g.width(filters, max(x.size * groups // layout.channels, layout.channels * 4))
         weight = self.filter(g, [filters, layout.channels // groups, *window.kernel], x.dtype)
         attrs = window.attrs | {"dilations": window.dilations, "groups": groups, "data_format": layout.name}
         return g.op(self.op_type, {"Input": x, "Filter": weight}, attrs, layout.shape(filters, window.out))
@@ -81,7 +82,7 @@ class Conv2dTranspose(_Convolution):
         # The 3-D op uses the 2-D names too.
         layout = Layout.of(x, g.choice(["NCHW", "NCHW", "NHWC"]))
         window, groups = Window.draw_transposed(g, layout.space), self.groups(g, layout.channels)
-        filters = g.integer(1, 3)
+        filters = g.width(g.integer(1, 3), 4 * max(x.size * groups // layout.channels, layout.channels))
         weight = self.filter(g, [layout.channels, filters, *window.kernel], x.dtype)
         # Several output sizes give this input, and either attribute picks one.
         picked_by = g.choice([None, None, "output_padding", "output_size"])

@@ -63,7 +63,7 @@ class RoiAlign(Recipe):
         return g.op("roi_align", inputs, attrs, [sum(counts), x.shape[1], height, width])
 
     def converts(self, op: Site, dynamic: bool) -> bool:
-        return dynamic and not op.has("RoisNum")
+        return dynamic and not op.has("RoisNum") and (op.attr("aligned") or "aligned" not in op.op.left_out)
 
 
 class AnchorGenerator(Recipe):

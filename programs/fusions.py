@@ -17,7 +17,7 @@ from autoscan.program.tensor import TensorConfig
 from .activations import cast
 from .recipe import Recipe
 from .shape_tensors import like
-from .sketch import Sketch, Value
+from .sketch import MOST_ELEMENTS, Sketch, Value
 from .windows import divisor
 
 #: oneDNN appends the first ones to a kernel. The rest must stay ops of their own.
@@ -135,11 +135,15 @@ def residual(g: Graph, x: Value) -> Value:
     return binary(g, "add", *((other, x) if g.flag() else (x, other)))
 
 
+def _columns(g: Graph, x: Value) -> int:
+    return g.width(g.integer(1, 6), max(x.size // x.shape[-1], x.shape[-1]))
+
+
 def linear(g: Graph, x: Value, columns: int | None = None) -> Value:
     """A product with a matrix of weights, in any of the three ops that spell one."""
     x = x if x.rank > 1 else with_rank(g, x, 2)
     op_type = g.choice(["matmul_v2", "matmul_v2", "matmul", "mul"])
-    shape, flip = [x.shape[-1], *g.fixed([columns or g.integer(1, 6)])], op_type != "mul" and g.integer(0, 7) == 7
+    shape, flip = [x.shape[-1], *g.fixed([columns or _columns(g, x)])], op_type != "mul" and g.integer(0, 7) == 7
     weight = g.weight(shape[::-1] if flip else shape, low=-1, high=1)
     if op_type != "mul":
         return matmul(g, x, weight, flip, op_type)
@@ -164,7 +168,9 @@ def same_size_conv(g: Graph, x: Value, filters: int, op_type: str = "conv2d") ->
 
 def conv(g: Graph, x: Value, op_type: str = "conv2d") -> Value:
     """Half of them are as plain as most models have them, which is all that some passes take."""
-    return g.use(op_type, x)[0] if g.flag() else same_size_conv(g, x, g.choice([2, 1, 3, 8, 17]), op_type)
+    if g.flag():
+        return g.use(op_type, x)[0]
+    return same_size_conv(g, x, g.width(g.choice([2, 1, 3, 8, 17]), max(x.size // x.shape[1], x.shape[1])), op_type)
 
 
 def batch_norm(g: Graph, x: Value) -> Value:
@@ -200,7 +206,7 @@ def sparse_matrix(g: Graph, rows: int, columns: int) -> Value:
 def fc(g: Graph, x: Value) -> Value:
     """The fused op itself, as a model has it that was saved after its passes."""
     g.pin(x.shape[-1])
-    shape = g.fixed([x.shape[-1], g.integer(1, 6)])
+    shape = g.fixed([x.shape[-1], _columns(g, x)])
     weight = sparse_matrix(g, *shape) if g.flag() else g.weight(shape, low=-1, high=1)
     attrs = {"in_num_col_dims": x.rank - 1, "activation_type": g.choice(["", "relu"])}
     return g.op("fc", {"Input": x, "W": weight, "Bias": g.weight(shape[1:])}, attrs, [*x.shape[:-1], shape[1]])
@@ -213,7 +219,7 @@ def plain_layer_norm(g: Graph, x: Value) -> Value:
 
 def embeddings(g: Graph) -> Value:
     """The sum of a token's, a position's and a segment's rows."""
-    features, is_old = g.choice([8, 4, 24]), g.rarely()
+    features, is_old = g.width(g.choice([8, 4, 24]), 18), g.rarely()
     shape = [g.dim(1, 3), g.dim(), *g.fixed([features])]
 
     def rows() -> Value:
@@ -278,7 +284,7 @@ class Heads(NamedTuple):
 
     @classmethod
     def draw(cls, g: Graph) -> Heads:
-        return cls(g.integer(1, 3), g.choice([2, 4, 8]))
+        return cls(g.integer(1, 3), g.choice([16, 32, 64] if g.is_large else [2, 4, 8]))
 
     @property
     def features(self) -> int:
@@ -303,6 +309,16 @@ def merge_heads(g: Graph, x: Value) -> Value:
     return reshape(g, x, [*x.shape[:2], x.shape[2] * x.shape[3]])
 
 
+def as_tokens(g: Graph, x: Value) -> Value:
+    """The scores grow with the square of the length, so a long sequence becomes a batch of short ones."""
+    x = with_rank(g, x, 3)
+    batch, tokens, features = x.shape
+    if batch * tokens**2 <= 4 * MOST_ELEMENTS:
+        return x
+    short = max(size for size in range(1, 65) if tokens % size == 0)
+    return reshape(g, x, [batch * tokens // short, short, features])
+
+
 def attend(g: Graph, scores: Value, values: Value) -> Value:
     weights = g.op("softmax", {"X": scores}, {"axis": -1 if g.usually() else g.axis(4)}, scores.shape)
     return merge_heads(g, matmul(g, weights, values))
@@ -310,7 +326,7 @@ def attend(g: Graph, scores: Value, values: Value) -> Value:
 
 def packed_attention(g: Graph, x: Value) -> Value:
     """One projection, sliced into queries, keys and values, as a vision transformer has it."""
-    x, heads = with_rank(g, x, 3), Heads.draw(g)
+    x, heads = as_tokens(g, x), Heads.draw(g)
     parts = linear(g, x, 3 * heads.features)
     parts = binary(g, "add", parts, g.weight(parts.shape[2:], low=-1, high=1), 2)
     parts = transpose(g, reshape(g, parts, [*x.shape[:2], 3, *heads]), 2, 0, 3, 1, 4)

@@ -15,13 +15,17 @@ from autoscan.program.variant import Variant
 from autoscan.tester.steered import SteeredTester
 
 from .activations import cast
+from .exporters import GRAPH_FORMS, exported
 from .fusions import Graph, Pattern, with_rank
 from .patterns import PATTERNS
+from .patterns.networks import network
 from .recipe import Recipe
-from .sketch import Value
+from .sketch import MOST_ELEMENTS, Value
 
 #: No step starts once there are this many ops, or from a larger tensor than this.
 _MOST_OPS, _MOST_ELEMENTS = 8, 2048
+#: Under `nightly`, one program in this many is a whole network.
+_NETWORKS = 25
 _CHAINED_DTYPES = ("float32", "int32", "int64", "bool")
 
 
@@ -75,8 +79,11 @@ class Graphs(SteeredTester):
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
         g = Graph(draw, self._recipes)
+        if self.profile == "nightly" and g.integer(0, _NETWORKS - 1) == _NETWORKS - 1:
+            return exported(g, g.program([network(g)]), GRAPH_FORMS)
+        g.draw_scale()
         outputs, aims = self.grow(g)
-        program = g.program(outputs)
+        program = exported(g, g.program(outputs), GRAPH_FORMS)
         self._aims[program] = aims
         return program
 
@@ -89,7 +96,7 @@ class Graphs(SteeredTester):
         if pattern and pattern.start:
             ends, aims, pattern = [_follow(g, pattern, pattern.start(g))], [pattern.aim], None
         else:
-            x = g.feed(g.shape(g.choice(pattern.ranks if pattern else (2, 3, 4, 4, 1)), 5))
+            x = g.enlarged(g.feed(g.shape(g.choice(pattern.ranks if pattern else (2, 3, 4, 4, 1)), 5)))
             # Some passes leave a feed alone, and oneDNN may hand on a tensor in a layout of its own.
             ends = _any_op(g, x) if g.rarely() else [x]
         goes_on = not aims or g.rarely()
@@ -122,14 +129,15 @@ def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern |
 
 
 def _can_go_on(g: Graph, x: Value) -> bool:
-    return 0 < x.size <= _MOST_ELEMENTS and x.rank <= 5 and x.dtype in _CHAINED_DTYPES and x not in g.sequences
+    most = MOST_ELEMENTS if g.is_large else _MOST_ELEMENTS
+    return 0 < x.size <= most and x.rank <= 5 and x.dtype in _CHAINED_DTYPES and x not in g.sequences
 
 
 def _any_op(g: Graph, x: Value) -> list[Value]:
     """Each family is as likely as the next, so that fifty activations do not crowd out one convolution."""
     families: dict[type, list[str]] = {}
     for op_type, recipe in g.recipes.items():
-        if recipe.takes(x):
+        if recipe.takes(x) and (recipe.grows or not g.is_large):
             families.setdefault(type(recipe), []).append(op_type)
     return g.use(g.choice(g.choice([types for types in families.values() for _ in range(1 + len(types) // 6)])), x)
 

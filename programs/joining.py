@@ -86,6 +86,7 @@ class Split(ShapeRecipe):
 
 class Unbind(ShapeRecipe):
     op_types = ("unbind", "unstack")
+    grows = False
     dtypes = NUMBERS
 
     def takes(self, x: Value) -> bool:

@@ -94,7 +94,7 @@ class GroupNorm(_Normalisation):
         return g.op("group_norm", {"X": x, **scale_and_bias(g, layout.channels, x.dtype)}, attrs, x.shape)
 
     def converts(self, op: Site, dynamic: bool) -> bool:
-        return op.attr("data_layout") == "NCHW"
+        return op.attr("data_layout") == "NCHW" and "data_layout" not in op.op.left_out
 
 
 class InstanceNorm(_Normalisation):
@@ -140,5 +140,5 @@ class Dropout(Recipe):
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         """A pass removes the op, or makes it a scale."""
         if program.ops[-1].attrs["dropout_implementation"] == "upscale_in_train":
-            return 0, 2
+            return 0, len(program.inputs) + len(program.outputs)
         return super().expected_trt_nodes(program, variant)

@@ -39,7 +39,7 @@ class Matmul(_Product):
         is_left, is_vector, flip = not g.rarely(), g.integer(0, 7) == 7, self.flips(g, x.rank)
         # Each operand is a batch, then the dimension that it keeps and the one that is summed, in either order.
         *kept, shared = x.shape[-2:] if is_left != flip else x.shape[-2:][::-1]
-        batch, other_kept = ([], []) if is_vector else (self.other_batch(g, x.shape[:-2]), [g.dim()])
+        batch, other_kept = ([], []) if is_vector else (self.other_batch(g, x.shape[:-2]), [_columns(g, x)])
         other_flip = self.flips(g, 1 if is_vector else 2)
         matrix = [shared, *other_kept] if is_left != other_flip else [*other_kept, shared]
         other = g.operand([*batch, *matrix], x.dtype, **_SMALL)
@@ -85,7 +85,7 @@ class Mul(_Product):
         if len(summed) > 1 and not g.rarely():
             g.pin(*summed)
             summed = tuple(g.fixed([math.prod(summed)]))
-        columns = g.shape(1 + g.rarely(), 5)
+        columns = [g.dim(1, 5, max(math.prod(summed), math.prod(x.shape[:split]))), *g.shape(g.rarely(), 5)]
         y = g.parameter([*summed, *columns], x.dtype, low=-1, high=1)
         attrs = {"x_num_col_dims": split, "y_num_col_dims": len(summed)}
         return g.op("mul", {"X": x, "Y": y}, attrs, [*x.shape[:split], *columns])
@@ -96,7 +96,7 @@ class Bmm(_Product):
     ranks = (3,)
 
     def apply(self, g: Sketch, x: Value) -> Value:
-        (batch, rows, shared), columns = x.shape, g.dim()
+        (batch, rows, shared), columns = x.shape, _columns(g, x)
         y = g.operand([batch, shared, columns], x.dtype, **_SMALL)
         return g.op("bmm", {"X": x, "Y": y}, {}, [batch, rows, columns])
 
@@ -131,6 +131,10 @@ class Einsum(Recipe):
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         return dynamic and self.trt(">=8.2") and "..." not in op.attr("equation")
+
+
+def _columns(g: Sketch, x: Value) -> int:
+    return g.dim(beside=x.size // min(x.shape[-2:]))
 
 
 def _broadcast(first: Sequence[int], second: Sequence[int]) -> list[int]:

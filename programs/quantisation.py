@@ -82,14 +82,15 @@ class QuantizeLinear(Recipe):
         return {"explicit_quantization": variant.precision == "int8"}
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
-        layer = program.ops[-1].type
+        layer, edges = program.ops[-1].type, len(program.inputs) + len(program.outputs)
         is_alone, has_product = layer == "dequantize_linear", layer == "matmul_v2" and variant.dynamic_shape
         if variant.precision != "int8":  # Passes remove every pair, and fold each weight's scales into it.
-            return (1, 2) if layer == "conv2d" or has_product else (0, 2 if is_alone else 3)
+            return (1, edges) if layer == "conv2d" or has_product else (0, edges + (not is_alone))
         if self.trt("<8.0"):
-            return int(has_product), len(program.ops) + 2 - has_product
+            return int(has_product), len(program.ops) + edges - has_product
         # The filter is now an op's output. A layer that stays outside leaves an engine for each of its inputs.
-        return (1, 2) if is_alone or has_product or (layer == "conv2d" and self.trt(">=8.6")) else (2, 3)
+        is_whole = is_alone or has_product or (layer == "conv2d" and self.trt(">=8.6"))
+        return (1, edges) if is_whole else (2, edges + 1)
 
 
 class DequantizeLinear(QuantizeLinear):

@@ -13,6 +13,7 @@ from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
 from autoscan.tester.op_tester import OpTester
 
+from .exporters import OP_FORMS, exported
 from .sketch import Sketch, Value
 
 #: float32 is what is deployed, so it is listed more often and first.
@@ -33,6 +34,8 @@ class Recipe(OpTester):
     #: What the first input may be.
     ranks: Sequence[int] = (2, 3, 4, 1, 0, 5)
     dtypes: Sequence[str] = FLOATS
+    #: Whether it takes tensors of real sizes.
+    grows = True
 
     def __init_subclass__(cls) -> None:
         for op_type in vars(cls).get("op_types", ()):
@@ -72,8 +75,10 @@ class Recipe(OpTester):
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
         g = Sketch(draw)
-        made = self.apply(g, self.first_input(g))
-        return g.program([made] if isinstance(made, Value) else made)
+        if self.grows:
+            g.draw_scale()
+        made = self.apply(g, g.enlarged(self.first_input(g)))
+        return exported(g, g.program([made] if isinstance(made, Value) else made), OP_FORMS)
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         op, edges = Site(program, program.ops[-1]), len(program.inputs) + len(program.outputs)

@@ -27,6 +27,9 @@ class Reduce(Recipe):
     def __init__(self, op_type: str) -> None:
         super().__init__(op_type)
         self.dtypes = _DTYPES[op_type]
+        self.grows = (
+            op_type != "reduce_prod"
+        )  # A long product overflows or vanishes, at a place that its order decides.
 
     def first_input(self, g: Sketch) -> Value:
         """A long row of mixed truths nearly always gives the same answer."""

@@ -15,6 +15,7 @@ from autoscan.program.variant import Variant
 from autoscan.tester.op_tester import Example
 
 from .recipe import FLOATS, Recipe
+from .shape_tensors import chain_nodes
 from .sketch import Sketch, Value
 from .windows import Layout, divisor, image
 
@@ -81,9 +82,7 @@ class _Interpolation(_OnImages):
         if len(program.ops) == 1:
             return super().expected_trt_nodes(program, variant)
         # A `shape` op gives the size. It converts only with dynamic shapes, and its 1-D output rules out static ones.
-        if not variant.dynamic_shape:
-            return 0, 5
-        return (1, 3) if self.converts(op, True) else (1, 4)
+        return chain_nodes(program, [variant.dynamic_shape, variant.dynamic_shape and self.converts(op, True)])
 
 
 class BilinearInterpV2(_Interpolation):

@@ -20,7 +20,7 @@ class Rnn(Recipe):
 
     def apply(self, g: Sketch, x: Value) -> Value:
         steps, batch, features = x.shape
-        mode, hidden = g.choice(["LSTM"] * 6 + list(_GATES)), g.integer(1, 4)
+        mode, hidden = g.choice(["LSTM"] * 6 + list(_GATES)), g.width(g.integer(1, 4), max(steps * batch, 250))
         layers, directions = g.integer(1, 2), g.integer(1, 2)
         rows, cells = _GATES[mode] * hidden, layers * directions
         # Each cell has a matrix for its input and one for its state. All the biases follow all the matrices.
@@ -143,6 +143,7 @@ class FusedEmbeddingEltwiseLayernorm(_Fused):
 
 class FusedTokenPrune(_Fused):
     op_types = ("fused_token_prune",)
+    grows = False
 
     def apply(self, g: Sketch, x: Value) -> list[Value]:
         batch, tokens, features = x.shape

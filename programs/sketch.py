@@ -17,6 +17,10 @@ from autoscan.strategies.tensors import draw_tensor
 
 T = TypeVar("T")
 Shape = Sequence[int]
+#: At and beside the blocks that fast kernels work in, and the lengths of long sequences.
+REAL_SIZES = (16, 17, 15, 32, 33, 31, 64, 65, 63, 256, 257, 255, 512, 1000)
+#: About the most elements that real sizes give a tensor.
+MOST_ELEMENTS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,8 @@ class Sketch:
         self.weights: dict[str, TensorConfig] = {}
         #: The feeds, and what each `op` gave, in order.
         self.made: list[Value] = []
+        #: Whether `enlarged` and `width` give real sizes.
+        self.is_large = False
         self._pinned: set[str | None] = set()
         self._count = 0
 
@@ -84,12 +90,41 @@ class Sketch:
         count = self.integer(at_least, min(len(left), len(left) if at_most is None else at_most))
         return [left.pop(self.integer(0, len(left) - 1)) for _ in range(count)]
 
-    def dim(self, low: int = 1, high: int = 6) -> Dim:
-        """A new dimension, free to move under dynamic shapes until a weight or `pin` binds it."""
-        return Dim(self._name("d"), self.integer(low, high))
+    def dim(self, low: int = 1, high: int = 6, beside: int | None = None) -> Dim:
+        """A new dimension, free to move under dynamic shapes until a weight or `pin` binds it.
+
+        With `beside` it is a layer's `width`.
+        """
+        size = self.integer(low, high)
+        return Dim(self._name("d"), size if beside is None else self.width(size, beside))
 
     def shape(self, rank: int, high: int = 6) -> list[int]:
         return [self.dim(1, high) for _ in range(rank)]
+
+    def draw_scale(self) -> None:
+        """One program in eight has real sizes."""
+        self.is_large = self.integer(0, 7) == 7
+
+    def _real_size(self, small: int, beside: int) -> int:
+        return self.choice([size for size in REAL_SIZES if size * beside <= MOST_ELEMENTS] or [small])
+
+    def width(self, small: int, beside: int) -> int:
+        """A layer's size: `small`, or in a large program often a real one. `beside` is what it is multiplied by."""
+        return self._real_size(small, beside) if self.is_large and self.integer(0, 2) else small
+
+    def enlarged(self, x: Value) -> Value:
+        """In a large program, a feed or a weight that no op has read yet gets real sizes on some free axes."""
+        tensors = self.inputs if x.name in self.inputs else self.weights
+        if not self.is_large or x.name not in tensors or tensors[x.name].fill is None or self.ops:
+            return x
+        shape = list(x.shape)
+        for _ in range(self.integer(1, 3) if shape else 0):
+            axis = self.choice([-1, min(1, x.rank - 1), *range(x.rank)])
+            if isinstance(size := shape[axis], Dim) and size.name not in {None, *self._pinned} and size:
+                shape[axis] = Dim(size.name, self._real_size(size, math.prod(shape) // size))
+        tensors[x.name], large = tensors[x.name].varied(shape), replace(x, shape=tuple(shape))
+        self.made = [large if value == x else value for value in self.made]
+        return large
 
     def fixed(self, sizes: Shape) -> list[int]:
         """A shape that stays as it is, even on a feed."""

@@ -81,7 +81,7 @@ def read_entry(node: Node, folder: Path, catalogue: Sequence[Rule]) -> Entry:
 
 def _triggers(node: Node) -> list[Trigger]:
     def trigger(item: Node) -> Trigger:
-        what: Any = item["what"].choice(("changed", "mode", "input", "dtype"))
+        what: Any = item["what"].choice(("changed", "mode", "input", "dtype", "left out"))
         return Trigger(item["op_type"].text(), what, item["name"].text(), item.value.get("value"))
 
     return node.each(trigger)

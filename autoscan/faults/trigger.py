@@ -11,8 +11,9 @@ class Trigger(NamedTuple):
     """Something about one op without which a fault went away."""
 
     op_type: str
-    #: An attribute that is not at its default, one that selects a kernel, an optional input, or a dtype.
-    what: Literal["changed", "mode", "input", "dtype"]
+    #: An attribute that is not at its default, one that selects a kernel, an optional input, a dtype,
+    #: or something that the model leaves out.
+    what: Literal["changed", "mode", "input", "dtype", "left out"]
     name: str
     #: The attribute's default, or the mode.
     value: Any = None
@@ -25,4 +26,6 @@ class Trigger(NamedTuple):
                 return op.attrs.get(self.name) == self.value
             case "input":
                 return bool(op.inputs.get(self.name))
+            case "left out":
+                return self.name in op.left_out
         return any(tensor.dtype.kind == self.name for tensor in program.tensors.values())

@@ -162,9 +162,22 @@ def _append_op(desc: Any, block: Any, config: OpConfig) -> None:
                 raise ValueError(f"{config.type} lacks its input {absent[0]} (it is given {given}): {cause}") from None
             raise
     _complete_dtypes(block, config)
+    _leave_out(block, op, config)
     if config.type == "sequence_pool":  # It infers as many rows as it is given, which holds only where they are -1.
         pooled = block.find_var_recursive(config.outputs["Out"][0].encode())
         pooled.set_shape([-1, *pooled.shape()[1:]])
+
+
+def _leave_out(block: Any, op: Any, config: OpConfig) -> None:
+    """Only now, since inferring the shapes needs them all."""
+    defaults = wheel.core().get_op_attrs_default_value(config.type.encode()) if config.left_out else {}
+    for name in config.left_out:
+        if name in op.output_names() and name not in config.outputs:
+            for spare in op.output(name):
+                block._remove_var(spare.encode())
+            op.remove_output(name)
+        elif name in defaults and op.has_attr(name) and op.attr(name) == defaults[name]:
+            op.remove_attr(name)
 
 
 def _complete_dtypes(block: Any, config: OpConfig) -> None:
@@ -237,6 +250,10 @@ def _set_attr(op: Any, name: str, value: Any, attr_type: int | None) -> None:
     is_list = isinstance(value, list)
     value = [_coerced(item, attr_type) for item in value] if is_list else _coerced(value, attr_type)
     setter = (_LISTS if is_list else _SINGLES).get(attr_type or 0, "_set_attr")
+    if attr_type is None and isinstance(
+        value, bool
+    ):  # Of an attribute that the op does not declare, it would be an int.
+        setter = "_set_bool_attr"
     try:
         getattr(op, setter)(name, value)
     except TypeError:

@@ -118,7 +118,7 @@ class _Writer:
 
     def op(self, op: OpConfig) -> dict[str, Any]:
         attrs = {name: self.attribute(value) for name, value in op.attrs.items()}
-        declared = {"outputs_dtype": op.outputs_dtype, "outputs_var_type": op.outputs_var_type}
+        declared = {"outputs_dtype": op.outputs_dtype, "outputs_var_type": op.outputs_var_type, "left_out": op.left_out}
         fields = {"type": op.type, "inputs": op.inputs, "outputs": op.outputs, "attrs": attrs}
         return fields | {key: value for key, value in declared.items() if value}
 

@@ -184,6 +184,7 @@ def _op(node: Node) -> OpConfig:
         node.optional("attrs", lambda n: n.named(_attribute), {}),
         node.optional("outputs_dtype", _dtypes, {}),
         node.optional("outputs_var_type", _var_types, {}),
+        node.optional("left_out", Node.names, []),
     )
 
 

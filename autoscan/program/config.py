@@ -20,6 +20,8 @@ class OpConfig:
     """One op: its type, the tensor names in each input and output slot, and its attributes.
 
     `outputs_dtype` and `outputs_var_type` declare an output, by name, where Paddle cannot infer it.
+    `left_out` names output slots and attributes that the model is to lack, as older models do. A slot that has
+    tensors stays, and so does an attribute that is not at its default.
     """
 
     type: str
@@ -28,6 +30,7 @@ class OpConfig:
     attrs: dict[str, Any] = field(default_factory=dict)
     outputs_dtype: dict[str, str] = field(default_factory=dict)
     outputs_var_type: dict[str, str] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.inputs, self.outputs = _slots(self.type, self.inputs), _slots(self.type, self.outputs)

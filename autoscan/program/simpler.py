@@ -17,6 +17,7 @@ from autoscan.program.tensor import TensorConfig
 Axis = tuple[str, int]
 #: With more axes of one size than this, their pairs are too many to try.
 _MOST_PAIRED = 5
+_BLOCK_EDGES = (8, 9, 16, 17, 32, 33, 64, 65)
 
 
 def with_attribute(program: ProgramConfig, place: int, name: str, value: Any) -> ProgramConfig:
@@ -30,12 +31,17 @@ def without_input(program: ProgramConfig, place: int, slot: str) -> ProgramConfi
     return without_unread(_with_op(program, place, replace(op, inputs=inputs)))
 
 
+def with_restored(program: ProgramConfig, place: int, name: str) -> ProgramConfig:
+    op = program.ops[place]
+    return _with_op(program, place, replace(op, left_out=[other for other in op.left_out if other != name]))
+
+
 def with_op_bypassed(program: ProgramConfig) -> Iterator[ProgramConfig]:
     """The program with an op's neighbours joined to each other, where cutting it out would part them."""
     inner = set(intermediates(program))
     for place, op in enumerate(program.ops):
         for source, made in product(*([n for n in names if n in inner] for names in (op.input_names, op.output_names))):
-            later = [_reading(other, made, source) for other in program.ops[place + 1 :]]
+            later = [reading(other, made, source) for other in program.ops[place + 1 :]]
             joined = replace(program, ops=[*program.ops[:place], *later])
             yield fetching(joined, [name for name in program.outputs if name not in op.output_names])
 
@@ -67,7 +73,11 @@ def shortened(program: ProgramConfig, axes: Sequence[Axis]) -> Iterator[ProgramC
         return
     size = sizes.pop()
     half = (size + 1) // 2
-    parts = [(0, 1), (0, 2), (0, 4), (0, half), (size - half, size), (0, size - 1), (1, size)]
+    # A fault of a blocked kernel starts at or just past a block. From elsewhere, ever smaller steps close in on it.
+    stops = [1, 2, 4, *(stop for stop in _BLOCK_EDGES if stop < half), half]
+    closer = [size - (size >> shift) for shift in range(2, size.bit_length() - 1)]
+    parts = [*((0, stop) for stop in stops), (size - half, size), *((0, stop) for stop in closer)]
+    parts += [(0, size - 1), (1, size)]
     for start, stop in dict.fromkeys(parts):
         if stop <= size and 0 < stop - start < size:
             arrays = {name: tensors[name].data for name, _ in axes}
@@ -107,7 +117,7 @@ def _with_op(program: ProgramConfig, place: int, op: OpConfig) -> ProgramConfig:
     return replace(program, ops=[*program.ops[:place], op, *program.ops[place + 1 :]])
 
 
-def _reading(op: OpConfig, old: str, new: str) -> OpConfig:
+def reading(op: OpConfig, old: str, new: str) -> OpConfig:
     return replace(op, inputs={slot: [new if n == old else n for n in names] for slot, names in op.inputs.items()})
 
 

@@ -31,4 +31,5 @@ def _op(op: OpConfig) -> str:
         f"{name}=<{len(value.ops)} ops>" if isinstance(value, BlockConfig) else f"{name}={value!r}"
         for name, value in op.attrs.items()
     ]
-    return f"{', '.join(op.output_names)} = {op.type}({', '.join(inputs + attrs)})"
+    lacking = f" without {', '.join(op.left_out)}" * bool(op.left_out)
+    return f"{', '.join(op.output_names)} = {op.type}({', '.join(inputs + attrs)}){lacking}"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from autoscan.faults.rewrites import Rewrite, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.dims import Dim
 from autoscan.program.sites import Site
@@ -69,3 +71,8 @@ def uses_batch_statistics(op: Site) -> bool:
 
 def runs_infer_kernel(op: Site) -> bool:
     return bool(op.attr("is_test")) and not (op.attr("use_global_stats") or op.attr("trainable_statistics"))
+
+
+def complete(op: Site, check: FailedCheck) -> Rewrite:
+    """The op as today's exporter writes it."""
+    return replaced(op, replace(op.op, left_out=[]))

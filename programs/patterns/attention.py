@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..fusions import Graph, Heads, attend, binary, linear, matmul, reshape, scaled, sparse_matrix, transpose, with_rank
+from ..fusions import Graph, Heads, as_tokens, attend, binary, linear, matmul, reshape, scaled, sparse_matrix, transpose
 from ..shape_tensors import like
 from ..sketch import Value
 
 
 def _tokens(g: Graph, x: Value, heads: Heads) -> Value:
-    x = with_rank(g, x, 3)
+    x = as_tokens(g, x)
     return x if x.shape[2] == heads.features or g.rarely() else linear(g, x, heads.features)
 
 

@@ -13,8 +13,18 @@ _POOLS = ("SUM", "AVERAGE", "SQRT", "MAX", "FIRST", "LAST")
 _SMALL: dict[str, Any] = {"low": -0.5, "high": 0.5}
 
 
+def _width(g: Graph) -> int:
+    return g.width(g.integer(1, 4), 250)
+
+
+def _recurrent(g: Graph, width: int, gates: int) -> Value:
+    """Small enough for the state to settle, however long the sequence."""
+    bound = min(0.5, 1 / width)
+    return g.weight([width, gates * width], low=-bound, high=bound)
+
+
 def _sequences(g: Graph, count: int, features: int, shortest: int = 1, **values: Any) -> Value:
-    lengths = [g.integer(shortest, 4) for _ in range(count)]
+    lengths = [g.width(g.integer(shortest, 4), 250) for _ in range(count)]
     lengths[0] += max(count - sum(lengths), 0)  # sequence_pool wants as many rows as sequences.
     offsets = [0, *accumulate(lengths)]
     x = g.feed(g.fixed([offsets[-1], features]), **values)
@@ -55,11 +65,11 @@ def _activations(g: Graph, **usual: str) -> dict[str, str]:
 
 
 def lstm(g: Graph) -> Value:
-    count, width, peeps = g.integer(1, 3), g.integer(1, 4), g.flag()
+    count, width, peeps = g.integer(1, 3), _width(g), g.flag()
     x = _dense(g, _sequences(g, count, g.integer(1, 5)), 4 * width, has_bias=g.rarely())
     inputs = {
         "Input": x,
-        "Weight": g.weight([width, 4 * width], **_SMALL),
+        "Weight": _recurrent(g, width, 4),
         "Bias": g.weight([1, (7 if peeps else 4) * width], **_SMALL),
         **{slot: g.feed(g.fixed([count, width]), low=-1, high=1) for slot in ("H0", "C0") * g.rarely()},
     }
@@ -72,11 +82,11 @@ def lstm(g: Graph) -> Value:
 
 
 def gru(g: Graph) -> Value:
-    count, width = g.integer(1, 3), g.integer(1, 4)
+    count, width = g.integer(1, 3), _width(g)
     x = _dense(g, _sequences(g, count, g.integer(1, 5)), 3 * width, has_bias=g.flag())
     inputs = {
         "Input": x,
-        "Weight": g.weight([width, 3 * width], **_SMALL),
+        "Weight": _recurrent(g, width, 3),
         "Bias": g.weight([1, 3 * width], **_SMALL) if g.usually() else None,
         "H0": g.feed(g.fixed([count, width]), low=-1, high=1) if g.rarely() else None,
     }
@@ -88,7 +98,7 @@ def gru(g: Graph) -> Value:
 
 
 def convolution(g: Graph) -> Value:
-    count, length, filters = g.integer(1, 3), g.integer(1, 4), g.integer(1, 5)
+    count, length, filters = g.integer(1, 3), g.integer(1, 4), _width(g)
     x = _sequences(g, count, g.integer(1, 5))
     attrs = {
         "contextLength": length,
@@ -103,7 +113,7 @@ def convolution(g: Graph) -> Value:
 
 def click_rates(g: Graph) -> Value:
     """Pooled slots of features, each with its counts of shows and clicks first, joined."""
-    count, features, padding = g.integer(1, 3), g.integer(3, 6), 0.0 if g.usually() else 0.5
+    count, features, padding = g.integer(1, 3), g.width(g.integer(3, 6), 250), 0.0 if g.usually() else 0.5
     slots = [_sequences(g, count, features, shortest=0, low=0, high=3) for _ in range(g.integer(1, 3))]
     counts, parts = g.feed(g.fixed([count, 2]), low=0, high=3), []
     for slot in slots:

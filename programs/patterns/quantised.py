@@ -22,12 +22,12 @@ def _stored(g: Graph, values: Any) -> Value:
 
 
 def _feed(g: Graph) -> Value:
-    return g.feed(g.shape(g.choice([4, 2, 4, 3]), 5), fill="halves")
+    return g.enlarged(g.feed(g.shape(g.choice([4, 2, 4, 3]), 5), fill="halves"))
 
 
 def _levels(g: Graph, x: Value) -> tuple[np.ndarray, int]:
     """A weight for a layer on `x`, and the axis of its channels. Each has the top level, and so a scale of its own."""
-    columns, axis = g.integer(1, 4), int(x.rank != 4)
+    columns, axis = g.width(g.integer(1, 4), x.size // 4 + 1), int(x.rank != 4)
     g.pin(summed := x.shape[-1 if axis else 1])
     shape = [columns, summed, *([] if axis else [g.choice([1, 3])] * 2)]
     levels = np.random.default_rng(g.integer(0, 99)).integers(-TOP_LEVEL, TOP_LEVEL, shape)

@@ -20,7 +20,8 @@ class _Grid(NamedTuple):
 
     @classmethod
     def draw(cls, g: Graph) -> _Grid:
-        return cls(g.choice([2, 3, 1]), g.choice([2, 1]), g.choice([4, 8, 2, 3]))
+        window = 7 if g.is_large else g.choice([2, 3, 1])
+        return cls(window, g.choice([2, 1]), g.width(g.choice([4, 8, 2, 3]), 4 * window**2))
 
     @property
     def side(self) -> int:

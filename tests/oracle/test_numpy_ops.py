@@ -175,7 +175,7 @@ def unfused(program):
         scores = add("matmul", {"X": projection(0), "Y": projection(1)}, transpose_Y=True, alpha=attrs["alpha"])
         weights = add("softmax", {"X": plus(scores, slot.get("BiasQK"))})
         reshape(swap(add("matmul_v2", {"X": weights, "Y": projection(2)})), 0, 0, -1)
-    ops[-1].outputs["Out"] = program.outputs
+    ops[-1].outputs["Out"] = program.outputs[:1]
     return ProgramConfig(ops, program.weights, program.inputs, program.outputs)
 
 
@@ -233,7 +233,7 @@ PAIR, IMAGE, HUGE = [1.0, 2.0], TensorConfig([1, 2, 3, 3]), 10**6
         ("relu", {"X": PAIR}, {"slope": 2.0}, "relu: .* 'slope'"),
         ("relu", {"X": PAIR, "Y": PAIR}, {}, "relu: .* 'Y'"),
         ("relu", {"X": PAIR}, {"fuse_activation": "tanh"}, "'fuse_activation'"),
-        ("relu", {"X": TensorConfig.of(PAIR, lod=[[0, 2]])}, {}, "without LoD"),
+        ("softmax", {"X": TensorConfig.of(PAIR, lod=[[0, 2]])}, {}, "without LoD"),
         ("relu", {"X": np.uint16([1])}, {}, "bfloat16"),
         ("relu", {"X": [np.nan]}, {}, "no NaN"),
         ("dropout", {"X": PAIR}, {}, "random"),

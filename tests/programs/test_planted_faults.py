@@ -4,6 +4,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from support.planted import ACTIVATIONS
 
 from autoscan import catalogue
 from autoscan.program.case_reader import load_case
@@ -43,5 +44,5 @@ def test_a_fault_of_two_ops_is_found_by_graphs_and_reduced_to_them(scan_planted)
     report = scan_planted("ForgetsFirstActivation", "graphs", max_examples=30, variant=("static",), shrink_time=20)
     # No rule names this target, so Paddle's own faults are findings too, such as an output that a pass renames.
     programs = [load_case(Path(f["case"])).program for f in report.findings.values() if f["kind"] == "value"]
-    assert programs
-    assert all(len(program.ops) == 2 for program in programs)
+    planted = [program.op_types for program in programs if sum(map(ACTIVATIONS.__contains__, program.op_types)) > 1]
+    assert planted and all(len(op_types) == 2 for op_types in planted), planted

@@ -1,5 +1,7 @@
 """Functions that tests send to a worker, which imports this module by name."""
 
+from autoscan.paddle import wheel
+from autoscan.paddle.builder import build_model
 from autoscan.paddle.predictor import make_config
 from autoscan.targets.tensorrt.native import quick_builds
 from autoscan.targets.tensorrt.trt_setup import trt_setup
@@ -20,3 +22,10 @@ def trt_config_facts(job, folder):
 
 def remembered_attributes():
     return len(quick_builds._attributes)
+
+
+def first_stored_op(program):
+    """The output slots and the attributes of the op after the one feed, as the model's file has them."""
+    desc = wheel.core().ProgramDesc(build_model(program).program)
+    op = desc.block(0).op(1)
+    return op.output_names(), {name: op.attr(name) for name in op.attr_names()}

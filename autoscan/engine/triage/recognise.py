@@ -54,6 +54,8 @@ def _fails_without(probe: Probe, verdict: Verdict, patterns: Sequence[Pattern]) 
                 program = simpler.with_attribute(program, place, trigger.name, trigger.value)
             elif trigger.what == "input":
                 program = simpler.without_input(program, place, trigger.name)
+            elif trigger.what == "left out":
+                program = simpler.with_restored(program, place, trigger.name)
     if program.ops == evidence.program.ops:
         return False
     check = check_for(evidence.check, program, other_runs(evidence, program))

@@ -80,7 +80,8 @@ class Simplifier:
     def _fetch_one_output(self) -> None:
         program, output = self._program, failed_parts(self.steps[-1])[0].output
         if len(program.outputs) > 1:
-            self._take_first([fetching(program, [output or program.outputs[-1]])])
+            computed = [name for name in program.outputs if name not in program.inputs]
+            self._take_first(fetching(program, [name]) for name in ([output] if output else computed[-1:]))
 
     def _shorten_axes(self) -> None:
         for axes in list(simpler.axis_groups(self._program)):
@@ -97,6 +98,9 @@ class Simplifier:
             for slot in (slot for slot in optional_inputs if op.inputs.get(slot)):
                 if self._cures(simpler.without_input(self._program, place, slot)):
                     triggers.add(Trigger(op.type, "input", slot))
+            for name in op.left_out:
+                if self._cures(simpler.with_restored(self._program, place, name)):
+                    triggers.add(Trigger(op.type, "left out", name))
             for name, value in op.attrs.items():
                 if name not in defaults and isinstance(value, str) and value:
                     triggers.add(Trigger(op.type, "mode", name, value))
@@ -127,7 +131,7 @@ class Simplifier:
 
     def _verdict_on(self, program: ProgramConfig) -> Verdict | None:
         key = program.fingerprint()
-        if key not in self._tried and program.outputs:
+        if key not in self._tried and program.ops and program.outputs:
             check = check_for(self._evidence.check, program, other_runs(self._evidence, program))
             admits = self._probe.admits
             # Once ops are cut, the tester may not know the program for one of its own at all.

@@ -30,6 +30,7 @@ _NEUTRAL: dict[str, Any] = {
     "data_format": "AnyLayout",
     "head_number": 1,
     "none_axes": [],
+    **{f"fused_{what}_{slot}": [] for what in ("reshape", "transpose") for slot in ("X", "Y", "Out")},
 }
 
 

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from autoscan.faults.rule import FailedCheck
-from autoscan.program.sites import Site
+from dataclasses import replace
 
-from .. import PADDLE_3, fault
+from autoscan.faults.rewrites import Rewrite, replaced
+from autoscan.faults.rule import FailedCheck
+from autoscan.program.config import OpConfig
+from autoscan.program.sites import Site, sites
+
+from .. import BOTH, PADDLE_3, fault
 from ..conditions import ONEDNN
 from ..geometry import is_channels_last
 from ..passes.patterns import before, result_slot
+from .kernels import NO_RESHAPE
 
 
 def _reads_no_column(conv: Site) -> bool:
@@ -30,3 +35,30 @@ def onednn_conv_of_padding_alone_crashes(op: Site, check: FailedCheck) -> bool:
 def pir_squeeze_transpose_pass_miscounts_negative_axis(op: Site, check: FailedCheck) -> list[Site]:
     """With a squeeze2 fused into it, a transpose counts a negative axis from the rank before the squeeze."""
     return list(before(op, "squeeze2")) if min(op.attr("axis"), default=0) < 0 else []
+
+
+def _with_own_filter(op: Site, check: FailedCheck) -> Rewrite:
+    copy = f"{op.name(result_slot(op))}.filter"
+    copying = OpConfig("elementwise_max", {"X": [op.name("Filter")], "Y": [op.name("Filter")]}, {"Out": [copy]})
+    return replaced(op, copying, replace(op.op, inputs=op.op.inputs | {"Filter": [copy]}))
+
+
+@fault(
+    "conv2d depthwise_conv2d",
+    "onednn",
+    "value shape error",
+    paddle=BOTH,
+    unpredictable="whichever runs first decides the primitive, with all that is fused into it",
+    avoided_by=_with_own_filter,
+)
+def onednn_convs_of_same_tensors_share_primitive(op: Site, check: FailedCheck) -> list[Site]:
+    """oneDNN's cache knows a convolution by the names of its input and filter. Two that read the same tensors get one
+    primitive, even where only one has a bias or an activation."""
+    alike = sites(op.program, "conv2d", "depthwise_conv2d", layouts=op.layouts)
+    return [other for other in alike if other.op is not op.op and other.op.inputs == op.op.inputs]
+
+
+@fault("fc", ONEDNN, "error", paddle=BOTH, says=NO_RESHAPE)
+def onednn_fc_cannot_flatten_blocked_input(op: Site, check: FailedCheck) -> bool:
+    """oneDNN's fc raises on an input that an earlier kernel has left in a layout of its own. It should reorder it."""
+    return op.rank("Input") > 2 and op.producer("Input") is not None

@@ -135,9 +135,9 @@ def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
 
 @fault("", "pir-onednn", "value", paddle=PADDLE_3, instead=[partial(overwritten, count) for count in (1, 2, 3)])
 def pir_activation_overwrites_fetched_result(op: Site, check: FailedCheck) -> list[Site]:
-    """A oneDNN result is overwritten by an op that runs in place, even where it is fetched or stacked later."""
-    is_needed = set(op.op.output_names) & set(check.program.outputs) or any(after(op, "stack concat sum"))
-    return in_place_chain(op) if is_needed else []
+    """A oneDNN result is overwritten by an op that runs in place, even where it is fetched, added or stacked later."""
+    is_fetched = set(op.op.output_names) & set(check.program.outputs)
+    return in_place_chain(op) if is_fetched or any(after(op, "stack concat sum elementwise_add")) else []
 
 
 @fault("scale", "pir-onednn", "value", paddle=PADDLE_3, instead=lambda op, check: skipped(op))

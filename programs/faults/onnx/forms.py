@@ -7,9 +7,9 @@ from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
-from ..conditions import after
+from ..conditions import after, complete
 from .rewriters import EXPORTED
-from .words import wrong_dtype
+from .words import at_node, wrong_dtype
 
 
 @fault("fc", EXPORTED, "error", paddle=PADDLE_3, says="Unknown id onednn_op for decompress dialect")
@@ -29,3 +29,15 @@ def onnx_fetched_dequantisation_loses_readers(op: Site, check: FailedCheck) -> b
 def onnxruntime_layer_norm_fusion_drops_cast(op: Site, check: FailedCheck) -> bool:
     """ONNX Runtime fuses a layer norm that is spelt out together with the cast before it, even one from bool."""
     return not op.dtype().startswith("float") and any(after(op, "reduce_mean"))
+
+
+@fault("", EXPORTED, "crash", paddle=PADDLE_2, says="Cannot found attribute", avoided_by=complete)
+def paddle2onnx_needs_attribute_that_has_default(op: Site, check: FailedCheck) -> bool:
+    """Paddle2ONNX 1.3 aborts on an attribute that an older model lacks. Plain Paddle uses its default."""
+    return bool(op.op.left_out)
+
+
+@fault("reshape2", "onnxruntime", "error", paddle=PADDLE_3, says=at_node("Reshape", "shape tensor must be a vector"))
+def onnx_reshape_keeps_lone_size_a_scalar(op: Site, check: FailedCheck) -> bool:
+    """Where ShapeTensor is one tensor of rank 0, Paddle2ONNX hands it to Reshape, which needs a vector."""
+    return len(op.op.inputs.get("ShapeTensor", ())) == 1 and op.rank("ShapeTensor") == 0

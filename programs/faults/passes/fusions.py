@@ -152,7 +152,7 @@ def integer_matmul_mapped_to_float_op(op: Site, check: FailedCheck) -> bool:
 
 @fault(
     "matmul_v2",
-    "passes",
+    "passes onednn",
     "error",
     paddle=BOTH,
     says=r"(?s)batch size of the two matrices should be equal.*operator < matmul >",
