@@ -134,6 +134,9 @@ class ModelFaults:
         return [finding for finding in found if not finding.accepted_by]
 
     def _workaround(self, verdicts: Sequence[Verdict], findings: list[Finding]) -> Workaround | str:
+        if all(finding.failure.settings for finding in findings):
+            names = sorted({name for finding in findings for name in finding.failure.settings})
+            return f"none was sought, as the model agrees without the setting {' and '.join(names)}"
         if not self._seconds:
             return "none was sought, as --shrink-time is 0"
         if not load_target(verdicts[0].check.target).computes_values:
