@@ -60,13 +60,15 @@ def needs_comparator(case: Case) -> bool:
     return bool(case.about.get(BY_COMPARATOR)) or "the tester's comparator" in case.note
 
 
-def case_trial(case: Case, targets: Sequence[Target], known_faults: tuple[ExpectedFailure, ...] = ()) -> Trial:
+def case_trial(
+    case: Case, targets: Sequence[Target], known_faults: tuple[ExpectedFailure, ...] = (), reruns: bool = True
+) -> Trial:
     """A case with no variant runs under each FP32 one. Its expectations hold for the target that they were for."""
     saved = case.check or Check("", Variant())
     tasks = []
     for target in targets:
         is_own = case.target in (None, target.name) or (target.is_paddle_trt and _is_paddle_trt(case.target))
-        check = replace(saved, target=target.name, reruns=True)
+        check = replace(saved, target=target.name, reruns=reruns)
         if not is_own:
             check = replace(check, expected_nodes=None, expected_ops=None)
         if check.expected_nodes is None:

@@ -29,7 +29,7 @@ def with_drawn_settings(program: ProgramConfig, tasks: list[Task], draws_all: bo
     for target in targets:
         is_moved = isinstance(program, SavedProgram) and program.is_pir
         running = load_target(target.in_new_ir) if is_moved and target.in_new_ir else target
-        suiting = running.settings if draws_all and not is_moved else running.usual_settings(program)
+        suiting = running.settings if draws_all else running.usual_settings(program)
         offered = set(target.settings).intersection(suiting)
         settings = [name for name in order if name in offered][:count]
         if places := [at for at, task in enumerate(tasks) if task.check.target == target.name and not task.withheld]:

@@ -11,6 +11,7 @@ from autoscan.engine.results import Verdict, failed_parts
 from autoscan.engine.triage.locate import first_failing_op
 from autoscan.engine.triage.probe import OutOfTime, Probe
 from autoscan.engine.triage.subprograms import Subprograms
+from autoscan.faults.rule import Rule
 from autoscan.paddle.models.deployed import model_of
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
@@ -21,7 +22,8 @@ from autoscan.targets.base import Job, Target
 def blame(probe: Probe, verdict: Verdict) -> Blame:
     """As much as is found before the probe's deadline."""
     failure, evidence = failed_parts(verdict)
-    if failure.kind == "nodes":
+    is_at_no_op = isinstance(verdict.known, Rule) and verdict.known.is_of_settings_alone
+    if failure.kind == "nodes" or is_at_no_op:
         return Blame()
     found = Blame(0 if len(evidence.program.ops) == 1 else None, is_kernel=failure.in_reference)
     with suppress(OutOfTime):

@@ -88,7 +88,8 @@ class RuleCases:
 
     def run_case(self, runner: Runner, target: str, rule: Rule) -> CaseEnd:
         """Many faults depend on stale memory, so one that was seen on this line of Paddle gets fresh workers too."""
-        trial, pair = case_trial(rule.load_case(), [load_target(target)]), runner.pair
+        # A case holds the runs that its fault needs. Others could only bring in more faults.
+        trial, pair = case_trial(rule.load_case(), [load_target(target)], reruns=False), runner.pair
         tries = _TRIES_IF_INTERMITTENT if rule.intermittent else _TRIES_IF_UNPREDICTABLE if rule.unpredictable else 2
         for attempt in range(tries if rule.versions.share_line_with(self._pool.machine.versions) else 1):
             if attempt:

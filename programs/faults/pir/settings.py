@@ -41,3 +41,9 @@ def pir_reloaded_model_loses_unread_feed(op: Site, check: FailedCheck) -> bool:
     """Where the passes leave no reader of a feed, the reloaded model still lists it as an input, and raises when it is
     fed."""
     return any(f"named {name} is not" in check.failure.message for name in check.program.inputs)
+
+
+@fault("", _PIR, "error", paddle=PADDLE_3, settings="memory", says="pass_name memory_optimize_pass", is_native=True)
+def pir_memory_optim_finds_no_plan(op: Site, check: FailedCheck) -> bool:
+    """With `enable_memory_optim`, a .json model's predictor asks for the result of a legacy pass that never ran."""
+    return True

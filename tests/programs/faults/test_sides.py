@@ -94,6 +94,7 @@ def test_plain_paddle_is_right(configure, fault):
     own, found = plain_runs(session, case)
     for run, outputs in own:
         program = session.pool.call(unrolled, case.program, run.feeds, False) if fault.is_native else case.program
+        program = program or case.program  # It has nothing to unroll.
         assert not difference(program.with_inputs(run.feeds), outputs), f"in the {run.label} run"
     confirmed = [(run, outputs) for run, outputs in found if is_confirmed(case.program.with_inputs(run.feeds), outputs)]
     if len(confirmed) < len(found):
