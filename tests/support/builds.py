@@ -4,9 +4,11 @@ import os
 import shlex
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 
+from autoscan import Variant
 from autoscan.program.saved import SavedProgram
 from autoscan.targets import Answer, Declined
 from autoscan.targets.passes.target import Passes
@@ -63,6 +65,16 @@ class FaultyOnFiles(Passes):
         outcome = super().run(job)
         if isinstance(job.program, SavedProgram) and self.op_type in job.program.op_types:
             outcome.answers = [Answer(run, {n: x + 1 for n, x in out.items()}) for run, out, _ in outcome.answers]
+        return outcome
+
+
+class WrongInHalf(Passes):
+    variants, precisions = (Variant(), Variant(precision="fp16")), ("fp32", "fp16")
+
+    def run(self, job):
+        outcome = super().run(replace(job, variant=Variant()))
+        error = job.variant.precision == "fp16"
+        outcome.answers = [Answer(run, {n: x + error for n, x in out.items()}) for run, out, _ in outcome.answers]
         return outcome
 
 

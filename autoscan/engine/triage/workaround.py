@@ -36,11 +36,13 @@ class _Change(NamedTuple):
     #: One of the user's own calls, to be left out.
     without: str | None = None
     opset: int | None = None
+    is_all_fp32: bool = False
 
     def applied_to(self, check: Check) -> Check:
         kept = tuple(call for call in check.options.config_calls if call != self.without)
         options = replace(check.options, config_calls=kept).with_calls(self.calls)
-        variant = replace(check.variant, opset=self.opset or check.variant.opset)
+        precision = "fp32" if self.is_all_fp32 else check.variant.precision
+        variant = replace(check.variant, opset=self.opset or check.variant.opset, precision=precision)
         nodes = "any" if options.disabled_ops and check.expected_nodes else check.expected_nodes
         return replace(check, options=options, variant=variant, expected_nodes=nodes)
 
@@ -82,6 +84,8 @@ class Search:
         for steps in self._families() if self._target.takes_config else ():
             if steps and self._is_cure(self._change(steps)):
                 yield self._change(_fewest(steps, [], lambda some: self._is_cure(self._change(some))))
+        if check.variant.precision != "fp32":
+            yield from filter(self._is_cure, [_Change(is_all_fp32=True)])
         if self._target.switch_off:
             yield from filter(self._is_cure, [_Change((self._target.switch_off,))])
 
@@ -146,6 +150,9 @@ class Search:
         if change.opset is not None:
             arguments += ["--variant", f"opset{change.opset}"]
             lines.append(f'paddle2onnx.export(model_file, params_file, "model.onnx", opset_version={change.opset})')
+        if change.is_all_fp32:
+            arguments += ["--variant", "fp32"]
+            lines.append(f"# Run the whole model in FP32, not in {self._checks[0].variant.precision.upper()}")
         return Workaround(arguments, lines, self._seconds(_Change()), self._seconds(change))
 
     def _seconds(self, change: _Change) -> float | None:

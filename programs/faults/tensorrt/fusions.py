@@ -10,7 +10,7 @@ from autoscan.program.sites import Site
 from .. import PADDLE_2, fault
 from ..conditions import PLAN, after
 from ..passes.patterns import before
-from .engines import is_static
+from .engines import engine_fault, is_static
 
 _plan_fault = partial(fault, targets=PLAN, kinds="error", paddle=PADDLE_2)
 
@@ -68,3 +68,27 @@ def attention_passes_delete_block_they_refuse(op: Site, check: FailedCheck) -> b
         if product.shape()[-1] > 0
     ]
     return not is_static(check) and any(abs(gap) > 1e-5 for gap in factors)
+
+
+@engine_fault("fc matmul matmul_v2 mul", kinds="error", says=r"no OpConverter for optype \[sparse_")
+def trt_sparse_op_has_no_converter(op: Site, check: FailedCheck) -> bool:
+    """The passes make sparse ops, and the teller takes them, in a build with no cuSPARSELt and so no converter."""
+    return not is_static(check) and any("sparse_2_4" in name for name in op.op.input_names)
+
+
+def _is_in_dynamic_attention(op: Site, check: FailedCheck) -> bool:
+    products = (product for scale in before(op, "scale") for product in before(scale, "matmul matmul_v2"))
+    return not is_static(check) and any(products) and any(after(op, "matmul matmul_v2"))
+
+
+@engine_fault("softmax", kinds="error", says="attention oss plugin only support fp16 mode")
+def trt_fused_attention_needs_half(op: Site, check: FailedCheck) -> bool:
+    """The flash and cross attention passes fuse a block in FP32 too, where their converters raise."""
+    return _is_in_dynamic_attention(op, check)
+
+
+@engine_fault("softmax", kinds="crash", says=r"\) \[PluginV2DynamicExt\]: could not find any supported formats")
+def trt_fused_attention_has_no_kernel(op: Site, check: FailedCheck) -> bool:
+    """The flash attention pass fuses a block without asking whether TensorRT's plugin has a kernel for its head size
+    and the card, and the build fails."""
+    return check.variant.precision != "fp32" and _is_in_dynamic_attention(op, check)

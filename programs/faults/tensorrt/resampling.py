@@ -104,6 +104,15 @@ def trt_nearest_ignores_fractional_scale(op: Site, check: FailedCheck) -> bool:
     return any(axis.scale and axis.size * axis.scale != axis.out for axis in geometry.resizes(op))
 
 
+@engine_fault("nearest_interp nearest_interp_v2", kinds="value", instead=_as_engine_resizes)
+def trt_nearest_scale_falls_short_of_pixel(op: Site, check: FailedCheck) -> bool:
+    """The converter turns out_h and out_w into float scales. Dividing by one can end just short of a whole number, and
+    the engine then takes the pixel before."""
+    if op.attr("align_corners", True) or not _scales_from_attributes(op, check):
+        return False
+    return any(_places(op, axis, False).astype(int).tolist() != axis.nearest(False) for axis in geometry.resizes(op))
+
+
 @engine_fault("bilinear_interp_v2 nearest_interp_v2", kinds="value", side="convention", instead=_as_engine_resizes)
 def trt_resize_copies_axis_of_same_size(op: Site, check: FailedCheck) -> bool:
     """Where a scale leaves one axis as long as it was, Paddle still samples by the scale, and TensorRT copies."""

@@ -135,6 +135,11 @@ def test_a_failure_that_no_copy_shows_stands_with_its_op_and_replays(save, check
     assert only_finding(replayed)["message"] == finding["message"]
 
 
+def test_full_precision_is_the_way_out_where_no_smaller_change_helps(save, check, register):
+    report = check(save(layers("tanh")), register("builds", "WrongInHalf"), variant=("fp16",))
+    assert [finding["workaround"] for finding in report.findings.values()][:1] == [["--variant", "fp32"]]
+
+
 def test_the_script_of_an_unreduced_finding_loads_the_file(save, check):
     finding = only_finding(check(save(layers(SOFTPLUS)), "onednn", variant=("dynamic",), shrink_time=0))
     script = Path(finding["case"]).with_name("repro.py")

@@ -1,7 +1,7 @@
 """The rules that need a GPU, held against what their cases gave on one. This needs no GPU.
 
-tensorrt_failures.json has the outputs, or the error and the lines of the log around it, from an H200 with Paddle 2.6.2
-and TensorRT 8.5.3.
+tensorrt_failures.json has the outputs, or the error and the lines of the log around it, from an H100 or H200 with
+Paddle 2.6.2 and TensorRT 8.5.3.
 """
 
 import json

@@ -67,7 +67,7 @@ def test_a_failed_build_is_shown_with_tensorrts_own_error(run_tester):
     program = gen.single_op("gather", {"X": TensorConfig([64, 64, 64]), "Index": TensorConfig.of([1, 0], "int32")})
     tester = fixed(program, variants=[Variant(dynamic_shape=True)], workspace_size=16)
     (finding,) = run_tester(tester, "tensorrt", shrink_time=0).findings.values()
-    assert "workspace" in finding["message"]
+    assert "Could not find any implementation for node" in finding["message"]
 
 
 def test_written_down_outputs_hold_for_the_engine(run_tester):
