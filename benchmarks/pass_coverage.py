@@ -56,7 +56,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         common = {"seed": given.seed, "workers": given.workers, "shrink_time": 0, "out": Path(folder)}
         budget = {"max_examples": given.max_examples} if given.max_examples else {"max_time": given.max_time}
-        with Session(Settings(target=("onednn", PLAN), **budget, **common)) as session:
+        with Session(Settings(target=("onednn", PLAN), variant=("fp32",), **budget, **common)) as session:
             for verdict in verdicts(session, ["graphs"]):
                 changed[verdict.check.target].update({name: int(did) for name, did in verdict.passes.items()})
                 seen.update(planned(verdict))

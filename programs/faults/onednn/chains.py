@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from autoscan.faults.rewrites import Rewrite, replaced
+from autoscan.faults.rewrites import Rewrite, changed, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site, sites
 
 from .. import BOTH, PADDLE_3, fault
-from ..conditions import ONEDNN
+from ..conditions import ONEDNN, after
 from ..geometry import is_channels_last
-from ..passes.patterns import before, result_slot
+from ..passes.patterns import PRODUCTS, before, result_slot
 from .kernels import NO_RESHAPE
 
 
@@ -62,3 +62,26 @@ def onednn_convs_of_same_tensors_share_primitive(op: Site, check: FailedCheck) -
 def onednn_fc_cannot_flatten_blocked_input(op: Site, check: FailedCheck) -> bool:
     """oneDNN's fc raises on an input that an earlier kernel has left in a layout of its own. It should reorder it."""
     return op.rank("Input") > 2 and op.producer("Input") is not None
+
+
+def _rival_sums(add: Site) -> list[Site]:
+    """The biases of the other dense layers that have this one's input and weight."""
+    return [
+        other
+        for product in before(add, PRODUCTS)
+        for rival in sites(add.program, *PRODUCTS.split(), layouts=add.layouts)
+        if rival.op is not product.op and rival.op.inputs == product.op.inputs
+        for other in after(rival, "elementwise_add")
+        if add.is_weight("Y") and other.is_weight("Y")
+    ]
+
+
+def _with_rival_bias(op: Site, check: FailedCheck) -> list[Rewrite]:
+    return [changed(op, Y=[rival.name("Y")]) for rival in _rival_sums(op)[:1]]
+
+
+@fault("elementwise_add", "onednn", "value", paddle=BOTH, instead=_with_rival_bias)
+def onednn_fcs_of_same_tensors_share_bias(op: Site, check: FailedCheck) -> list[Site]:
+    """oneDNN's cache knows an fc by the names of its input and weight. Of two that read the same tensors, as tied
+    queries and keys do, the later gets the earlier one's bias."""
+    return _rival_sums(op)
