@@ -62,7 +62,8 @@ class SharingPredictor:
 
 
 def _holds(tensor: Any, values: np.ndarray) -> bool:
-    return tuple(tensor.shape) == values.shape and tensor.numpy().tobytes() == values.tobytes()
+    """By value: fetching an input scales it by 1 in place, which changes nothing but the sign of a zero."""
+    return np.array_equal(tensor.numpy(), values, equal_nan=True)
 
 
 def _paddle_tensor(name: str, feed: TensorConfig) -> Any:

@@ -56,7 +56,7 @@ def found(configure, register):
 
 
 def variants_drawn(session, tester, seed=0):
-    trials = drawn_trials(TesterSource(session.selection, "tester", tester), seed, 100)
+    trials = drawn_trials(TesterSource(session.selection, "tester", tester), seed, 200)
     return [[task.check.variant for task in trial.tasks] for trial in trials]
 
 
@@ -99,7 +99,7 @@ def test_a_share_of_the_programs_has_settings_in_no_more_checks_and_by_the_seed(
     drawn = variants_drawn(session, Tanh())
     assert drawn == variants_drawn(session, Tanh()) != variants_drawn(session, Tanh(), seed=1)
     assert {len(variants) for variants in drawn} == {2}
-    assert 15 < sum(any(variant.settings for variant in variants) for variants in drawn) < 50
+    assert 45 < sum(any(variant.settings for variant in variants) for variants in drawn) < 90
     assert {name for variants in drawn for v in variants for name in v.settings} == set(SETTINGS) - {"tensors"}
 
 

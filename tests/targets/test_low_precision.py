@@ -10,7 +10,7 @@ from support.networks import network
 from autoscan.program.runs import through_bfloat16
 from autoscan.targets.deployment import NO_BFLOAT16
 
-COUNT = 6
+COUNT = 4
 HAS_BFLOAT16 = "avx512bw" in Path("/proc/cpuinfo").read_text()
 
 

@@ -16,9 +16,10 @@ def pir_cannot_save_model_without_weights(op: Site, check: FailedCheck) -> bool:
     return True
 
 
-@fault("", "pir-onednn", "error", paddle=PADDLE_3, settings="reloaded", says="Unknown id onednn_op for decompress")
+@fault("", _PIR, "error", paddle=PADDLE_3, settings="reloaded", says="Unknown id onednn_op for decompress")
 def pir_cannot_load_saved_onednn_ops(op: Site, check: FailedCheck) -> bool:
-    """The optimised model is saved with oneDNN's ops in it, whose dialect the loader does not know."""
+    """The optimised model is saved with oneDNN's ops in it, whose dialect the loader does not know. An fc
+    is one even with oneDNN off."""
     return True
 
 
