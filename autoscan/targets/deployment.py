@@ -61,9 +61,12 @@ class Deployment:
         self.predictor = Predictor(make_config(replace(setup, calls=calls), job.model, self._folder))
 
     def outcome(self, runs: Sequence[Run]) -> Outcome:
-        with self._scratch:
-            first = self._serving()
-            serving = first.clone() if "cloned" in self._settings else first
+        with self._scratch:  # A clone reads the model's files again.
+            return self._outcome(runs)
+
+    def _outcome(self, runs: Sequence[Run]) -> Outcome:
+        first = self._serving()
+        serving = first.clone() if "cloned" in self._settings else first
         outcome = Outcome([Answer(run.label, serving.run(run.feeds)) for run in runs], run_seconds=serving.seconds)
         if isinstance(serving, SharingPredictor):
             outcome.breaches = serving.breaches

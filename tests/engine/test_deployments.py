@@ -161,6 +161,11 @@ def test_every_setting_runs_on_paddle(run_tester, needs_target, target):
     assert report.scans[0].passed >= 4
 
 
+def test_clones_of_a_reloaded_model_still_find_its_files(run_tester, needs_target):
+    needs_target("pir")
+    assert run_tester(listing(FC), "pir", variant=("static-reloaded-concurrent",)).scans[0].passed == 1
+
+
 def test_a_tensor_that_is_overwritten_after_it_was_handed_back_is_found(run_tester):
     finding = only_finding(run_tester(listing(FC), "passes", variant=("static-tensors",), show_known=True))
     assert "a later run changed the output" in finding["message"]

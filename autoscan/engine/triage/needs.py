@@ -27,8 +27,9 @@ def attempt_with_needed_settings(runner: Runner, check: Check) -> Attempt:
 
 def _fewer(settings: tuple[str, ...]) -> list[tuple[str, ...]]:
     """Clones that run at once are clones too."""
-    singles = dict.fromkeys(["cloned"] * ("concurrent" in settings) + list(settings))
-    return [(), *((name,) for name in singles if (name,) != settings)]
+    weaker = tuple(dict.fromkeys("cloned" if name == "concurrent" else name for name in settings))
+    candidates = dict.fromkeys([(), *((name,) for name in (*weaker, *settings)), weaker])
+    return [fewer for fewer in candidates if fewer != settings]
 
 
 def with_needed_runs(failure: Failure, evidence: Evidence) -> Evidence:
