@@ -39,9 +39,24 @@ def _plainly(function: str, slots: str = "", *attrs: str) -> Spelling:
     return spell
 
 
+def _truth(op: Call, slot: str = "X") -> str:
+    """One kernel's tail ends in 0 where another's does not, so a computed float is held against a threshold."""
+    x = op.value(slot)
+    is_computed = x.name not in op.g.inputs and x.name not in op.g.weights
+    return f"({x.name}.abs() > 0.0137)" if is_computed and x.dtype.startswith("float") else x.name
+
+
+@_spells("logical_not logical_and logical_or logical_xor")
+def _logical(op: Call) -> str:
+    operands = [_truth(op, slot) for slot in op.op.inputs]
+    if operands != op.op.input_names:  # They must have one dtype.
+        operands = [f"{operand}.astype('bool')" for operand in operands]
+    return _call(f"paddle.{op.op.type}", *operands)
+
+
 _MATH = (
     "abs acos acosh asin asinh atan atanh ceil cos cosh erf exp floor log reciprocal round rsqrt sign sin sinh sqrt "
-    "square tan logical_not bitwise_not"
+    "square tan bitwise_not"
 )
 SPELLINGS |= {name: _plainly(f"paddle.{name}") for name in _MATH.split()}
 SPELLINGS |= {
@@ -115,7 +130,8 @@ def _pow(op: Call) -> str:
 
 @_spells("cast")
 def _cast(op: Call) -> str:
-    return f"{op.x}.astype({op.results[0].dtype!r})"
+    dtype = op.results[0].dtype
+    return f"{_truth(op) if dtype == 'bool' else op.x}.astype({dtype!r})"
 
 
 @_spells("dropout")
@@ -131,7 +147,6 @@ _OPERATORS = {
     "elementwise_min": "paddle.minimum({}, {})", "equal": "{} == {}", "not_equal": "{} != {}", "less_than": "{} < {}",
     "less_equal": "{} <= {}", "greater_than": "{} > {}", "greater_equal": "{} >= {}", "bitwise_and": "{} & {}",
     "bitwise_or": "{} | {}", "bitwise_xor": "{} ^ {}",
-    **{f"logical_{name}": f"paddle.logical_{name}({{}}, {{}})" for name in ("and", "or", "xor")},
 }  # fmt: skip
 
 
@@ -160,7 +175,7 @@ def _reduce(op: Call) -> str:
     axes = None if op.attr("reduce_all") else op.attr("dim") or None
     typed = {"dtype": op.results[0].dtype} if op.attr("out_dtype") is not None else {}
     # Of other dtypes, `all` and `any` are declared with that dtype, and the next line could not be traced.
-    x = f"{op.x}.astype('bool')" if op.results[0].dtype == "bool" != op.value().dtype else op.x
+    x = f"{_truth(op)}.astype('bool')" if op.results[0].dtype == "bool" != op.value().dtype else op.x
     return _call(f"{x}.{op.op.type.removeprefix('reduce_')}", axes, keepdim=op.attr("keep_dim"), **typed)
 
 

@@ -13,7 +13,7 @@ from autoscan.engine.triage.copies import copies_of
 from autoscan.engine.triage.proof import Proof
 from autoscan.faults.prediction import Suspect
 from autoscan.faults.rule import Excuse, KnownFault, Rule
-from autoscan.oracle.failure import Failure
+from autoscan.oracle.failure import WRONG_OUTPUTS, Failure
 from autoscan.program.saved import SavedProgram
 
 
@@ -53,6 +53,8 @@ class _FileProof(Proof):
         """Whether the file may have that fault although its copy does something else."""
         if rule.is_native or (failure.kind == "crash" and rule.damages_heap):
             return True
+        if failure.kind not in WRONG_OUTPUTS and rule.is_said_by(failure):  # The copy may meet another fault first.
+            return bool(self._faults_of_copy)
         return rule.unpredictable is not None and rule in self._faults_of_copy
 
     @cached_property
