@@ -1,4 +1,7 @@
-"""Pickling a tester's function for a worker: its own code and classes by value, and Paddle's tensors as arrays."""
+"""Pickling a tester's function for a worker: its own code and classes by value, and Paddle's tensors as arrays.
+
+cloudpickle will not do: a worker may be another interpreter's, which lacks it, and Paddle needs a lambda's source.
+"""
 
 from __future__ import annotations
 
