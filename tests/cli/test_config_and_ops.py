@@ -97,11 +97,3 @@ def test_a_custom_op_runs_with_its_library_and_its_finding_replays(cli, tmp_path
     assert script.returncode == 1 and "got 4.25" in script.stderr
     without = cli("replay", case, *options)
     assert without.status == 2 and "no op 'twice'" in without.out
-
-
-def test_a_json_models_custom_op_asks_for_its_library(cli, tmp_path):
-    op = {"#": "3.twice", "A": [], "I": [], "O": []}
-    document = {"base_code": {"magic": "pir"}, "program": {"regions": [{"blocks": [{"args": [], "ops": [op]}]}]}}
-    (tmp_path / "model.json").write_text(json.dumps(document))
-    done = cli("model", "model.json", "--target", "onednn", "--workers", "1")
-    assert done.status == 2 and "'twice', is a custom op. Name its library with --load-ops" in done.err

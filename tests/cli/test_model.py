@@ -221,7 +221,7 @@ def test_a_damaged_model_is_refused_with_the_file_and_the_cause(file, damage, ca
     ("old", "new", "cause"),
     [
         ('"1.relu"', '"1.novel"', r"op 0 inside op \d+, 'novel', has no legacy form"),
-        ('"1.relu"', '"custom_op.mine"', "'custom_op.mine', has no legacy form: it is a custom op"),
+        ('"1.relu"', '"3.mine"', "'mine', is a custom op. Name its library with --load-ops"),
         pytest.param('"N":"bias_after_scale"', '"N":"novel"', "lacks the attribute novel", marks=pytest.mark.paddle2),
         ('"I":[{"%":5}]', '"I":[{"%":999}]', "nothing makes its operand %999"),
         ('"%":1,', '"%":Infinity,', "op 0 is damaged"),
