@@ -48,7 +48,7 @@ def make_parser() -> argparse.ArgumentParser:
             subparser.add_argument(f"--{flag}", **OPTIONS[flag])
         return subparser
 
-    every = list(OPTIONS)
+    every = [*OPTIONS]
     scan = command("scan", "draw programs and check them", every)
     scan.add_argument(
         "names", nargs="*", metavar="NAME", help="op types, graphs, layers, or tester files (default: everything)"
