@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,8 +14,10 @@ from autoscan.programs.layers.spellings import SPELLINGS
 from support.drawing import drawn
 from support.wrong_outputs import wrong_outputs
 
-from autoscan import catalogue
+from autoscan import OpTester, TensorConfig, catalogue
+from autoscan import strategies as gen
 from autoscan.paddle import wheel
+from autoscan.program.traced import TracedProgram
 from autoscan.versions import Versions
 
 
@@ -96,3 +99,14 @@ def test_named_with_a_target_it_runs_there(cli):
 @pytest.mark.paddle2
 def test_on_paddle_2_it_is_a_skip_that_says_why(cli):
     assert "layers: it is for Paddle >=3" in " ".join(cli("scan", "layers").out.split())
+
+
+@pytest.mark.paddle3
+def test_a_network_that_cannot_be_saved_is_invalid_and_no_error(run_tester):
+    class Unsaveable(OpTester):
+        def examples(self):
+            for function in (lambda x: x.reshape([7]), lambda x: x.tanh()):
+                yield TracedProgram(replace(gen.traced(function, TensorConfig([2])).call, is_generated=True))
+
+    report = run_tester(Unsaveable(), "pir", variant=("dynamic",))
+    assert not report.tester_errors and report.scans[0].values_compared == 1

@@ -104,6 +104,8 @@ class Runner:
         if not isinstance(traced := self.program, TracedProgram):
             return self
         try:
+            if traced.call.is_generated:  # Reports ask about this form, whichever the checks have.
+                traced.form_for(replace(check, variant=replace(check.variant, dynamic_shape=False)))
             if id(form := traced.form_for(check)) not in self._forms:
                 self._forms[id(form)] = self.of(form, [c for c in self._checks if traced.form_for(c) is form])
         except Untraceable as refusal:

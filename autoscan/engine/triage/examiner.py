@@ -39,6 +39,7 @@ from autoscan.faults.rule import Excuse, KnownFault, Rule
 from autoscan.oracle.failure import Failure
 from autoscan.oracle.status import DECLINED, Status
 from autoscan.program.saved import SavedProgram
+from autoscan.program.traced import TracedProgram
 from autoscan.targets.registry import load_target
 
 #: A fault that depends on stale memory or on timing gets this many fresh workers to show itself in.
@@ -111,6 +112,8 @@ class Examiner:
                 result.verdicts[-1].seconds = time.monotonic() - begun
         except Invalid as refusal:
             result.verdicts, result.invalid = [], str(refusal)
+            if isinstance(trial.program, TracedProgram) and trial.program.call.is_generated:
+                return replace(result, trial=replace(trial, program=None))  # It may have no model to ask about.
         _add_remarks(result.verdicts)
         pair.recent.append(trial.program)
         for worker in pair.workers():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -107,8 +108,10 @@ _NEVER_IN_PLACE = f"{POST_OPS} elementwise_add elementwise_sub elementwise_mul e
 def in_place_chain(op: Site, never: str = _NEVER_IN_PLACE) -> list[Site]:
     """The ops that can each write over the result of the one before."""
     name = output_names(op.op, "Out")[0]
+    # A loop's variable is written again further on, so an earlier op can read it too.
+    later = {id(other) for other in takewhile(lambda other: other is not op.op, reversed(op.program.ops))}
     for reader in reversed(op.consumers()):
-        is_fit = reader.op is not op.op and reader.type not in never.split()
+        is_fit = id(reader.op) in later and reader.type not in never.split()
         if is_fit and op.layouts.get(output_names(reader.op, "Out")[0]) == op.layout(name):
             return [reader, *in_place_chain(reader, never)]
     return []

@@ -9,7 +9,7 @@ from .. import PADDLE_3, fault
 from ..conditions import is_folded
 
 
-@fault("dequantize_linear", "pir pir-onednn", "error", paddle=PADDLE_3, says="Tensor holds no memory")
+@fault("dequantize_linear quantize_linear", "pir pir-onednn", "error", paddle=PADDLE_3, says="Tensor holds no memory")
 def pir_cannot_fold_quantised_weight(op: Site, check: FailedCheck) -> bool:
     """A weight's dequantize_linear stays if it has a state for training, as `LinearDequanter` gives it, and
     constant_folding_pass then raises on the outputs that inference never writes."""
