@@ -22,13 +22,14 @@ def can_run_at_once() -> bool:
 
 
 def run_at_once(parent: Predictor, runs: Sequence[Run]) -> list[tuple[str, Arrays]]:
-    """Each distinct answer. Every clone has a thread, and starts at another run, so that they hold different values.
+    """Each distinct answer. Every clone has a thread, and goes on at another run, so that they hold different values.
 
+    All begin as the parent did: a first run chooses kernels, and another choice would not be the fault of cloning.
     An error aborts the process here, so the parent should have run the same feeds before.
     """
 
     def serve(start: int, clone: Predictor) -> list[tuple[str, Arrays]]:
-        order = [*runs[start:], *runs[:start]] * _ROUNDS
+        order = [runs[0], *[*runs[start:], *runs[:start]] * _ROUNDS]
         return [(run.label, clone.run(run.feeds, _launch_beside_others)) for run in order]
 
     clones = [parent.clone() for _ in range(_CLONES)]

@@ -169,3 +169,9 @@ def test_clones_of_a_reloaded_model_still_find_its_files(run_tester, needs_targe
 def test_a_tensor_that_is_overwritten_after_it_was_handed_back_is_found(run_tester):
     finding = only_finding(run_tester(listing(FC), "passes", variant=("static-tensors",), show_known=True))
     assert "a later run changed the output" in finding["message"]
+
+
+def test_clones_choose_their_kernels_by_the_same_first_run_as_their_parent(run_tester):
+    attrs = {"pooling_type": "max", "ksize": [2, 1], "adaptive": True}
+    program = gen.single_op("pool2d", {"X": TensorConfig([1, 1, 2, 1])}, **attrs)
+    assert not run_tester(listing(program), "onednn", variant=("dynamic-concurrent",), shrink_time=0).findings
