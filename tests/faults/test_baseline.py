@@ -66,7 +66,8 @@ def test_an_update_drops_what_is_fixed_and_keeps_notes_and_what_it_did_not_try(s
     document["entries"][0] |= {"note": "the vendor knows", "ticket": "T-1"}
     path.write_text(json.dumps(document), "utf-8-sig")
     before = path.read_bytes()
-    assert scanned(faults[1], ops=("gelu", "relu"), max_examples=2).fixed == {relu} and path.read_bytes() == before
+    fixed = scanned(faults[1], ops=("gelu", "relu"), max_examples=2).fixed  # With rules that other tests have tried.
+    assert {name for name in fixed if name.startswith("Faulty-")} == {relu} and path.read_bytes() == before
     assert scanned(faults[1], ops=("gelu", "relu"), update=True, max_examples=2).dropped_entries == {relu}
     assert [(e["name"], e.get("ticket")) for e in entries(path)] == [(gelu, "T-1"), (tanh, None)]
 

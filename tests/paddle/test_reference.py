@@ -1,20 +1,10 @@
 """The reference is free of the passes that a target is checked for."""
 
-from dataclasses import replace
-
 import pytest
 from support import DATA
+from support.in_worker import passes_of_the_reference
 
-from autoscan.paddle.models.deployed import FileModel
 from autoscan.paddle.models.files import find_model
-from autoscan.paddle.pass_log import logged_passes
-from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
-
-
-def passes_of_the_reference(files):
-    with logged_passes() as passes:
-        Predictor(make_config(replace(PLAIN_CPU, logs=True), FileModel(files.program.read_bytes(), b"", files)))
-    return set(passes)
 
 
 @pytest.mark.paddle3

@@ -12,11 +12,11 @@ from autoscan.programs import recipes
 from autoscan.programs.layers.script import Script
 from autoscan.programs.layers.spellings import SPELLINGS
 from support.drawing import drawn
+from support.in_worker import eager_layouts
 from support.wrong_outputs import wrong_outputs
 
 from autoscan import OpTester, TensorConfig, catalogue
 from autoscan import strategies as gen
-from autoscan.paddle import wheel
 from autoscan.program.traced import TracedProgram
 from autoscan.versions import Versions
 
@@ -45,15 +45,6 @@ def test_they_have_layers_control_flow_and_most_of_the_ops_that_can_be_spelt(net
 
 def test_only_an_op_with_a_recipe_is_spelt():
     assert SPELLINGS.keys() <= recipes().keys()
-
-
-def eager_layouts(calls):
-    def layouts(layer, feeds):
-        paddle = wheel.paddle()
-        outputs = paddle.utils.flatten(layer(**{name: paddle.to_tensor(feed.data) for name, feed in feeds.items()}))
-        return [(out.shape, out.dtype.name) for out in (output.numpy() for output in outputs)]
-
-    return [layouts(*call) for call in calls]
 
 
 @pytest.mark.paddle3

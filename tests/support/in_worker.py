@@ -1,8 +1,12 @@
 """Functions that tests send to a worker, which imports this module by name."""
 
+from dataclasses import replace
+
 from autoscan.paddle import wheel
 from autoscan.paddle.builder import build_model
-from autoscan.paddle.predictor import make_config
+from autoscan.paddle.models.deployed import FileModel
+from autoscan.paddle.pass_log import logged_passes
+from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
 from autoscan.targets.tensorrt.native import quick_builds
 from autoscan.targets.tensorrt.trt_setup import trt_setup
 
@@ -29,3 +33,18 @@ def first_stored_op(program):
     desc = wheel.core().ProgramDesc(build_model(program).program)
     op = desc.block(0).op(1)
     return op.output_names(), {name: op.attr(name) for name in op.attr_names()}
+
+
+def passes_of_the_reference(files):
+    with logged_passes() as passes:
+        Predictor(make_config(replace(PLAIN_CPU, logs=True), FileModel(files.program.read_bytes(), b"", files)))
+    return set(passes)
+
+
+def eager_layouts(calls):
+    def layouts(layer, feeds):
+        paddle = wheel.paddle()
+        outputs = paddle.utils.flatten(layer(**{name: paddle.to_tensor(feed.data) for name, feed in feeds.items()}))
+        return [(out.shape, out.dtype.name) for out in (output.numpy() for output in outputs)]
+
+    return [layouts(*call) for call in calls]
