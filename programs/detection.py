@@ -129,6 +129,13 @@ class YoloBox(_Yolo):
         g.op_with("yolo_box", {"X": x, "ImgSize": sizes}, attrs, {"Boxes": boxes, "Scores": scores})
         return [boxes, scores]
 
+    def converts(self, op: Site, dynamic: bool) -> bool:
+        lacks_both = "iou_aware" in op.op.left_out and (op.attr("iou_aware"), op.attr("iou_aware_factor")) == (
+            False,
+            0.5,
+        )
+        return super().converts(op, dynamic) and not (dynamic and lacks_both)
+
 
 class YoloBoxHead(_Yolo):
     op_types = ("yolo_box_head",)
