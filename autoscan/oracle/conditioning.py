@@ -138,7 +138,8 @@ def with_nudged_intermediates(
     program: ProgramConfig, inner: Arrays, size: float, random: np.random.Generator, least: float = 1
 ) -> list[ProgramConfig]:
     """A result near zero is as uncertain as its neighbours, since it may be what is left of larger terms."""
-    noise = {name: size * (least + np.abs(np.nan_to_num(values, posinf=0, neginf=0))) for name, values in inner.items()}
+    terms = inner | _cancelled_terms(program, inner)
+    noise = {name: size * (least + np.abs(np.nan_to_num(values, posinf=0, neginf=0))) for name, values in terms.items()}
     errors = [
         {name: factors[name] * noise[name] for name in inner}
         for factors in _nudges({name: values.shape for name, values in inner.items()}, random)
@@ -150,6 +151,13 @@ def with_nudged_intermediates(
         with_errors(program, {name: np.asarray(added, inner[name].dtype) for name, added in error.items()})
         for error in errors
     ]
+
+
+def _cancelled_terms(program: ProgramConfig, inner: Arrays) -> Arrays:
+    """oneDNN computes the softplus of a negative x as the difference of two numbers that are as large as x."""
+    known = {name: tensor.data for name, tensor in program.tensors.items()} | inner
+    pairs = ((op.input_names[0], op.output_names[0]) for op in program.ops if op.type == "softplus")
+    return {out: np.maximum(np.abs(known[x]), inner[out]) for x, out in pairs if out in inner and x in known}
 
 
 def with_errors(program: ProgramConfig, errors: Arrays) -> ProgramConfig:

@@ -75,3 +75,8 @@ def test_fp16_may_overflow_in_an_output_or_before_it(explains):
     assert explains(chain([300.0], "square"), [np.inf], "fp16")
     assert explains(chain([300.0], "square", "sqrt"), [np.inf], "fp16")
     assert not explains(chain([200.0], "square", "sqrt"), [np.inf], "fp16")
+
+
+def test_a_softplus_near_zero_is_as_uncertain_as_its_input_is_large(explains):
+    ops = "softplus", ("scale", {"scale": 1e4})
+    assert explains(chain([-119.0], *ops), [0.076]) and not explains(chain([-19.0], *ops), [2.0])
