@@ -41,9 +41,12 @@ def precision_calls(precision: str) -> list[tuple[Any, ...]]:
 
 
 def usual_settings(settings: Sequence[str], program: ProgramConfig, reloads: bool = True) -> list[str]:
-    """Paddle overwrites nearly any tensor that it has handed back, and optimises the memory of no .json model."""
-    is_pir = isinstance(program, SavedProgram) and program.is_pir
-    unusual = {"tensors", None if reloads else "reloaded", "memory" if is_pir else None}
+    """Paddle overwrites nearly any tensor that it has handed back, and optimises the memory of no .json model.
+
+    Nor can it save a model that is left with no weight. One that is built from ops always has a spare.
+    """
+    is_saved, is_pir = isinstance(program, SavedProgram), isinstance(program, SavedProgram) and program.is_pir
+    unusual = {"tensors", None if reloads and not is_saved else "reloaded", "memory" if is_pir else None}
     return [name for name in settings if name not in unusual]
 
 

@@ -4,11 +4,11 @@ import pytest
 from support import compat_targets as faulty
 from support import compat_testers as testers
 from support import pir_testers
+from support.in_worker import summary_of
 
 from autoscan.compat import CutlassAutoScanTest, pass_test
 from autoscan.compat.predictor_config import Config
-from autoscan.paddle.predictor import Setup, make_config
-from autoscan.targets.gpu.pipeline import gpu_calls, gpu_passes
+from autoscan.targets.gpu.pipeline import gpu_passes
 from autoscan.targets.machine import Machine
 from autoscan.targets.registry import load_target
 
@@ -22,11 +22,6 @@ def with_cutlass():
     config.enable_use_gpu(256, 0, testers.precision("Half"))
     config.exp_enable_use_cutlass()
     return config
-
-
-def summary_of(variant, options):
-    config = make_config(Setup(gpu_calls(variant.precision), options))
-    return config.use_gpu(), config.tensorrt_engine_enabled(), config.summary()
 
 
 def test_it_needs_a_card_and_a_wheel_for_one():

@@ -6,7 +6,8 @@ from autoscan.paddle import wheel
 from autoscan.paddle.builder import build_model
 from autoscan.paddle.models.deployed import FileModel
 from autoscan.paddle.pass_log import logged_passes
-from autoscan.paddle.predictor import PLAIN_CPU, Predictor, make_config
+from autoscan.paddle.predictor import PLAIN_CPU, Predictor, Setup, make_config
+from autoscan.targets.gpu.pipeline import gpu_calls
 from autoscan.targets.tensorrt.native import quick_builds
 from autoscan.targets.tensorrt.trt_setup import trt_setup
 
@@ -48,3 +49,8 @@ def eager_layouts(calls):
         return [(out.shape, out.dtype.name) for out in (output.numpy() for output in outputs)]
 
     return [layouts(*call) for call in calls]
+
+
+def summary_of(variant, options):
+    config = make_config(Setup(gpu_calls(variant.precision), options))
+    return config.use_gpu(), config.tensorrt_engine_enabled(), config.summary()
