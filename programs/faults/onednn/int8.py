@@ -39,6 +39,12 @@ def onednn_int8_pass_renames_output(op: Site, check: FailedCheck) -> bool:
     return check.variant.precision == "int8" and op.op.main_outputs[0] in check.program.outputs
 
 
+@fault("quantize_linear", "onednn", "shape", paddle=BOTH, says="the outputs are", instead=lambda op, check: skipped(op))
+def onednn_int8_pass_drops_fetched_quantisation(op: Site, check: FailedCheck) -> bool:
+    """The INT8 passes remove a fetched quantize_linear. The model then gives that op's input, under its name."""
+    return onednn_int8_pass_renames_output(op, check)
+
+
 def _stored_weight(op: Site, check: FailedCheck, dtype: str | None = None) -> np.ndarray | None:
     """The levels that a dequantize_linear reads, under INT8."""
     is_stored = check.variant.precision == "int8" and op.is_weight("X") and dtype in (None, op.dtype())

@@ -277,3 +277,9 @@ def onnx_assign_makes_boolean_a_vector(op: Site, check: FailedCheck) -> bool:
 def onnx_stack_of_single_elements_aborts(op: Site, check: FailedCheck) -> bool:
     """Paddle2ONNX 2.1 takes inputs of shape [1] for scalars, and then aborts on an axis of -2."""
     return op.shape() == (1,) and op.attr("axis", 0) == -2
+
+
+@fault("stack", "onnxruntime", "error", paddle=PADDLE_3, says=at_node("Unsqueeze", "Unexpected axis value"))
+def onnx_stack_of_single_elements_lacks_axis(op: Site, check: FailedCheck) -> bool:
+    """Paddle2ONNX 2.1 takes inputs of shape [1] for scalars, which have no axis 1 to be stacked along."""
+    return op.shape() == (1,) and op.attr("axis", 0) == 1
