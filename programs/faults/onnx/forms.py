@@ -41,3 +41,11 @@ def paddle2onnx_needs_attribute_that_has_default(op: Site, check: FailedCheck) -
 def onnx_reshape_keeps_lone_size_a_scalar(op: Site, check: FailedCheck) -> bool:
     """Where ShapeTensor is one tensor of rank 0, Paddle2ONNX hands it to Reshape, which needs a vector."""
     return len(op.op.inputs.get("ShapeTensor", ())) == 1 and op.rank("ShapeTensor") == 0
+
+
+@fault("matmul_v2", "onnxruntime", "error", paddle=PADDLE_3, says=at_node("Reshape", "cannot be reshaped"))
+def product_declares_moving_batch_as_one(op: Site, check: FailedCheck) -> bool:
+    """Where one operand's batch is -1 and the other's is 1, Paddle declares the product's as 1. The export then
+    reshapes by that size."""
+    batches = zip(op.shape("X")[-3::-1], op.shape("Y")[-3::-1])
+    return check.variant.dynamic_shape and any(min(sizes) == 1 < max(sizes) for sizes in batches)
