@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from autoscan.faults.rewrites import changed
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site, sites
 
@@ -22,3 +23,15 @@ def pir_merged_outputs_lose_a_name(op: Site, check: FailedCheck) -> list[Site]:
     fetched = [site for site in sites(op.program) if set(site.op.output_names) & set(op.program.outputs)]
     equal = [site for site in fetched if (site.type, site.op.inputs) == (op.type, op.op.inputs)]
     return equal[:1] if any(site.op is op.op for site in equal[1:]) else []
+
+
+@fault(
+    "dequantize_linear",
+    "pir pir-onednn",
+    "value",
+    paddle=PADDLE_3,
+    instead=lambda op, check: changed(op, type="quantize_linear"),
+)
+def pir_dequantize_linear_quantises(op: Site, check: FailedCheck) -> bool:
+    """The new IR gives dequantize_linear the kernel of quantize_linear, so one that no pass removes quantises."""
+    return not op.is_weight("X")
