@@ -23,6 +23,8 @@ from autoscan.program.saved import SavedProgram
 from autoscan.workers.worker import CallFailed, WorkerLost
 
 _ROUGH = 1e-3
+#: Each condition on which the target differs takes another copy and another check.
+_MOST_TURNS = 8
 #: All that is left of an error that was raised inside an `if` or a `while`.
 _LOST_IN_A_BLOCK = "std::exception"
 
@@ -38,6 +40,39 @@ def failing_copy(runner: Runner, failure: Failure, evidence: Evidence) -> Copy |
     for copy in copies_of(runner, failure, evidence):
         if found := _if_alike(runner, replace(copy, ops=list(map(unmarked, copy.ops))), failure, evidence):
             return found
+    with suppress(Invalid, WorkerLost, CallFailed):
+        return _along_targets_way(runner, failure, evidence)
+    return None
+
+
+def _along_targets_way(runner: Runner, failure: Failure, evidence: Evidence) -> Copy | None:
+    """A wrong value can send the target into another branch, or through other rounds, than plain Paddle.
+
+    This copy goes where the target does and gives the file's outputs. It fetches its conditions, so that a fault
+    must explain the turns too.
+    """
+    program, feeds, turns = evidence.program, program_of_run(evidence, failure).inputs, dict[str, int]()
+    assert isinstance(program, SavedProgram)
+    if failure.kind != "value" or failure.in_reference or not evidence.actual or program.is_large:
+        return None
+    check = replace(evidence.check, target=target_for(evidence.check.target, program).name, comparator=_never)
+    for _ in range(_MOST_TURNS + 1):
+        copy = runner.call_cpu(unrolled, program, feeds, False, turns)
+        if copy is None or not (conditions := [name for name in copy.outputs if name not in program.outputs]):
+            return None
+        other = runner.of(replace(copy, ops=list(map(unmarked, copy.ops))))
+        failures = other.attempt(check).failures
+        shown = next((shown for found, shown in failures if (found.kind, found.run) == ("value", failure.run)), None)
+        if shown is None or shown.actual is None or shown.expected is None:
+            return None
+        taken = {name: int(shown.actual[name].item()) for name in conditions}
+        if turn := next((n for n in conditions if taken[n] != turns.get(n, shown.expected[n].item())), None):
+            turns[turn] = taken[turn]
+        elif turns and _gives(evidence.actual, shown.actual):
+            shown.check = replace(shown.check, comparator=None, tolerance=check.tolerance or failure.tolerance)
+            return Copy(other, [(failure, shown)])
+        else:
+            break
     return None
 
 
@@ -83,12 +118,14 @@ def _is_alike(failure: Failure, evidence: Evidence, found: Failure, shown: Evide
         return Wording.of(failure).fits(found) or failure.message.endswith(_LOST_IN_A_BLOCK)
     if failure.kind != "value":
         return failure.message == found.message
-    pairs = [
-        (own, {name: other[name] for name in other if name in own})  # Idle blocks have outputs of their own.
-        for own, other in ((evidence.expected, shown.expected), (evidence.actual, shown.actual))
-    ]
-    is_close = all(compare_outputs(own, other, Tolerance(0, 0), roughly_equal) is None for own, other in pairs)
+    is_close = _gives(evidence.expected, shown.expected) and _gives(evidence.actual, shown.actual)
     return is_close and compare_outputs(shown.expected, shown.actual, failure.tolerance or Tolerance(0, 0)) is not None
+
+
+def _gives(of_file: Arrays, of_copy: Arrays) -> bool:
+    """Idle blocks and conditions give a copy outputs of its own."""
+    shared = {name: of_copy[name] for name in of_copy if name in of_file}
+    return compare_outputs(of_file, shared, Tolerance(0, 0), roughly_equal) is None
 
 
 def roughly_equal(expected: Arrays, actual: Arrays) -> bool:

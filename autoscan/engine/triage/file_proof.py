@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from autoscan.engine.check.runner import Invalid, Runner, target_for
-from autoscan.engine.results import Evidence
+from autoscan.engine.results import Evidence, Failures
 from autoscan.engine.triage.copies import copies_of
 from autoscan.engine.triage.proof import Proof
 from autoscan.faults.prediction import Suspect
@@ -42,12 +42,17 @@ class _FileProof(Proof):
     def __init__(self, runner: Runner, rules: Sequence[Rule], holds: Callable[[Rule], bool], of_file: Evidence) -> None:
         super().__init__(runner, rules, holds)
         self._of_file = of_file
+        #: While it is set, only that rule is tried on those failures of the copy.
+        self._trying: tuple[Rule, Failures] | None = None
 
     def suspects(self, failure: Failure, evidence: Evidence) -> list[Suspect]:
         found = super().suspects(failure, evidence)
+        if self._trying and any(evidence is shown for _, shown in self._trying[1]):
+            return [suspect for suspect in found if suspect.rule is self._trying[0]]
         if evidence is not self._of_file:
             return [suspect for suspect in found if not suspect.rule.is_native]
-        return [suspect for suspect in found if self._can_differ(suspect.rule, failure)]
+        fit = [rule for rule in dict.fromkeys(suspect.rule for suspect in found) if self._can_differ(rule, failure)]
+        return [suspect for suspect in found if suspect.rule in fit]
 
     def _can_differ(self, rule: Rule, failure: Failure) -> bool:
         """Whether the file may have that fault although its copy does something else."""
@@ -55,9 +60,22 @@ class _FileProof(Proof):
             return True
         if failure.kind not in WRONG_OUTPUTS and rule.is_said_by(failure):  # The copy may meet another fault first.
             return bool(self._faults_of_copy)
-        return rule.unpredictable is not None and rule in self._faults_of_copy
+        return rule.unpredictable is not None and (rule in self._faults_of_copy or self._excuses_copy(rule))
+
+    def _excuses_copy(self, rule: Rule) -> bool:
+        """Of several rules that excuse a failure, a proof names only the first."""
+        self._trying = rule, self._failures_of_copy
+        try:
+            found = self.explain(self._failures_of_copy)
+        finally:
+            self._trying = None
+        return isinstance(found, Excuse) and rule in found.faults
+
+    @cached_property
+    def _failures_of_copy(self) -> Failures:
+        return self.runner.attempt(self._of_file.check).failures
 
     @cached_property
     def _faults_of_copy(self) -> tuple[KnownFault, ...]:
-        found = self.explain(self.runner.attempt(self._of_file.check).failures)
+        found = self.explain(self._failures_of_copy)
         return found.faults if isinstance(found, Excuse) else ()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,19 +24,26 @@ from autoscan.program.tensor import TensorConfig
 _MOST_QUESTIONS = 200
 
 
-def unrolled(program: SavedProgram, feeds: Feeds, with_idle_blocks: bool) -> ProgramConfig | None:
-    """None where it would be the plain copy, or cannot be had. An idle block is one that the run skips."""
+def unrolled(
+    program: SavedProgram, feeds: Feeds, with_idle_blocks: bool, turns: Mapping[str, int] | None = None
+) -> ProgramConfig | None:
+    """None where it would be the plain copy, or cannot be had. An idle block is one that the run skips.
+
+    `turns` has the conditions and indices that are not to be plain Paddle's. With it, all those that are computed
+    from fed floats are the last outputs, in the order of the run.
+    """
     if program.files is None or not program.is_pir or program.first_ops is not None:
         return None
     try:
         nodes = read_nodes(program.files.program)
         if not any(node.blocks or _sets_items(node) for node in nodes):
             return None
-        unroller = _Unroller(nodes, outline(nodes, program.files), feeds, with_idle_blocks)
+        unroller = _Unroller(nodes, outline(nodes, program.files), feeds, with_idle_blocks, turns or {})
         unroller.ops = unroller.translate(nodes)
     except (Wrong, UsageError):
         return None
-    return unroller.program_for([*program.outputs, *unroller.idle_results], program.inputs)
+    asked = [] if turns is None else [name for name in unroller.asked if unroller.depends_on_floats(name)]
+    return unroller.program_for(list(dict.fromkeys([*program.outputs, *unroller.idle_results, *asked])), program.inputs)
 
 
 def _sets_items(node: Node) -> bool:
@@ -43,10 +51,14 @@ def _sets_items(node: Node) -> bool:
 
 
 class _Unroller(Translator):
-    def __init__(self, nodes: Sequence[Node], contents: Contents, feeds: Feeds, with_idle_blocks: bool) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], contents: Contents, feeds: Feeds, with_idle_blocks: bool, turns: Mapping[str, int]
+    ) -> None:
         super().__init__(nodes)
         self._weights, self._feeds, self._with_idle_blocks = contents.weights, feeds, with_idle_blocks
-        self._questions = self._visits = 0
+        self._turns, self._questions, self._visits = turns, 0, 0
+        #: The conditions and indices that had to be computed.
+        self.asked: list[str] = []
         self._suffix = ""
         #: The elements of each tensor array, by the number of its value.
         self._arrays: dict[int, list[Tensor]] = {}
@@ -68,10 +80,26 @@ class _Unroller(Translator):
         used, weights = names_read(ops) | set(outputs), self._weights | self.constants
         return ProgramConfig(ops, {name: weights[name] for name in weights if name in used}, feeds, outputs)
 
+    def depends_on_floats(self, name: str) -> bool:
+        used = names_read(needed(self.ops, [name]))
+        return any(feed.data.dtype.kind == "f" for key, feed in self._feeds.items() if key in used)
+
     def add(self, node: Node) -> None:
         super().add(node)
         if _sets_items(node):
             self.ops[-1] = marked(self.ops[-1], IN_PLACE)
+        if self._suffix and self.ops and node.type == self.ops[-1].type == "batch_norm":
+            self.ops[-1] = self._with_own_statistics(self.ops[-1])
+
+    def _with_own_statistics(self, norm: OpConfig) -> OpConfig:
+        """The legacy op writes its statistics back, so a later round would get no weight for them."""
+        own = {name: name + self._suffix for name in norm.output_names if name in self._weights}
+        self.constants |= {new: self._weights[old] for old, new in own.items()}
+        inputs, outputs = (
+            {slot: [own.get(name, name) for name in names] for slot, names in slots.items()}
+            for slots in (norm.inputs, norm.outputs)
+        )
+        return replace(norm, inputs=inputs, outputs=outputs)
 
     def define(self, stem: str, result: Result) -> list[Tensor]:
         """Each visit to a block has names of its own."""
@@ -83,6 +111,9 @@ class _Unroller(Translator):
         self._questions += 1
         if tensor.name in (given := self._weights | self.constants | self._feeds):
             return int(given[tensor.name].data.item())
+        self.asked.append(tensor.name)
+        if tensor.name in self._turns:
+            return self._turns[tensor.name]
         if self._questions <= _MOST_QUESTIONS and (
             outputs := run_plainly([self.program_for([tensor.name], self._feeds)])[0]
         ):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from autoscan.programs.layers.network import Network
 from support.wrong_outputs import wrong_outputs
 
 from autoscan import OpTester, TensorConfig
@@ -14,6 +15,19 @@ from autoscan.paddle.reference import run_plainly
 
 pytestmark = pytest.mark.paddle3
 X = TensorConfig.of([[0.5, 1.5, 3.0]])
+NORM_IN_A_LOOP = """
+import paddle
+
+class Network(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.norm = paddle.nn.BatchNorm2D(2)
+
+    def forward(self, x, rounds):
+        for _ in range(rounds):
+            x = self.norm(x)
+        return x
+"""
 
 
 def softplus_in_a_branch(x):
@@ -65,3 +79,34 @@ def test_a_known_fault_in_a_branch_is_proved_and_hides_no_other(configure):
     with wrong_outputs("pir-onednn"):
         (verdict,) = session.examiner.examine("tester", trial).verdicts
     assert verdict.status is Status.FAILED
+
+
+def softplus_before_a_branch(x):
+    import paddle
+
+    # The sum is 5.47, and 5.72 without the threshold.
+    if paddle.nn.functional.softplus(x, threshold=1.0).sum() > 5.6:  # noqa: SIM108
+        y = paddle.cos(x)
+    else:
+        y = paddle.sin(x)
+    return y
+
+
+def test_a_known_fault_that_decides_a_branch_is_proved_and_hides_no_other(configure):
+    session = configure(target=("pir-onednn",), variant=("static",))
+    trial = trial_of(session, softplus_before_a_branch, X)
+    (verdict,) = session.examiner.examine("tester", trial).verdicts
+    assert verdict.known.name == "onednn_softplus_ignores_threshold" and not verdict.is_on_trust
+    with wrong_outputs("pir-onednn", only=trial.program.outputs[0]):
+        (verdict,) = session.examiner.examine("tester", trial, confirms=False).verdicts
+    assert verdict.status is Status.FAILED
+
+
+def test_each_round_of_a_copy_has_weights_for_its_batch_norm(configure):
+    network = Network(NORM_IN_A_LOOP, {}, seed=0)
+    session = configure(target=("pir",), variant=("static",))
+    trial = trial_of(session, network, TensorConfig([1, 2, 2, 2]), TensorConfig.of(np.array(2)))
+    program = trial.program.with_inputs(trial.program.inputs)
+    copy = session.pool.call(unrolled, program, program.inputs, False)
+    first, second = (op.inputs["Mean"][0] for op in copy.ops if op.type == "batch_norm")
+    assert first != second and np.array_equal(copy.weights[first].data, copy.weights[second].data)
