@@ -16,7 +16,7 @@ from autoscan.oracle.failure import Failure, Wording
 from autoscan.oracle.values import compare_outputs, mismatches
 from autoscan.paddle.models.reading import rebuilt
 from autoscan.paddle.models.unrolling import unrolled
-from autoscan.program.check import Tolerance
+from autoscan.program.check import Check, Tolerance
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
 from autoscan.program.saved import SavedProgram
@@ -94,7 +94,7 @@ def _if_alike(runner: Runner, copy: ProgramConfig, failure: Failure, evidence: E
     check = replace(evidence.check, target=target, comparator=_never if evidence.actual else None)
     with suppress(Invalid):
         for found, shown in other.attempt(check).failures:
-            if _is_alike(failure, evidence, found, shown):
+            if _is_alike(other, failure, evidence, found, shown):
                 shown.check = replace(shown.check, comparator=None, tolerance=check.tolerance or failure.tolerance)
                 return Copy(other, [(failure if found.kind == "value" else found, shown)])
     return None
@@ -111,15 +111,25 @@ def _never(expected: Arrays, actual: Arrays) -> bool:
     return False
 
 
-def _is_alike(failure: Failure, evidence: Evidence, found: Failure, shown: Evidence) -> bool:
+def _is_alike(runner: Runner, failure: Failure, evidence: Evidence, found: Failure, shown: Evidence) -> bool:
     if (failure.kind, failure.run, failure.in_reference) != (found.kind, found.run, found.in_reference):
         return False
     if evidence.expected is None or evidence.actual is None or shown.expected is None or shown.actual is None:
         return Wording.of(failure).fits(found) or failure.message.endswith(_LOST_IN_A_BLOCK)
     if failure.kind != "value":
         return failure.message == found.message
-    is_close = _gives(evidence.expected, shown.expected) and _gives(evidence.actual, shown.actual)
+    is_close = _gives(evidence.actual, shown.actual) and (
+        _gives(evidence.expected, shown.expected) or _new_ir_gives(runner, evidence.expected, shown.check, found.run)
+    )
     return is_close and compare_outputs(shown.expected, shown.actual, failure.tolerance or Tolerance(0, 0)) is not None
+
+
+def _new_ir_gives(runner: Runner, of_file: Arrays, check: Check, run: str | None) -> bool:
+    """A .json model's reference runs in the new IR, and so can have a fault that the copy's reference has not."""
+    if check.target != "pir-onednn":
+        return False
+    failures = runner.attempt(replace(check, target="pir", comparator=_never)).failures
+    return any(found.run == run and shown.actual and _gives(of_file, shown.actual) for found, shown in failures)
 
 
 def _gives(of_file: Arrays, of_copy: Arrays) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
 from autoscan.faults.rewrites import Operands, Rewrite, computing, replaced, skipped
-from autoscan.faults.rule import FailedCheck
+from autoscan.faults.rule import FailedCheck, Rewriter
 from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site
 
@@ -80,8 +80,12 @@ def _replaced_from_behind_concat(first: Site, check: FailedCheck) -> list[Rewrit
     return [rewrite for concat in after(first, "concat") for rewrite in _activated_before_joining(concat, check)]
 
 
+def _only_last_of_long_chain(first: Site, check: FailedCheck) -> list[Rewrite]:
+    return _only_last_of(max(len(_chain(first)), 5), first, check)
+
+
 #: How many of a chain are fused depends on the order in which the passes try them.
-_ONLY_LAST = [partial(_only_last_of, count) for count in (2, 3, 4)]
+_ONLY_LAST: list[Rewriter] = [*(partial(_only_last_of, count) for count in (2, 3, 4)), _only_last_of_long_chain]
 
 
 @fault(POST_OPS, "onednn", "value", paddle=BOTH, instead=[*_ONLY_LAST, _replaced_from_behind_concat])

@@ -15,6 +15,18 @@ from autoscan.paddle.reference import run_plainly
 
 pytestmark = pytest.mark.paddle3
 X = TensorConfig.of([[0.5, 1.5, 3.0]])
+STEPS = {"dequantise._scales": TensorConfig.of([1.0]), "dequantise._zero_point": TensorConfig.of([0.0])}
+DEQUANTISED_SOFTPLUS = """
+import paddle
+
+class Network(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.dequantise = paddle.nn.quant.format.LinearDequanter([1.0], [0.0], -1)
+
+    def forward(self, x):
+        return paddle.nn.functional.softplus(self.dequantise(x) * 0.01, threshold=0.5)
+"""
 NORM_IN_A_LOOP = """
 import paddle
 
@@ -110,3 +122,11 @@ def test_each_round_of_a_copy_has_weights_for_its_batch_norm(configure):
     copy = session.pool.call(unrolled, program, program.inputs, False)
     first, second = (op.inputs["Mean"][0] for op in copy.ops if op.type == "batch_norm")
     assert first != second and np.array_equal(copy.weights[first].data, copy.weights[second].data)
+
+
+def test_a_known_fault_is_proved_where_the_files_reference_has_another(configure):
+    session = configure(target=("pir-onednn",), variant=("static",))
+    trial = trial_of(session, Network(DEQUANTISED_SOFTPLUS, STEPS, seed=0), X)
+    (verdict,) = session.examiner.examine("tester", trial).verdicts
+    names = {fault.name for fault in verdict.excuse.faults}
+    assert names == {"onednn_softplus_ignores_threshold", "pir_dequantize_linear_quantises"}
