@@ -11,6 +11,7 @@ import pytest
 from autoscan.programs import recipes
 from autoscan.programs.layers.script import Script
 from autoscan.programs.layers.spellings import SPELLINGS
+from hypothesis import strategies as st
 from support.drawing import drawn
 from support.in_worker import eager_layouts
 from support.wrong_outputs import wrong_outputs
@@ -101,3 +102,17 @@ def test_a_network_that_cannot_be_saved_is_invalid_and_no_error(run_tester):
 
     report = run_tester(Unsaveable(), "pir", variant=("dynamic",))
     assert not report.tester_errors and report.scans[0].values_compared == 1
+
+
+@pytest.mark.paddle3
+def test_drawing_a_setting_for_a_network_that_cannot_be_saved_is_no_error(run_tester, monkeypatch):
+    monkeypatch.setattr("autoscan.engine.sources.deployments._WITH_SETTING", 1)
+
+    class Unsaveable(OpTester):
+        def sample_program_config(self, draw):
+            size = draw(st.sampled_from([7, 2]))
+            call = gen.traced(lambda x: x.reshape([size]).tanh(), TensorConfig([2])).call
+            return TracedProgram(replace(call, is_generated=True))
+
+    report = run_tester(Unsaveable(), "pir", variant=("dynamic",))
+    assert not report.tester_errors and report.scans[0].invalid

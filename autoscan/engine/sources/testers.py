@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,7 @@ from autoscan.program.check import Check, Comparator
 from autoscan.program.config import BlockConfig, OpConfig, ProgramConfig
 from autoscan.program.runs import Arrays, new_feeds
 from autoscan.program.saved import SavedProgram
-from autoscan.program.traced import TracedProgram
+from autoscan.program.traced import TracedProgram, Untraceable
 from autoscan.program.variant import Variant
 from autoscan.targets.base import Target
 from autoscan.targets.registry import registered_name, target_names
@@ -201,7 +202,8 @@ class TesterSource(PlannedSource):
             if variant.precision in target.precisions_for(program) and set(variant.settings) <= set(target.settings)
         ]
         if is_drawn and self._takes_settings:
-            tasks = with_drawn_settings(program, tasks, draws_all=isinstance(self._tester, SteeredTester))
+            with suppress(Untraceable):  # Its check says so, or counts it as invalid.
+                tasks = with_drawn_settings(program, tasks, draws_all=isinstance(self._tester, SteeredTester))
         remarks.notes[:] = dict.fromkeys(remarks.notes)  # A hook is called for each check.
         return RemarkedTrial(program, self._selection.applied_to(tasks), remarks=remarks)
 
