@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support.findings import chain, listing, only_finding
 
-from autoscan import OpTester, TensorConfig, Variant
+from autoscan import OpConfig, OpTester, ProgramConfig, TensorConfig, Variant
 from autoscan import strategies as gen
 from autoscan.engine.scan import scan
 from autoscan.engine.settings import Settings
@@ -175,3 +175,11 @@ def test_clones_choose_their_kernels_by_the_same_first_run_as_their_parent(run_t
     attrs = {"pooling_type": "max", "ksize": [2, 1], "adaptive": True}
     program = gen.single_op("pool2d", {"X": TensorConfig([1, 1, 2, 1])}, **attrs)
     assert not run_tester(listing(program), "onednn", variant=("dynamic-concurrent",), shrink_time=0).findings
+
+
+def test_a_kept_filter_is_recognised_behind_an_op_whose_size_is_not_declared(run_tester):
+    top = OpConfig("top_k_v2", {"X": ["x"], "K": ["k"]}, {"Out": ["top"], "Indices": ["at"]}, {"axis": 0})
+    conv = OpConfig("conv2d", {"Input": ["top"], "Filter": ["w"]}, {"Output": ["out"]})
+    feeds = {"x": TensorConfig([2, 2, 3, 3]), "k": TensorConfig.of([2], "int32"), "w": TensorConfig([2, 2, 2, 2])}
+    report = run_tester(listing(ProgramConfig([top, conv], {}, feeds, ["out"])), "onednn", variant=("static",))
+    assert not report.findings and report.scans[0].known == 1

@@ -33,13 +33,18 @@ def _without_rounding(op: Site, check: FailedCheck) -> list[Rewrite]:
     return [skipped(op)] if op.type in _ROUND_TRIPS.split() else []
 
 
-@fault(_DEQUANTISING, "onednn", "shape", paddle=BOTH, says="the outputs are", instead=_without_rounding)
+def _dropped(op: Site, check: FailedCheck) -> Rewrite:
+    return skipped(op)
+
+
+@fault(_DEQUANTISING, "onednn", "shape", paddle=BOTH, says="the outputs are", instead=[_without_rounding, _dropped])
 def onednn_int8_pass_renames_output(op: Site, check: FailedCheck) -> bool:
-    """The INT8 passes remove a fetched dequantising op, and the model's output takes its input's name."""
+    """The INT8 passes remove a fetched dequantising op, and the model's output takes its input's name.
+    Where no weight takes over its scale, that is lost."""
     return check.variant.precision == "int8" and op.op.main_outputs[0] in check.program.outputs
 
 
-@fault("quantize_linear", "onednn", "shape", paddle=BOTH, says="the outputs are", instead=lambda op, check: skipped(op))
+@fault("quantize_linear", "onednn", "shape", paddle=BOTH, says="the outputs are", instead=_dropped)
 def onednn_int8_pass_drops_fetched_quantisation(op: Site, check: FailedCheck) -> bool:
     """The INT8 passes remove a fetched quantize_linear. The model then gives that op's input, under its name."""
     return onednn_int8_pass_renames_output(op, check)

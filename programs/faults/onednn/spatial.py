@@ -18,9 +18,11 @@ from .kernels import in_float64
 
 def _with_first_filter(op: Site, check: FailedCheck) -> Rewrite:
     image, weights = op.name("Input"), op.name("Filter")
+    # The declared shapes will not do: after an op such as top_k they hold a -1.
+    own = calculated(fetching(op.program, [image, weights]))
     for run in check.runs:
         operands = calculated(fetching(op.program.with_inputs(run.feeds), [image, weights]))
-        if (operands[image].shape, operands[weights].shape) == (op.shape("Input"), op.shape("Filter")):
+        if (operands[image].shape, operands[weights].shape) == (own[image].shape, own[weights].shape):
             return changed(op, Filter=operands[weights])
     raise Unpredicted
 
