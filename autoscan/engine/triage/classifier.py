@@ -15,7 +15,7 @@ from autoscan.engine.results import (
     There,
     Verdict,
 )
-from autoscan.engine.triage.copies import failing_copy
+from autoscan.engine.triage.copies import failing_copy, rounding_in
 from autoscan.engine.triage.file_entries import entries_for, is_recorded
 from autoscan.engine.triage.file_proof import excuse_of_file
 from autoscan.engine.triage.needs import attempt_with_needed_settings
@@ -80,9 +80,13 @@ class Classifier:
         needs_copy = verdict.status is Status.FAILED and (self._entries or not self._shows_known)
         copy = failing_copy(runner, *failures[0]) if needs_copy else None
         if copy is not None:
-            task = replace(task, check=copy.failures[0][1].check)
+            own_check, task = task.check, replace(task, check=copy.failures[0][1].check)
             if isinstance(found := self._proof(copy.runner, task).explain(copy.failures), Excuse):
                 _mark_known(verdict, found, self._shows_known or self._blames_own_pass(copy.runner, task, found))
+            elif len(failures) == 1 and (note := rounding_in(copy, own_check)):
+                verdict.status, verdict.note, verdict.values_compared = Status.SET_ASIDE, note, False
+                verdict.failure = verdict.evidence = None
+                return verdict
         if verdict.excuse is None and not self._shows_known:
             holds = partial(self._cases.holds, runner, target_for(task.check.target, runner.program).name)
             if of_file := excuse_of_file(runner, *failures[0], catalogue.known_faults(), holds):

@@ -13,6 +13,7 @@ from autoscan.engine.check.runner import Invalid, Runner, target_for
 from autoscan.engine.results import Evidence, Failures, program_of_run
 from autoscan.faults.marks import unmarked
 from autoscan.oracle.failure import Failure, Wording
+from autoscan.oracle.status import Status
 from autoscan.oracle.values import compare_outputs, mismatches
 from autoscan.paddle.models.reading import rebuilt
 from autoscan.paddle.models.unrolling import unrolled
@@ -73,6 +74,17 @@ def _along_targets_way(runner: Runner, failure: Failure, evidence: Evidence) -> 
             return Copy(other, [(failure, shown)])
         else:
             break
+    return None
+
+
+def rounding_in(copy: Copy, check: Check) -> str | None:
+    """Why the file's check is set aside, if the copy's is. Only in a copy can the intermediates be moved."""
+    failure, shown = copy.failures[0]
+    if failure.kind == "value" and check.comparator is None:
+        with suppress(Invalid):
+            attempt = copy.runner.attempt(replace(shown.check, tolerance=check.tolerance))
+            if not attempt.failures and attempt.verdict.status is Status.SET_ASIDE:
+                return attempt.verdict.note
     return None
 
 

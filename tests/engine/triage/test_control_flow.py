@@ -130,3 +130,18 @@ def test_a_known_fault_is_proved_where_the_files_reference_has_another(configure
     (verdict,) = session.examiner.examine("tester", trial).verdicts
     names = {fault.name for fault in verdict.excuse.faults}
     assert names == {"onednn_softplus_ignores_threshold", "pir_dequantize_linear_quantises"}
+
+
+def whole_part_of_tanh(x):
+    return x.tanh().astype("int32")
+
+
+def test_a_jump_at_a_files_intermediate_is_set_aside_and_hides_no_other(configure):
+    """Far out, plain Paddle's tanh is 1 and oneDNN's is the float below it."""
+    session = configure(target=("pir-onednn",), variant=("static",))
+    trial = trial_of(session, whole_part_of_tanh, TensorConfig.of([[14.1128, -14.3855, 10.6951, 0.5, 1.0, 2.0]]))
+    (verdict,) = session.examiner.examine("tester", trial).verdicts
+    assert verdict.status in (Status.SET_ASIDE, Status.PASSED)
+    with wrong_outputs("pir-onednn"):
+        (verdict,) = session.examiner.examine("tester", trial, confirms=False).verdicts
+    assert verdict.status is Status.FAILED
