@@ -52,6 +52,8 @@ class _FileProof(Proof):
         if evidence is not self._of_file:
             return [suspect for suspect in found if not suspect.rule.is_native]
         fit = [rule for rule in dict.fromkeys(suspect.rule for suspect in found) if self._can_differ(rule, failure)]
+        if any(rule.is_native for rule in fit):  # It is the nearer cause, but a prediction would be tried first.
+            fit = [rule for rule in fit if rule.is_native or rule.unpredictable or failure.kind != "value"]
         return [suspect for suspect in found if suspect.rule in fit]
 
     def _can_differ(self, rule: Rule, failure: Failure) -> bool:
@@ -60,6 +62,8 @@ class _FileProof(Proof):
             return True
         if failure.kind not in WRONG_OUTPUTS and rule.is_said_by(failure):  # The copy may meet another fault first.
             return bool(self._faults_of_copy)
+        if rule.instead and not rule.unpredictable:  # The prediction is held against the file's own outputs.
+            return failure.kind == "value" and rule in self._faults_of_copy
         return rule.unpredictable is not None and (rule in self._faults_of_copy or self._excuses_copy(rule))
 
     def _excuses_copy(self, rule: Rule) -> bool:

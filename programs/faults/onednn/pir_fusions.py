@@ -84,7 +84,7 @@ def pir_fc_keeps_address_of_fed_bias(op: Site, check: FailedCheck) -> list[Site]
     """matmul_add_act_fuse_pass makes an fc's bias of a row that is fed or computed. oneDNN's kernel keeps the address
     that it had in the first run, so later runs go wrong."""
     product = next(before(op, PRODUCTS), None)
-    if product is None or not is_folded(product, product.name("Y")) or product.rank("Y") != 2:
+    if product is None or product.rank("Y") != 2:
         return []
     slot, width = "Y" if op.name() == product.name("Out") else "X", product.shape("Y")[1]
     is_later = "a second run" in check.failure.signature or check.failure.run in [run.label for run in check.runs[1:]]
