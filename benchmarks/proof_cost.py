@@ -9,6 +9,7 @@ import os
 import sys
 import tempfile
 import time
+from collections import Counter
 
 from autoscan.cli import main
 from autoscan.engine.triage.proof import Proof
@@ -16,27 +17,34 @@ from autoscan.engine.triage.rule_cases import RuleCases
 
 
 class Stopwatch:
-    """Counts a call inside another only once."""
+    """A proof inside a case is the case's time, and a case inside a proof too."""
 
-    seconds, depth = 0.0, 0
+    def __init__(self):
+        self.seconds, self._parts, self._since = Counter(), ["the rest"], time.monotonic()
 
-    def around(self, method):
+    def lap(self):
+        now = time.monotonic()
+        self.seconds["cases" if "cases" in self._parts else self._parts[-1]] += now - self._since
+        self._since = now
+
+    def around(self, method, part):
         def timed(*arguments):
-            started = time.monotonic()
-            self.depth += 1
+            self.lap()
+            self._parts.append(part)
             try:
                 return method(*arguments)
             finally:
-                self.depth -= 1
-                self.seconds += (time.monotonic() - started) * (self.depth == 0)
+                self.lap()
+                self._parts.pop()
 
         return timed
 
 
 if __name__ == "__main__":
-    watch, started = Stopwatch(), time.monotonic()
-    Proof.explain, RuleCases.holds = watch.around(Proof.explain), watch.around(RuleCases.holds)
+    watch = Stopwatch()
+    Proof.explain, RuleCases.holds = watch.around(Proof.explain, "excuses"), watch.around(RuleCases.holds, "cases")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = folder
         main(["scan", *sys.argv[1:], "--workers", "1", "--out", f"{folder}/findings"])
-    print(f"proof: {watch.seconds:.1f} s, {watch.seconds / (time.monotonic() - started):.1%} of the scan")
+    watch.lap()
+    print(*(f"{part}: {seconds / watch.seconds.total():.1%}" for part, seconds in watch.seconds.items()), sep="; ")
