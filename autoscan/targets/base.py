@@ -143,6 +143,8 @@ class Target(ABC):
     handover_passes: tuple[str, ...] = ()
     #: The target that a .json model really runs on, where this one's configuration is given one.
     in_new_ir: str | None = None
+    #: For a target in the new IR: the one that runs that IR without the back end.
+    without_back_end: str | None = None
     #: The call of `Config` that turns the back end off, which is the last workaround to be tried.
     switch_off: str | None = None
 

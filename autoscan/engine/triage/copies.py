@@ -21,6 +21,7 @@ from autoscan.program.check import Check, Tolerance
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Arrays
 from autoscan.program.saved import SavedProgram
+from autoscan.targets.registry import load_target
 from autoscan.workers.worker import CallFailed, WorkerLost
 
 _ROUGH = 1e-3
@@ -138,9 +139,9 @@ def _is_alike(runner: Runner, failure: Failure, evidence: Evidence, found: Failu
 
 def _new_ir_gives(runner: Runner, of_file: Arrays, check: Check, run: str | None) -> bool:
     """A .json model's reference runs in the new IR, and so can have a fault that the copy's reference has not."""
-    if check.target != "pir-onednn":
+    if (plain := load_target(check.target).without_back_end) is None:
         return False
-    failures = runner.attempt(replace(check, target="pir", comparator=_never)).failures
+    failures = runner.attempt(replace(check, target=plain, comparator=_never)).failures
     return any(found.run == run and shown.actual and _gives(of_file, shown.actual) for found, shown in failures)
 
 

@@ -19,6 +19,7 @@ from autoscan.targets.pir.target import Pir
 class PirOneDNN(Pir):
     name = "pir-onednn"
     summary = "oneDNN's kernels and fusions under the new IR: values and the op list"
+    without_back_end = Pir.name
     precisions, settings = ("fp32", "bf16"), SETTINGS
     handover_passes = PLACEMENT_PASSES
     switch_off = "disable_mkldnn()"
