@@ -100,3 +100,7 @@ class SavedProgram(ProgramConfig):
 
     def __hash__(self) -> int:
         return hash((self.digest, *self.outputs))
+
+
+def is_pir_model(program: ProgramConfig) -> bool:
+    return isinstance(program, SavedProgram) and program.is_pir

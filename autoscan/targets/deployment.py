@@ -16,7 +16,7 @@ from autoscan.paddle.predictor import Predictor, Setup, make_config
 from autoscan.paddle.sharing import SharingPredictor
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Run
-from autoscan.program.saved import SavedProgram
+from autoscan.program.saved import SavedProgram, is_pir_model
 from autoscan.program.variant import SETTINGS
 from autoscan.targets.base import Answer, Declined, Job, Outcome
 from autoscan.workers.inside import scratch_folder
@@ -45,8 +45,8 @@ def usual_settings(settings: Sequence[str], program: ProgramConfig, reloads: boo
 
     Nor can it save a model that is left with no weight. One that is built from ops always has a spare.
     """
-    is_saved, is_pir = isinstance(program, SavedProgram), isinstance(program, SavedProgram) and program.is_pir
-    unusual = {"tensors", None if reloads and not is_saved else "reloaded", "memory" if is_pir else None}
+    can_reload = reloads and not isinstance(program, SavedProgram)
+    unusual = {"tensors", None if can_reload else "reloaded", "memory" if is_pir_model(program) else None}
     return [name for name in settings if name not in unusual]
 
 

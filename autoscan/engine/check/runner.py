@@ -25,7 +25,7 @@ from autoscan.paddle.reference import Reference, Request, run_plainly, with_decl
 from autoscan.program.check import Check
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import OWN, Arrays, Run, program_through_half
-from autoscan.program.saved import SavedProgram
+from autoscan.program.saved import SavedProgram, is_pir_model
 from autoscan.program.traced import TracedProgram, Untraceable
 from autoscan.targets.base import Outcome, Target
 from autoscan.targets.registry import is_built_in, load_target
@@ -308,7 +308,7 @@ def target_for(name: str, program: ProgramConfig) -> Target:
     target = load_target(name)
     # A vendor's target that only inherits this would never run, and so would pass.
     is_meant = is_built_in(name) or "in_new_ir" in vars(type(target))
-    is_moved = isinstance(program, SavedProgram) and program.is_pir and is_meant
+    is_moved = is_pir_model(program) and is_meant
     return load_target(target.in_new_ir or name) if is_moved else target
 
 

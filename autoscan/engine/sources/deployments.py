@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from autoscan.engine.trial import Task
 from autoscan.program.config import ProgramConfig
-from autoscan.program.saved import SavedProgram
+from autoscan.program.saved import is_pir_model
 from autoscan.program.variant import SETTINGS, can_combine
 from autoscan.targets.registry import load_target
 
@@ -27,7 +27,7 @@ def with_drawn_settings(program: ProgramConfig, tasks: list[Task], draws_all: bo
     order, count, which = chance.sample(SETTINGS, len(SETTINGS)), 1 + (chance.random() < _WITH_TWO), chance.random()
     tasks = list(tasks)
     for target in targets:
-        is_moved = isinstance(program, SavedProgram) and program.is_pir
+        is_moved = is_pir_model(program)
         running = load_target(target.in_new_ir) if is_moved and target.in_new_ir else target
         suiting = running.settings if draws_all else running.usual_settings(program)
         offered = set(target.settings).intersection(suiting)

@@ -14,7 +14,7 @@ from autoscan.engine.triage.proof import Proof
 from autoscan.faults.prediction import Suspect
 from autoscan.faults.rule import Excuse, KnownFault, Rule
 from autoscan.oracle.failure import WRONG_OUTPUTS, Failure
-from autoscan.program.saved import SavedProgram
+from autoscan.program.saved import is_pir_model
 
 
 def excuse_of_file(
@@ -26,7 +26,7 @@ def excuse_of_file(
 ) -> Excuse | None:
     """The file's own failure is held against the rules, and the copy is the rest of the program, which must pass."""
     program = evidence.program
-    if not (isinstance(program, SavedProgram) and program.is_pir):
+    if not is_pir_model(program):
         return None
     check = replace(evidence.check, target=target_for(evidence.check.target, program).name)
     for copy in copies_of(runner, failure, evidence):

@@ -70,10 +70,11 @@ class Proof:
 
     def of_settings(self, failure: Failure, evidence: Evidence) -> Excuse | None:
         """The failure is in the words of a fault at no op. Without its settings the check has passed."""
-        rules = [rule for rule in self._rules if rule.is_of_settings_alone] if evidence.check.variant.settings else []
-        rules = [rule for rule in rules if rule.admits(failure) and rule.is_said_by(failure)]
+        if not evidence.check.variant.settings:
+            return None
+        rules = [r for r in self._rules if r.is_of_settings_alone and r.admits(failure) and r.is_said_by(failure)]
         check = replace(evidence.check, target=target_for(evidence.check.target, evidence.program).name)
-        suspects = Proof(self.runner, rules).suspects(failure, replace(evidence, check=check)) if rules else []
+        suspects = Proof(self.runner, rules).suspects(failure, replace(evidence, check=check))
         return next((Excuse((suspect.rule,)) for suspect in suspects if self.holds(suspect.rule)), None)
 
     def suspects(self, failure: Failure, evidence: Evidence) -> list[Suspect]:

@@ -11,7 +11,7 @@ from autoscan.paddle.predictor import passes_left
 from autoscan.program.config import ProgramConfig
 from autoscan.program.config_calls import spell_call
 from autoscan.program.quantised import is_quantised
-from autoscan.program.saved import SavedProgram
+from autoscan.program.saved import is_pir_model
 from autoscan.program.variant import SETTINGS, Variant
 from autoscan.targets.base import Job, Outcome, Reach, Repro, Target
 from autoscan.targets.deployment import usual_settings
@@ -42,7 +42,7 @@ class OneDNN(Target):
 
     def precisions_for(self, program: ProgramConfig) -> Sequence[str]:
         """INT8 takes its scales from the program, and is a matter of legacy passes."""
-        has_int8 = is_quantised(program) and not (isinstance(program, SavedProgram) and program.is_pir)
+        has_int8 = is_quantised(program) and not is_pir_model(program)
         return [precision for precision in self.precisions if precision != "int8" or has_int8]
 
     def usual_settings(self, program: ProgramConfig) -> Sequence[str]:
