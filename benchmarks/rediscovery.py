@@ -35,7 +35,7 @@ def main():
     parser.add_argument("--out", type=Path, help="keep the findings there")
     given = parser.parse_args()
     if given.even:
-        shares._sightings = lambda result: set()
+        shares._sightings = lambda result: {}
     with tempfile.TemporaryDirectory() as folder:
         terms = {"workers": given.workers, "seed": given.seed, "max_time": given.max_time, "show_known": True}
         with Session(Settings(out=given.out or Path(folder), **terms)) as session:
@@ -63,6 +63,7 @@ def scanned(session, names):
             met.update(fault for verdict in event.result.verdicts if verdict.excuse for fault in verdict.excuse.faults)
         elif isinstance(event, events.FaultFound):
             found[event.finding.tester] += 1
+            met.update(filter(None, [event.finding.known]))  # That of a saved model shows only in its copy.
             if not event.finding.known:
                 print("not recorded:", event.finding.case.parent.name, event.finding.failure.headline[:150])
     return met, programs, found

@@ -164,11 +164,23 @@ def with_layer_used_twice(g: Sketch, program: ProgramConfig) -> ProgramConfig:
         return program
     layer, source = g.choice(layers)
     other = g.feed(g.fixed(shapes[source])).name
-    outputs = {slot: [f"{name}.twin" for name in names] for slot, names in layer.outputs.items()}
-    ops, twin = list(program.ops), replace(reading(layer, source, other), outputs=outputs)
-    ops.insert(len(ops) if g.flag() else ops.index(layer), twin)
-    inputs = program.inputs | {other: g.inputs[other]}
-    return replace(program, ops=ops, inputs=inputs, outputs=[*program.outputs, twin.main_outputs[0]])
+    program = replace(program, inputs=program.inputs | {other: g.inputs[other]})
+    return _with_twin(g, program, layer, reading(layer, source, other), "twin")
+
+
+def with_op_repeated(g: Sketch, program: ProgramConfig) -> ProgramConfig:
+    """The same op on the same tensors, as tracing leaves an expression that the code has twice."""
+    fetchable = {value.name for value in g.made}
+    ops = [op for op in program.ops if len(op.output_names) == 1 and op.output_names[0] in fetchable and op.inputs]
+    return _with_twin(g, program, op := g.choice(ops), op, "again") if ops else program
+
+
+def _with_twin(g: Sketch, program: ProgramConfig, op: OpConfig, twin: OpConfig, mark: str) -> ProgramConfig:
+    outputs = {slot: [f"{name}.{mark}" for name in names] for slot, names in op.outputs.items()}
+    dtypes = {f"{name}.{mark}": dtype for name, dtype in op.outputs_dtype.items()}
+    ops, twin = list(program.ops), replace(twin, outputs=outputs, outputs_dtype=dtypes)
+    ops.insert(len(ops) if g.flag() else ops.index(op), twin)
+    return replace(program, ops=ops, outputs=[*program.outputs, twin.main_outputs[0]])
 
 
 def with_computed_sizes(g: Sketch, program: ProgramConfig) -> ProgramConfig:
@@ -214,4 +226,4 @@ OP_FORMS = (
     with_tensors_tied,
     with_input_fetched,
 )
-GRAPH_FORMS = (*OP_FORMS, with_layer_used_twice, with_computed_sizes)
+GRAPH_FORMS = (*OP_FORMS, with_layer_used_twice, with_op_repeated, with_computed_sizes)

@@ -31,8 +31,8 @@ _ACTIVATIONS = (
 class Graph(Sketch):
     """A sketch that can call on any recipe."""
 
-    def __init__(self, draw: DrawFn, recipes: Mapping[str, Recipe]) -> None:
-        super().__init__(draw)
+    def __init__(self, draw: DrawFn, recipes: Mapping[str, Recipe], may_lean: bool = False) -> None:
+        super().__init__(draw, may_lean)
         self.recipes = recipes
         #: The tensors that have a LoD, which only their own pattern may read.
         self.sequences: set[Value] = set()
@@ -259,6 +259,19 @@ def dense_layers(g: Graph, x: Value) -> Value:
     for _ in range(g.integer(2, 3)):
         x = linear(g, x)
         x = relu(g, binary(g, "add", x, g.weight(x.shape[-1:]), g.choice([-1, x.rank - 1])))
+    return x
+
+
+def tied_layers(g: Graph, x: Value) -> Value:
+    """Two dense layers on one input with one matrix, as tied queries and keys are, each with a bias of its own."""
+    weight = g.weight([x.shape[-1], *g.fixed([_columns(g, x)])], low=-1, high=1)
+    first, second = (bias(g, matmul(g, x, weight)) for _ in range(2))
+    return binary(g, "mul", first, second) if g.flag() else second
+
+
+def scales(g: Graph, x: Value) -> Value:
+    for _ in range(g.choice([1, 2])):
+        x = scale(g, x)
     return x
 
 

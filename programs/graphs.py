@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
@@ -17,6 +17,7 @@ from autoscan.tester.steered import SteeredTester
 from .activations import cast
 from .exporters import GRAPH_FORMS, exported
 from .fusions import Graph, Pattern, with_rank
+from .novelty import Novelty
 from .patterns import PATTERNS
 from .patterns.networks import network
 from .recipe import Recipe
@@ -68,17 +69,17 @@ def _is_aimed_at(pass_name: str, aims: list[str]) -> bool:
 
 class Graphs(SteeredTester):
     __test__ = False
-    #: Its share of a time budget, counted in single-op testers.
-    weight = 60.0
+    takes_every_setting = True
     patterns: Sequence[Pattern] = PATTERNS
 
     def __init__(self, recipes: Mapping[str, Recipe]) -> None:
         self._recipes = recipes
         self._steering = Steering(self.patterns)
+        self._novelty: defaultdict[str | None, Novelty] = defaultdict(Novelty)
         self._aims: WeakKeyDictionary[ProgramConfig, list[str]] = WeakKeyDictionary()
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
-        g = Graph(draw, self._recipes)
+        g = Graph(draw, self._recipes, self.is_timed)
         if self.profile == "nightly" and g.integer(0, _NETWORKS - 1) == _NETWORKS - 1:
             return exported(g, g.program([network(g)]), GRAPH_FORMS)
         g.draw_scale()
@@ -120,7 +121,12 @@ class Graphs(SteeredTester):
         self._steering.observe(self.aims_of(program), passes)
 
     def is_worth_the_time(self, program: ProgramConfig) -> bool:
-        return self._steering.wants(self.aims_of(program))
+        """A program competes with those that begin with the same pattern."""
+        aims = self.aims_of(program)
+        return self._steering.wants(aims) and self._novelty[aims[0] if aims else None].picks(program)
+
+    def time_share(self) -> float:
+        return 120.0
 
 
 def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern | None:

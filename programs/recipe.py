@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from hypothesis.strategies import DrawFn
@@ -11,9 +12,10 @@ from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
-from autoscan.tester.op_tester import OpTester
+from autoscan.tester.steered import SteeredTester
 
 from .exporters import OP_FORMS, exported
+from .novelty import Novelty
 from .sketch import Sketch, Value
 
 #: float32 is what is deployed, so it is listed more often and first.
@@ -23,9 +25,10 @@ NUMBERS = ("float32",) * 5 + ("int32", "int32", "int64", "float64")
 ALL_NUMBERS = (*NUMBERS, *NUMBERS, "float16", "int8", "uint8")
 INDICES = ("int32", "int32", "int64")
 RECIPES: dict[str, type[Recipe]] = {}
+_LEAST_SHARE, _MOST_SHARE, _VARIETY_A_SHARE = 0.2, 2.5, 1000
 
 
-class Recipe(OpTester):
+class Recipe(SteeredTester):
     """Given a tensor, draws a valid use of an op on it and says what comes out."""
 
     __test__ = False
@@ -74,11 +77,22 @@ class Recipe(OpTester):
         return self.versions.match(paddle=">=3")
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
-        g = Sketch(draw)
+        g = Sketch(draw, self.is_timed)
         if self.grows:
             g.draw_scale()
         made = self.apply(g, g.enlarged(self.first_input(g)))
         return exported(g, g.program([made] if isinstance(made, Value) else made), OP_FORMS)
+
+    @cached_property
+    def _novelty(self) -> Novelty:
+        return Novelty()
+
+    def is_worth_the_time(self, program: ProgramConfig) -> bool:
+        return self._novelty.picks(program)
+
+    def time_share(self) -> float:
+        """An op with many forms has more room for faults."""
+        return min(max(self._novelty.variety / _VARIETY_A_SHARE, _LEAST_SHARE), _MOST_SHARE)
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         op, edges = Site(program, program.ops[-1]), len(program.inputs) + len(program.outputs)

@@ -51,8 +51,11 @@ def _integers(low: int, high: int) -> st.SearchStrategy[int]:
 class Sketch:
     """Every draw shrinks toward its first option, so the simplest goes first."""
 
-    def __init__(self, draw: st.DrawFn) -> None:
+    def __init__(self, draw: st.DrawFn, may_lean: bool = False) -> None:
+        """A fault may need several unlikely things at once, so with `may_lean` some programs lean toward them all."""
         self.draw = draw
+        #: Whether most sizes are 1 or 2, and whether rare forms are about as likely as usual ones.
+        self._is_tiny, self._is_odd = (may_lean and self._evenly(0, 2) == 2 for _ in range(2))
         self.ops: list[OpConfig] = []
         self.inputs: dict[str, TensorConfig] = {}
         self.weights: dict[str, TensorConfig] = {}
@@ -63,12 +66,19 @@ class Sketch:
         self._pinned: set[str | None] = set()
         self._count = 0
 
-    def integer(self, low: int, high: int) -> int:
+    def _evenly(self, low: int, high: int) -> int:
         return low if low == high else self.draw(_integers(int(low), int(high)))
+
+    def integer(self, low: int, high: int) -> int:
+        if not self._is_odd or high - low < 3:
+            return self._evenly(low, high)
+        return min(self._evenly(low, high + (high - low) // 3), int(high))
 
     def choice(self, options: Sequence[T]) -> T:
         """Repeat an option to make it likelier."""
-        return options[self.integer(0, len(options) - 1)]
+        if self._is_odd:
+            options = [option for place, option in enumerate(options) if options.index(option) == place]
+        return options[self._evenly(0, len(options) - 1)]
 
     def flag(self) -> bool:
         return bool(self.integer(0, 1))
@@ -88,15 +98,18 @@ class Sketch:
         """Distinct options, in any order."""
         left = list(options)
         count = self.integer(at_least, min(len(left), len(left) if at_most is None else at_most))
-        return [left.pop(self.integer(0, len(left) - 1)) for _ in range(count)]
+        return [left.pop(self._evenly(0, len(left) - 1)) for _ in range(count)]
 
     def dim(self, low: int = 1, high: int = 6, beside: int | None = None) -> Dim:
         """A new dimension, free to move under dynamic shapes until a weight or `pin` binds it.
 
         With `beside` it is a layer's `width`.
         """
-        size = self.integer(low, high)
+        size = self._size(low, high)
         return Dim(self._name("d"), size if beside is None else self.width(size, beside))
+
+    def _size(self, low: int, high: int) -> int:
+        return self._evenly(low, min(high, low + 1) if self._is_tiny else high)
 
     def shape(self, rank: int, high: int = 6) -> list[int]:
         return [self.dim(1, high) for _ in range(rank)]

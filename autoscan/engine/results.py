@@ -92,6 +92,8 @@ class Verdict:
     remarks: list[str] = field(default_factory=list)
     #: Each pass that ran, and whether it changed the program.
     passes: dict[str, bool] = field(default_factory=dict)
+    #: The back end's kernels or layers that served the program, where it tells.
+    kernels: frozenset[str] = frozenset()
     seconds: float = 0.0
     #: How long the target's fastest run took, where it says.
     run_seconds: float | None = None

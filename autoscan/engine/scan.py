@@ -7,7 +7,7 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -19,11 +19,11 @@ from autoscan.engine import events
 from autoscan.engine.interrupts import signals_as_interrupts
 from autoscan.engine.results import Result
 from autoscan.engine.session import Session
-from autoscan.engine.shares import Share
+from autoscan.engine.shares import Share, Sightings
 from autoscan.engine.sources.base import Source
 from autoscan.engine.sources.cases import CaseSource, case_trial
 from autoscan.engine.sources.drawing import drawn_trials
-from autoscan.engine.sources.failed_draws import FailedDraws
+from autoscan.engine.sources.kept_draws import KeptDraws, corpus, failed_draws
 from autoscan.engine.sources.plan import Plan, PlannedSource, plan_of
 from autoscan.engine.sources.statistics import outcome_of, remarks_of
 from autoscan.engine.sources.testers import TesterSource, UnusableSource
@@ -47,13 +47,14 @@ _KNOWN_SHARE, _LEAST_FOR_KNOWN = 0.05, 45.0
 class _Stream:
     """One source's progress."""
 
-    def __init__(self, session: Session, source: Source, seen: set[Hashable]) -> None:
+    def __init__(self, session: Session, source: Source, seen: Sightings) -> None:
         self.source, self.plan = source, plan_of(source, session.settings)
         if isinstance(source, PlannedSource):
             source.plan = self.plan
-        self.work: Iterator[Trial | KnownCase] | None = _work(session, source, self.plan)
+        self.corpus = corpus(session.settings, source, self.plan)
+        self.work: Iterator[Trial | KnownCase] | None = _work(session, source, self.plan, self.corpus)
         self.running: deque[tuple[Future[Result], KnownCase | None]] = deque()
-        self.share = Share(source.weight, seen)
+        self.share = Share(source.time_share, seen)
         self.is_broken = False
 
 
@@ -61,7 +62,7 @@ def scan(session: Session, sources: Sequence[Source], max_time: float | None = N
     """Scan the sources. Ctrl-C ends it early, with every event so far and a last one that says so."""
     settings, started = session.settings, time.monotonic()
     max_time = max_time or settings.max_time
-    seen: set[Hashable] = set()
+    seen: Sightings = {}
     session.findings.seconds_for_known = max(max_time * _KNOWN_SHARE, _LEAST_FOR_KNOWN) if max_time else math.inf
     every = [_Stream(session, source, seen) for source in sources]
     skipped = {stream.source.name: why for stream in every if (why := _why_skipped(session, stream))}
@@ -110,7 +111,7 @@ def _why_skipped(session: Session, stream: _Stream) -> str | None:
         Phase.generate: source.draws,
         Phase.reuse: source.draws
         and Phase.generate not in phases
-        and FailedDraws(session.settings.out, source).origins(),
+        and failed_draws(session.settings.out, source).origins(),
     }
     return None if any(map(has_work.get, phases)) else "Hypothesis's phases leave it no program to run"
 
@@ -148,14 +149,15 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         streams[:] = [stream for stream in streams if stream.work is not None or stream.running]
 
 
-def _work(session: Session, source: Source, plan: Plan) -> Iterator[Trial | KnownCase]:
+def _work(session: Session, source: Source, plan: Plan, kept: KeptDraws) -> Iterator[Trial | KnownCase]:
     settings = session.settings
     yield from source.known_cases()
     for entry in list(session.examiner.entries):
         if entry.tester == source.name.rpartition("/")[2] and entry.saved.target in source.targets:
             yield KnownCase(entry, case_trial(entry.saved, [load_target(entry.saved.target)]))
     if source.draws and Phase.reuse in plan.phases:
-        yield from FailedDraws(settings.out, source).trials()
+        yield from failed_draws(settings.out, source).trials()
+    yield from kept.trials()
     wanted = plan.examples
     drawn = drawn_trials(source, plan.seed, wanted) if source.draws and Phase.generate in plan.phases else ()
     valid = 0
@@ -207,7 +209,11 @@ def _collect(session: Session, stream: _Stream, deadline: float) -> Iterator[eve
         if isinstance(event, events.FaultFound) and isinstance(stream.source, TesterSource):
             yield from map(events.Notice, stream.source.keep_notes(result.trial))
     stream.source.observe(result)
-    stream.share.count(result)
+    is_first, origin = stream.share.count(result), result.trial.origin
+    if origin is not None and is_first:
+        stream.corpus.remember(origin)
+    elif origin is not None and result.trial.is_replayed and len(result.verdicts) >= len(result.trial.tasks):
+        stream.corpus.forget(origin)  # Another draw shows all that it does, and the deadline did not cut it short.
 
 
 def _print_program(source: Source, result: Result) -> None:

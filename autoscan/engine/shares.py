@@ -3,47 +3,57 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from autoscan.engine.results import Result
 from autoscan.engine.triage.identity import symptom
 
 #: What has been seen at most this often is rare.
 _RARE = 2
+#: Kernels and layers are many, so a rare one earns less than a fault or a pass does.
+_WORTH_OF_KERNEL = 0.25
+
+Sightings = dict[Hashable, float]
 
 
 class Share:
     """One tester's. The more rare things it has shown in a second, the more it has left to show (Good and Turing)."""
 
-    def __init__(self, weight: float, seen: set[Hashable]) -> None:
+    def __init__(self, weight: Callable[[], float], seen: Sightings) -> None:
         """`seen` is shared by the testers of a scan, so that a thing counts only for the first to show it."""
         self._weight, self._seen = weight, seen
         self._own: Counter[Hashable] = Counter()
-        self._seconds, self._programs, self._rare = 0.0, 0, 0
+        self._seconds, self._programs, self._rare = 0.0, 0, 0.0
 
-    def count(self, result: Result) -> None:
-        """Only its checks are charged. Were the reduction of findings too, finding faults would cost a tester time."""
+    def count(self, result: Result) -> bool:
+        """Says whether the program was the scan's first to show something.
+
+        Only its checks are charged. Were the reduction of findings too, finding faults would cost a tester time.
+        """
         self._seconds += result.cost
         self._programs += 1
         sightings = _sightings(result)
+        is_first = not sightings.keys() <= self._seen.keys()
         self._own.update(thing for thing in sightings if thing in self._own or thing not in self._seen)
         self._seen |= sightings
-        self._rare = sum(times <= _RARE for times in self._own.values())
+        self._rare = sum(self._seen[thing] for thing, times in self._own.items() if times <= _RARE)
+        return is_first
 
     def load(self, running: int) -> tuple[float, int]:
         """The time that it has had, counting what is under way, against its due."""
         under_way = running * (self._seconds / self._programs if self._programs else 1.0)
-        return (self._seconds + under_way) / (self._weight + self._rare), running
+        return (self._seconds + under_way) / (self._weight() + self._rare), running
 
 
-def _sightings(result: Result) -> set[Hashable]:
-    """The faults that a program met, and the passes that changed it."""
-    things: set[Hashable] = set()
+def _sightings(result: Result) -> Sightings:
+    """The faults that a program met, the passes that changed it and the kernels that ran it, each with its worth."""
+    things: Sightings = {}
     last_op = result.trial.program.op_types[-1:] if result.trial.program else []
     for verdict in result.verdicts:
-        things.update(name for name, has_changed in verdict.passes.items() if has_changed)
+        things |= dict.fromkeys(verdict.kernels, _WORTH_OF_KERNEL)
+        things |= {name: 1 for name, has_changed in verdict.passes.items() if has_changed}
         if verdict.excuse:
-            things.update(verdict.excuse.faults)
+            things |= dict.fromkeys(verdict.excuse.faults, 1)
         elif verdict.failure:
-            things.add((symptom(verdict.check.target, verdict.failure, None), *last_op))
+            things[(symptom(verdict.check.target, verdict.failure, None), *last_op)] = 1
     return things

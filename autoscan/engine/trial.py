@@ -36,7 +36,7 @@ class Trial:
     tasks: list[Task] = field(default_factory=list)
     filtered: bool = False
     origin: Origin | None = None
-    #: Whether it is drawn again because it failed in an earlier scan.
+    #: Whether it is drawn again because an earlier scan kept it.
     is_replayed: bool = False
     #: Whether it is a whole model that someone means to deploy.
     is_deployed: bool = False

@@ -103,6 +103,8 @@ class Outcome:
     files: dict[str, bytes] = field(default_factory=dict)
     #: How long the fastest run took.
     run_seconds: float | None = None
+    #: The kinds of kernel or layer that served the program. A timed scan stays where it meets new ones.
+    kernels: frozenset[str] = frozenset()
 
 
 class Repro(NamedTuple):

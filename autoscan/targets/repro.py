@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import re
-import zlib
 from collections.abc import Callable
 from pathlib import Path
-
-import numpy as np
 
 from autoscan.oracle.failure import changed_input
 from autoscan.paddle.predictor import PLAIN_CPU, Predictor, Setup, make_config
@@ -28,9 +25,9 @@ def answers_of(predictor: Predictor, runs: list[Run]) -> list[Answer]:
 def run_watching_feeds(run_back_end: Callable[[Job], Outcome], job: Job) -> Outcome:
     """The feeds are the caller's, and must be afterwards as they were before."""
     arrays = {(run.label, name): tensor.data for run in job.runs for name, tensor in run.feeds.items()}
-    before = {key: zlib.crc32(np.ascontiguousarray(array).data) for key, array in arrays.items()}
+    before = {key: array.tobytes() for key, array in arrays.items()}
     outcome = run_back_end(job)
-    changed = [key for key, array in arrays.items() if zlib.crc32(np.ascontiguousarray(array).data) != before[key]]
+    changed = [key for key, array in arrays.items() if array.tobytes() != before[key]]
     if changed and isinstance(outcome, Outcome):
         outcome.breaches.append(changed_input(changed[0][1]))
     return outcome

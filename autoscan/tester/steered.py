@@ -10,8 +10,14 @@ from autoscan.tester.op_tester import OpTester
 
 class SteeredTester(OpTester):
     __test__ = False
-    #: Its share of a time budget, relative to an ordinary tester's.
-    weight = 1.0
+    #: Set where only a time budget ends its scan.
+    is_timed = False
+    #: Whether its programs also get the settings that are known to fail whatever the ops.
+    takes_every_setting = False
+
+    def time_share(self) -> float:
+        """Its share of a time budget by now, relative to an ordinary tester's."""
+        return 1.0
 
     def observe(self, program: ProgramConfig, passes: Mapping[str, bool]) -> None:
         """Called in the order of the draws, with each pass that ran and whether it changed the program."""

@@ -33,7 +33,6 @@ def _pattern_in_a_branch(g: Script, x: Value) -> Value:
 class Layers(Graphs):
     paddle = ">=3"
     targets = ("pir", "pir-onednn")
-    weight = 20.0
     patterns = (
         *PATTERNS,
         *[Pattern("inplace", _RANKS, [flow]) for flow in (branch, loop)] * 4,
@@ -55,6 +54,13 @@ class Layers(Graphs):
         self._aims_by_call[id(call)] = aims
         weakref.finalize(call, self._aims_by_call.pop, id(call))
         return TracedProgram(call)
+
+    def is_worth_the_time(self, program: ProgramConfig) -> bool:
+        """Its ops are known only once it is saved, which is much of what a check costs."""
+        return self._steering.wants(self.aims_of(program))
+
+    def time_share(self) -> float:
+        return 20.0
 
     def aims_of(self, program: ProgramConfig) -> list[str]:
         """To look a traced program up by itself would have it saved."""

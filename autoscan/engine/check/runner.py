@@ -137,7 +137,7 @@ class Runner:
         verdict.values_compared, verdict.nodes_compared = judgement.values_compared, judgement.nodes_compared
         verdict.reached, verdict.partition = outcome.reached, outcome.partition
         verdict.remarks += outcome.notes
-        verdict.passes, verdict.run_seconds = outcome.passes, outcome.run_seconds
+        verdict.passes, verdict.kernels, verdict.run_seconds = outcome.passes, outcome.kernels, outcome.run_seconds
         if _rightly_made_no_engine(evidence.check, outcome):
             verdict.remarks.append("no engine was made, as expected, so there were no values to compare")
         elif outcome.declined is not None:

@@ -26,8 +26,6 @@ class Source:
     draws = False
     #: Valid programs to draw, where the source decides that instead of the settings.
     examples: int | None = None
-    #: Its share of a time budget, relative to the other sources'.
-    weight = 1.0
     #: Whether its programs were written by someone, whose values a small one should keep.
     is_saved = False
     #: Set where only a share of its trials is to be checked.
@@ -49,6 +47,10 @@ class Source:
 
     def observe(self, result: Result) -> None:
         """Called with each result, in the order of the draws."""
+
+    def time_share(self) -> float:
+        """Its share of a time budget by now, relative to the other sources'."""
+        return 1.0
 
     def is_worth_the_time(self, trial: Trial) -> bool:
         """Under a time budget, whether to check a drawn program or to go on to the next."""

@@ -43,8 +43,9 @@ def drawn_trials(source: Source, seed: Hashable, wanted: int | None) -> Iterator
         digest = hashlib.sha256(f"{seed} {source.seed_name} {number}".encode()).digest()
         # Every batch starts with the simplest program. That is worth checking once, unless time may allow no other.
         repeated = number > 0 or wanted is None
-        batch = draw_batch(source, int.from_bytes(digest[:7], "big"), size + repeated)
-        is_exhausted = len(batch) < size + repeated
+        most_valid = None if wanted is None else wanted - valid + repeated
+        batch = draw_batch(source, int.from_bytes(digest[:7], "big"), size + repeated, most_valid=most_valid)
+        is_exhausted = len(batch) < size + repeated and sum(not trial.filtered for trial in batch) != most_valid
         batch[:] = (batch[repeated:] or batch[: number == 0])[::-1]
         while batch:  # A trial that has been checked is let go, and with it the files of a traced program.
             yield (trial := batch.pop())
@@ -55,12 +56,21 @@ def drawn_trials(source: Source, seed: Hashable, wanted: int | None) -> Iterator
             return
 
 
-def draw_batch(source: Source, seed: int, size: int) -> list[Trial]:
+def draw_batch(
+    source: Source, seed: int, size: int, most: int | None = None, most_valid: int | None = None
+) -> list[Trial]:
+    """Its size shapes every draw of a batch, so one that is to end early is told when."""
     batch: list[Trial] = []
+
+    def keep(trial: Trial) -> None:
+        batch.append(trial)
+        if len(batch) == most or sum(not kept.filtered for kept in batch) == most_valid:
+            raise Escape
+
     had_paddle = has_paddle()
-    explore(source, seed, size, batch.append, shrinks=False)
+    explore(source, seed, size, keep, shrinks=False)
     # Where the first draw imported Paddle, that one had no seed.
-    return batch if had_paddle == has_paddle() else draw_batch(source, seed, size)
+    return batch if had_paddle == has_paddle() else draw_batch(source, seed, size, most, most_valid)
 
 
 def explore(source: Source, seed: int, size: int, visit: Callable[[Trial], None], shrinks: bool) -> None:

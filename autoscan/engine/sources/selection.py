@@ -24,6 +24,8 @@ class Selection:
     def __init__(self, settings: Settings, machine: Machine, tracer: Tracer) -> None:
         self._settings, self.machine, self.profile = settings, machine, settings.profile
         self.tracer, self.seed = tracer, settings.effective_seed
+        #: Whether only the time budget limits the draws.
+        self.is_timed = settings.examples is None
         #: The targets that the user named.
         self.named = settings.target
         self._patterns = [set(pattern.split("-")) for pattern in settings.variant]

@@ -66,7 +66,7 @@ class TesterSource(PlannedSource):
         self.draws = overrides(type(tester), "sample_program_config")
         self.has_examples = overrides(type(tester), "examples")
         self._steering = tester if isinstance(tester, SteeredTester) else SteeredTester()
-        self.weight = self._steering.weight
+        self._steering.is_timed = selection.is_timed
         self._faults = tuple(
             replace(fault, targets=tuple(map(_rule_target, fault.targets)), condition=partial(self._holds, method))
             for fault, method in rules_of(tester, ExpectedFailure)
@@ -162,6 +162,9 @@ class TesterSource(PlannedSource):
         if result.trial.program is not None:
             self._steering.observe(result.trial.program, passes)
 
+    def time_share(self) -> float:
+        return self._steering.time_share()
+
     def is_worth_the_time(self, trial: Trial) -> bool:
         return trial.program is None or self._steering.is_worth_the_time(trial.program)
 
@@ -203,7 +206,7 @@ class TesterSource(PlannedSource):
         ]
         if is_drawn and self._takes_settings:
             with suppress(Untraceable):  # Its check says so, or counts it as invalid.
-                tasks = with_drawn_settings(program, tasks, draws_all=isinstance(self._tester, SteeredTester))
+                tasks = with_drawn_settings(program, tasks, draws_all=self._steering.takes_every_setting)
         remarks.notes[:] = dict.fromkeys(remarks.notes)  # A hook is called for each check.
         return RemarkedTrial(program, self._selection.applied_to(tasks), remarks=remarks)
 

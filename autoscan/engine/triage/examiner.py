@@ -143,9 +143,14 @@ class Examiner:
             runner.pair.cpu.stop()
         if verdict.status is Status.FAILED:
             verdict.evidence = with_needed_runs(*failed_parts(verdict))
-        if confirms and verdict.status is Status.FAILED:
+        if confirms and verdict.status is Status.FAILED and not self._is_proven(verdict):
             return self._confirmed_verdict(runner.pair, tester, task, verdict)
         return verdict
+
+    def _is_proven(self, verdict: Verdict) -> bool:
+        """A failure that is just what a rule states is no accident of a damaged worker. A GPU takes shortcuts too."""
+        is_stated = verdict.excuse is not None and not verdict.is_on_trust and verdict.comparison is None
+        return is_stated and not load_target(verdict.check.target).uses_gpu(self.pool.machine)
 
     def _costly_known_crash(self, runner: Runner, tester: str, task: Task) -> tuple[Status, str] | None:
         """A GPU worker takes some 10 s to replace, so each tester shows a known crash there only once."""

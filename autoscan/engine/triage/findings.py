@@ -16,7 +16,7 @@ from autoscan.engine.check.runner import Runner
 from autoscan.engine.finding import Finding, Pattern
 from autoscan.engine.results import Frequency, Result, Verdict, failed_parts, program_of_run
 from autoscan.engine.sources.base import Source
-from autoscan.engine.sources.failed_draws import FailedDraws
+from autoscan.engine.sources.kept_draws import failed_draws
 from autoscan.engine.triage.blame import blame
 from autoscan.engine.triage.copies import copy_of
 from autoscan.engine.triage.examiner import Examiner
@@ -82,13 +82,13 @@ class Findings:
     def report(self, source: Source, result: Result, deadline: float) -> Iterator[events.Event]:
         trial, failed = result.trial, [verdict for verdict in result.verdicts if verdict.status is Status.FAILED]
         if not failed and trial.origin is not None and trial.is_replayed:
-            FailedDraws(self._out, source).forget(trial.origin)
+            failed_draws(self._out, source).forget(trial.origin)
         if isinstance(trial.program, SavedProgram):
             for target in dict.fromkeys(verdict.check.target for verdict in failed):
                 faults = ModelFaults(self, self._examiner, source, trial, self._seconds, deadline)
                 for event in faults.report([verdict for verdict in result.verdicts if verdict.check.target == target]):
                     if isinstance(event, events.FaultFound) and trial.origin is not None:
-                        FailedDraws(self._out, source).remember(trial.origin)
+                        failed_draws(self._out, source).remember(trial.origin)
                     yield event
         else:
             for verdict in failed:
@@ -192,7 +192,7 @@ class Findings:
         # Saved before it is reduced, so that nothing is lost if the scan is killed meanwhile.
         self._store.save_for_now(first)
         if trial.origin is not None:
-            FailedDraws(self._out, source).remember(trial.origin)
+            failed_draws(self._out, source).remember(trial.origin)
         try:
             small = self._diagnosed(make_probe(), trial, verdict) if make_probe else first
             small.frequency = self._frequency(small, verdict)

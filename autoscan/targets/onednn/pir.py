@@ -10,7 +10,7 @@ from autoscan.program.variant import SETTINGS
 from autoscan.targets.base import Job, Outcome, Reach, Repro
 from autoscan.targets.deployment import usual_settings
 from autoscan.targets.machine import Machine
-from autoscan.targets.onednn.reach import PLACEMENT_PASSES, notes_on_precision, ran_onednn, reach_of
+from autoscan.targets.onednn.reach import PLACEMENT_PASSES, reach_of, with_kernels
 from autoscan.targets.onednn.repro import list_new_ir_ops, run_new_ir_onednn
 from autoscan.targets.pir.pipeline import pir_pass_names, run_in_pir
 from autoscan.targets.pir.target import Pir
@@ -39,7 +39,4 @@ class PirOneDNN(Pir):
     def run(self, job: Job) -> Outcome:
         if job.options.pass_manager:
             return super().run(job)
-        outcome = run_in_pir(job, onednn=True)
-        outcome.reached = ran_onednn()
-        outcome.notes += notes_on_precision(job.variant.precision)
-        return outcome
+        return with_kernels(run_in_pir(job, onednn=True), job.variant.precision)

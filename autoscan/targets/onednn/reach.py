@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from autoscan.program.sites import Site
-from autoscan.targets.base import Job, Reach
+from autoscan.targets.base import Job, Outcome, Reach
 from autoscan.workers.inside import printed
 
+#: A primitive with its implementation, after "onednn_verbose,v1,primitive,exec". Older versions leave out the middle.
+_EXECUTED = re.compile(r"_verbose,(?:\w+,){0,2}exec,\w+,(\w+,[^,]*)")
 PLACEMENT_PASSES = ("mkldnn_placement_pass", "onednn_placement_pass")
 #: The ops that execute a primitive on every float32 input, under either IR.
 _ALWAYS = {
@@ -32,16 +35,18 @@ _SOMETIMES = {
 }  # fmt: skip
 
 
-def ran_onednn() -> bool:
-    """Whether a primitive was executed. An op can be marked for oneDNN and still get a plain kernel."""
-    # Such a line starts with "onednn_verbose,v1,primitive,exec". Older versions leave out the middle fields.
-    return any("exec" in line.split(",", 3)[:3] for line in printed().split("_verbose,")[1:])
+def with_kernels(outcome: Outcome, precision: str) -> Outcome:
+    """An op can be marked for oneDNN and still get a plain kernel, so only an executed primitive counts."""
+    log = printed()
+    kernels = frozenset(_EXECUTED.findall(log))
+    notes = outcome.notes + _notes_on_precision(precision, log)
+    return replace(outcome, reached=bool(kernels), kernels=kernels, notes=notes)
 
 
-def notes_on_precision(precision: str) -> list[str]:
+def _notes_on_precision(precision: str, log: str) -> list[str]:
     """Paddle leaves an op in FP32 where it has no scale or no kernel for it, and the check then shows little."""
     dtypes = {"bf16": "bf16", "int8": "[su]8"}.get(precision)
-    has_run = dtypes is None or re.search(rf"_verbose,[\w,]*exec,cpu,(?!reorder).*src\w*[_:]{dtypes}", printed())
+    has_run = dtypes is None or re.search(rf"_verbose,[\w,]*exec,cpu,(?!reorder).*src\w*[_:]{dtypes}", log)
     return [] if has_run else [f"no kernel computed in {precision}"]
 
 

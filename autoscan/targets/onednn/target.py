@@ -16,7 +16,7 @@ from autoscan.program.variant import SETTINGS, Variant
 from autoscan.targets.base import Job, Outcome, Reach, Repro, Target
 from autoscan.targets.deployment import usual_settings
 from autoscan.targets.machine import Machine
-from autoscan.targets.onednn.reach import PLACEMENT_PASSES, notes_on_precision, ran_onednn, reach_of
+from autoscan.targets.onednn.reach import PLACEMENT_PASSES, reach_of, with_kernels
 from autoscan.targets.onednn.repro import list_ops, run_onednn
 from autoscan.targets.passes.pipeline import default_passes, run_with_passes
 
@@ -62,7 +62,4 @@ class OneDNN(Target):
         return Repro(list_ops if failure.kind == "nodes" else run_onednn)
 
     def run(self, job: Job) -> Outcome:
-        outcome = run_with_passes(job, onednn=True)
-        outcome.reached = ran_onednn()
-        outcome.notes += notes_on_precision(job.variant.precision)
-        return outcome
+        return with_kernels(run_with_passes(job, onednn=True), job.variant.precision)

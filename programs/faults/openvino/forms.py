@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from autoscan.faults.rewrites import changed
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
@@ -22,3 +23,9 @@ def openvino_concat_of_single_columns_is_unwritten(op: Site, check: FailedCheck)
     that has one channel and one column."""
     is_column = op.rank() == 4 and op.attr("axis") in (3, -1) and op.shape()[1] == op.shape()[3] == 1
     return check.variant.dynamic_shape and is_column and any(before(op, CONVS, through=f"{POST_OPS} elementwise_add"))
+
+
+@fault("p_norm", "openvino", "shape", paddle=PADDLE_3, instead=lambda op, check: changed(op, asvector=False))
+def openvino_norm_ignores_asvector(op: Site, check: FailedCheck) -> bool:
+    """The converter takes the norm along `axis` even where it is asked for that of all elements."""
+    return op.attr("asvector", False)
