@@ -157,6 +157,12 @@ def test_a_build_shows_a_wrong_shape(check):
     assert [finding["message"] for finding in findings] == ["out has shape [1], expected []"]
 
 
+def test_tensorrt_is_fed_an_input_that_is_fetched_too(check):
+    program = replace(single("relu", {"X": TensorConfig([2, 3])}), outputs=["out", "x"])
+    counts, findings = check("tensorrt-onnx", program)
+    assert (counts.passed, findings) == (2, [])
+
+
 def test_a_size_that_depends_on_values_is_named_as_unchecked(check, shared_session):
     if shared_session.machine.gpus:
         pytest.skip("with a GPU the engine runs")

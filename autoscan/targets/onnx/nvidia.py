@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from importlib import import_module, util
 from typing import Any
@@ -76,7 +76,9 @@ class Network:
         if not (self._parser.parse(model) if isinstance(model, bytes) else self._parser.parse_from_file(model)):
             raise self._parse_error()
         self._inputs = [self._network.get_input(index) for index in range(self._network.num_inputs)]
-        self.input_shapes = {tensor.name: tuple(tensor.shape) for tensor in self._inputs}
+
+    def input_shapes(self, feeds: Collection[str]) -> dict[str, tuple[int, ...]]:
+        return {_feed_of(tensor.name, feeds): tuple(tensor.shape) for tensor in self._inputs}
 
     def build(self, runs: Sequence[Run], workspace_size: int) -> Any:
         """A serialised engine whose profile spans the runs."""
@@ -91,14 +93,14 @@ class Network:
     def output_layouts(self, run: Run) -> dict[str, tuple[tuple[int, ...], Any]]:
         """The shape and dtype of each output at a run's input shapes. A size that depends on values is -1."""
         for tensor in self._inputs:
-            tensor.shape = run.feeds[tensor.name].data.shape
+            tensor.shape = _fed(run, tensor.name).shape
         outputs = [self._network.get_output(index) for index in range(self._network.num_outputs)]
         return {tensor.name: (tuple(tensor.shape), _trt().nptype(tensor.dtype)) for tensor in outputs}
 
     def _profile(self, runs: Sequence[Run]) -> Any:
         profile, own = builder().create_optimization_profile(), next(run for run in runs if run.label == OWN)
         for tensor in self._inputs:
-            arrays = [run.feeds[tensor.name].data for run in (own, *runs)]
+            arrays = [_fed(run, tensor.name) for run in (own, *runs)]
             if tensor.is_shape_tensor:
                 values = [array.ravel().tolist() for array in arrays]
                 profile.set_shape_input(tensor.name, *ShapeRange.around(values[0], values))
@@ -129,10 +131,19 @@ def run_engine(serialised: Any, runs: Sequence[Run]) -> list[Answer]:
     answers, names = [], input_names(engine)
     with TrtRunner(engine) as runner:
         for run in runs:
-            outputs = runner.infer({name: run.feeds[name].data for name in names})
+            outputs = runner.infer({name: _fed(run, name) for name in names})
             # The runner writes the next run's outputs over these.
             answers.append(Answer(run.label, {name: np.array(array) for name, array in outputs.items()}))
     return answers
+
+
+def _fed(run: Run, name: str) -> np.ndarray:
+    return run.feeds[_feed_of(name, run.feeds)].data
+
+
+def _feed_of(name: str, feeds: Collection[str]) -> str:
+    """The parser renames an input that is an output too."""
+    return name if name in feeds else name.removeprefix("__")
 
 
 def input_names(engine: Any) -> list[str]:

@@ -36,7 +36,7 @@ def run_onnxruntime(job: Job) -> Outcome:
 
 def run_tensorrt(job: Job) -> Outcome:
     network = nvidia.Network(export_to_onnx(job))
-    runs = fitting_runs(job, network.input_shapes)
+    runs = fitting_runs(job, network.input_shapes(job.runs[0].feeds))
     engine = network.build(runs, job.options.workspace_size)
     if nvidia.has_gpu():
         return Outcome([Answer(a.run, under_paddle_names(job, a.outputs)) for a in nvidia.run_engine(engine, runs)])

@@ -66,7 +66,7 @@ class TensorRTOnnx(Target):
         _require_dtypes(job.program)
         model = export(job)
         network = nvidia.Network(model)
-        runs = fitting_runs(job, network.input_shapes)
+        runs = fitting_runs(job, network.input_shapes(job.program.inputs))
         engine = network.build(runs, job.options.workspace_size)
         outcome = Outcome(reached=True, files=kept_files(model))
         if nvidia.has_gpu():

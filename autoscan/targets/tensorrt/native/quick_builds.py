@@ -13,11 +13,12 @@ from typing import Any
 
 from autoscan.targets.tensorrt.native.detours import Detour
 from autoscan.targets.tensorrt.native.kernel_cache import KernelCache, Shelf
+from autoscan.targets.tensorrt.native.tactics import FirstTactic
 
 PLAIN_BUILDS, KERNEL_FOLDER = "AUTOSCAN_PLAIN_BUILDS", "AUTOSCAN_KERNEL_CACHE"
 QUICK = (
-    "Quick builds were on: TensorRT timed its tactics briefly, and shared its compiled kernels. "
-    "A finding is confirmed with plain builds."
+    "Quick builds were on: TensorRT timed its tactics briefly, tried one for each elementwise layer, and shared its "
+    "compiled kernels. A finding is confirmed with plain builds."
 )
 _CLOCK_SPEED = 64
 _attributes: dict[tuple[int, int], int] = {}
@@ -51,8 +52,8 @@ def quick_builds() -> Iterator[None]:
 
 
 @cache
-def shortcuts() -> list[Detour | KernelCache]:
-    found: list[Detour | KernelCache] = []
+def shortcuts() -> list[Detour | KernelCache | FirstTactic]:
+    found: list[Detour | KernelCache | FirstTactic] = []
     with suppress(OSError, AttributeError, ValueError, KeyError):
         if not os.environ.get(PLAIN_BUILDS):
             libraries = ctypes.CDLL("libnvinfer.so"), ctypes.CDLL("libcuda.so.1")
@@ -62,6 +63,7 @@ def shortcuts() -> list[Detour | KernelCache]:
             ]
             # The card's architecture is among the compiler's options.
             found.append(KernelCache(libraries[0], _build_of(libraries[0]), Shelf(Path(os.environ[KERNEL_FOLDER]))))
+            found.append(FirstTactic(libraries[0]))
     return found
 
 
