@@ -126,7 +126,7 @@ class Graphs(SteeredTester):
         return self._steering.wants(aims) and self._novelty[aims[0] if aims else None].picks(program)
 
     def time_share(self) -> float:
-        return 120.0
+        return 260.0
 
 
 def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern | None:

@@ -14,14 +14,14 @@ from autoscan.program.config import ProgramConfig
 from .traits import traits_of
 
 #: A program has to beat this many before it, and one of many ops as many more as it costs more.
-_RIVALS, _USUAL_OPS = 11, 8
+_RIVALS, _USUAL_OPS = 7, 8
 #: An op that comes in fewer of the programs is a passer-by. All of it would be new, and so only its type counts.
 _USUAL_SHARE = 0.2
 _SLOTS = 1 << 16
 
 
 class Novelty:
-    """Among programs of one kind. It sees only the draws, so a seed picks the same ones on any machine."""
+    """Among programs of one kind."""
 
     def __init__(self) -> None:
         #: How often each pair of traits has been checked, by a hash of the pair.

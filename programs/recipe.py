@@ -25,7 +25,7 @@ NUMBERS = ("float32",) * 5 + ("int32", "int32", "int64", "float64")
 ALL_NUMBERS = (*NUMBERS, *NUMBERS, "float16", "int8", "uint8")
 INDICES = ("int32", "int32", "int64")
 RECIPES: dict[str, type[Recipe]] = {}
-_LEAST_SHARE, _MOST_SHARE, _VARIETY_A_SHARE = 0.2, 2.5, 1000
+_LEAST_SHARE, _MOST_SHARE, _VARIETY_A_SHARE = 0.8, 5.0, 500
 
 
 class Recipe(SteeredTester):

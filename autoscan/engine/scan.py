@@ -39,6 +39,7 @@ _AHEAD = 8
 _AHEAD_WHEN_TIMED = 2
 #: A batch takes as long to draw for two pairs as for many.
 _LEAST_AHEAD = 64
+_MOST_WAITING = 2
 _GRACE = 5.0
 #: The part of a time budget, and the least seconds, for reducing the findings of faults that are known anyway.
 _KNOWN_SHARE, _LEAST_FOR_KNOWN = 0.05, 45.0
@@ -56,6 +57,9 @@ class _Stream:
         self.running: deque[tuple[Future[Result], KnownCase | None]] = deque()
         self.share = Share(source.time_share, seen)
         self.is_broken = False
+
+    def may_leave_out(self, trial: Trial) -> bool:
+        return self.plan.examples is None and trial.origin is not None and not trial.is_replayed
 
 
 def scan(session: Session, sources: Sequence[Source], max_time: float | None = None) -> Generator[events.Event]:
@@ -131,7 +135,9 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
             stream = min(drawing, key=lambda s: s.share.load(len(s.running))) if is_timed else drawing[0]
             with _blaming(stream) as blame:
-                if future := _submit_next(session, stream, deadline):
+                # Choosing takes this thread's time, which is better spent on keeping workers from waiting.
+                is_choosy = is_timed and sum(not future.done() for future in unfinished) >= pairs - _MOST_WAITING
+                if future := _submit_next(session, stream, deadline, is_choosy):
                     unfinished.add(future)
                     future.add_done_callback(ended.put)
             yield from blame
@@ -164,21 +170,23 @@ def _work(session: Session, source: Source, plan: Plan, kept: KeptDraws) -> Iter
     for trial in chain(source.listed() if Phase.explicit in plan.phases else (), drawn):
         is_own = source.shard is None or source.shard.has(valid)
         valid += not trial.filtered
-        if is_own and (wanted or trial.origin is None or source.is_worth_the_time(trial)):
+        if is_own:
             yield trial
 
 
-def _submit_next(session: Session, stream: _Stream, deadline: float) -> Future[Result] | None:
+def _submit_next(session: Session, stream: _Stream, deadline: float, is_choosy: bool) -> Future[Result] | None:
     assert stream.work is not None
-    if (item := next(stream.work, None)) is None:
-        stream.work = None
-        return None
-    if isinstance(item, KnownCase):
-        future = session.pool.submit(session.examiner.examine_known_case, stream.source.name, item, deadline)
-    else:
-        future = session.pool.submit(_examine, session, stream.source, item, deadline)
-    stream.running.append((future, item if isinstance(item, KnownCase) else None))
-    return future
+    for item in stream.work:
+        if isinstance(item, KnownCase):
+            future = session.pool.submit(session.examiner.examine_known_case, stream.source.name, item, deadline)
+        elif trial := (stream.source.worth_the_time(item) if is_choosy and stream.may_leave_out(item) else item):
+            future = session.pool.submit(_examine, session, stream.source, trial, deadline)
+        else:
+            continue
+        stream.running.append((future, item if isinstance(item, KnownCase) else None))
+        return future
+    stream.work = None
+    return None
 
 
 def _examine(session: Session, source: Source, trial: Trial, deadline: float) -> Result:

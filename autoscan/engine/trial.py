@@ -38,6 +38,8 @@ class Trial:
     origin: Origin | None = None
     #: Whether it is drawn again because an earlier scan kept it.
     is_replayed: bool = False
+    #: Whether a check is left out that a known fault would cost a GPU worker for.
+    avoids_known_crashes: bool = False
     #: Whether it is a whole model that someone means to deploy.
     is_deployed: bool = False
     #: Whether the program is only a copy of that model, so that its failures say nothing of the file.

@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.05
 LOG_TAIL = 32_000
 #: A process that has printed one of these is past saving, but its signal handler can deadlock.
 _LAST_WORDS = re.compile(f"^FatalError: |{DAMAGED_HEAP.pattern}", re.M)
-_DYING_SECONDS = 2.0
+_DYING_SECONDS, _DEADLOCKED_SECONDS = 2.0, 0.3
 #: A worker that has grown by this share of its limit is replaced between two calls.
 _RECYCLE_SHARE = 0.25
 
@@ -130,10 +130,16 @@ class Worker:
                 raise WorkerLost("timeout", "timeout", f"no answer within {timeout:g} s", self._is_stopped())
             if dying_since is None and _LAST_WORDS.search(self.log()):
                 dying_since = now
-            if dying_since is not None and now - dying_since > _DYING_SECONDS:
+            if dying_since is not None and now - dying_since > self._patience_with_dying():
                 raise WorkerLost("crash", "SIGABRT", "the process reported a fatal error, then hung while dying")
 
         return watch
+
+    def _patience_with_dying(self) -> float:
+        try:
+            return _DEADLOCKED_SECONDS if "futex" in Path(f"/proc/{self.pid}/wchan").read_text() else _DYING_SECONDS
+        except OSError:
+            return _DYING_SECONDS
 
     def _resident_size(self) -> int:
         try:

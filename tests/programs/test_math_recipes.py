@@ -11,7 +11,7 @@ from autoscan.paddle.reference import run_plainly
 from autoscan.strategies import single_op
 from autoscan.versions import Versions
 
-FAMILIES = ("activations", "elementwise", "reductions")
+FAMILIES = ("activations", "elementwise", "reductions", "lengths")
 RECIPES = {name: recipe for name, recipe in recipes().items() if type(recipe).__module__.endswith(FAMILIES)}
 STATIC, DYNAMIC = Variant(), Variant(dynamic_shape=True)
 ROW, INTS, BOOLS = (TensorConfig([2, 3], dtype=dtype) for dtype in ("float32", "int32", "bool"))

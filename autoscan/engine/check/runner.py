@@ -64,6 +64,8 @@ class Runner:
         self.notices: list[str] = []
         #: Whether the target is to take no shortcuts.
         self.is_confirming = False
+        #: Whether its program is a form of a tester's traced function.
+        self.is_traced = False
         self._bounds: dict[tuple[str, str], Bounds] = {}
         self._forms: dict[int, Runner] = {}
         #: What plain Paddle said of other programs, by question. One check's proof asks much the same as the next's.
@@ -108,6 +110,7 @@ class Runner:
                 traced.form_for(replace(check, variant=replace(check.variant, dynamic_shape=False)))
             if id(form := traced.form_for(check)) not in self._forms:
                 self._forms[id(form)] = self.of(form, [c for c in self._checks if traced.form_for(c) is form])
+                self._forms[id(form)].is_traced = True
         except Untraceable as refusal:
             raise Invalid(str(refusal)) if traced.call.is_generated else refusal from None
         return self._forms[id(form)]

@@ -52,9 +52,9 @@ class Source:
         """Its share of a time budget by now, relative to the other sources'."""
         return 1.0
 
-    def is_worth_the_time(self, trial: Trial) -> bool:
-        """Under a time budget, whether to check a drawn program or to go on to the next."""
-        return True
+    def worth_the_time(self, trial: Trial) -> Trial | None:
+        """Under a time budget: as much of a drawn trial as is worth checking."""
+        return trial
 
     def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
         """Whether it would check a program that is a simpler form of the trial's."""

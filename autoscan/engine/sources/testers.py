@@ -20,6 +20,7 @@ from autoscan.engine.sources.plan import PlannedSource
 from autoscan.engine.sources.seeding import seed_paddle
 from autoscan.engine.sources.selection import Selection
 from autoscan.engine.sources.statistics import RemarkedTrial, Statistics, remarks_of
+from autoscan.engine.sources.thinning import Thinning
 from autoscan.engine.trial import KnownCase, Task, Trial
 from autoscan.errors import UsageError, describe_error, did_you_mean
 from autoscan.faults.rule import REFERENCE, ExpectedFailure, KnownFault
@@ -77,7 +78,7 @@ class TesterSource(PlannedSource):
         self._takes_settings = not (selection.names_settings or is_particular)
         self._declared: dict[str, Declared | None] = {}
         self.own_settings, self.own_seed = _own_settings(tester), seed_on(type(tester).sample_program_config)
-        self.statistics = Statistics()
+        self.statistics, self._thinning = Statistics(), Thinning()
         #: What `note` said of each program that showed a new finding.
         self.notes: list[str] = []
 
@@ -153,6 +154,7 @@ class TesterSource(PlannedSource):
 
     def observe(self, result: Result) -> None:
         self.statistics.count(result)
+        self._thinning.observe(result)
         # An end that is too large passes a limit of ours, which is no slip. It is counted as a remark.
         if ends := [end for verdict in result.verdicts for end in verdict.unrun_ends if not end.endswith("too large")]:
             raise UsageError(f"shape_ranges gives a range that cannot be run. {ends[0]}")
@@ -165,8 +167,10 @@ class TesterSource(PlannedSource):
     def time_share(self) -> float:
         return self._steering.time_share()
 
-    def is_worth_the_time(self, trial: Trial) -> bool:
-        return trial.program is None or self._steering.is_worth_the_time(trial.program)
+    def worth_the_time(self, trial: Trial) -> Trial | None:
+        if trial.program is None or trial.filtered or self._steering is not self._tester:
+            return trial
+        return self._thinning.applied_to(trial) if self._steering.is_worth_the_time(trial.program) else None
 
     def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
         try:

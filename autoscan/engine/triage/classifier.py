@@ -68,6 +68,8 @@ class Classifier:
     ) -> Verdict:
         """Rules speak of ops, so they are held against a copy, and only where that could change the verdict."""
         verdict.status, verdict.note, (verdict.failure, verdict.evidence) = Status.FAILED, "", failures[0]
+        # A whole model is cut into parts, which then get the names. A tester has too many programs for that.
+        seeks_faults = not self._shows_known or runner.is_traced
         own_faults = [self._expected(runner, task, failure) for failure, _ in failures]
         if all(own_faults):
             excuse = Excuse(tuple(dict.fromkeys(filter(None, own_faults))), on_trust=True)
@@ -77,7 +79,7 @@ class Classifier:
             excuses = [self._proof(runner, moved).of_settings(*pair) for pair in failures]
             if excuses[0] and all(excuses):
                 _mark_known(verdict, excuses[0], is_finding=self._shows_known)
-        needs_copy = verdict.status is Status.FAILED and (self._entries or not self._shows_known)
+        needs_copy = verdict.status is Status.FAILED and (self._entries or seeks_faults)
         copy = failing_copy(runner, *failures[0]) if needs_copy else None
         if copy is not None:
             own_check, task = task.check, replace(task, check=copy.failures[0][1].check)
@@ -87,10 +89,10 @@ class Classifier:
                 verdict.status, verdict.note, verdict.values_compared = Status.SET_ASIDE, note, False
                 verdict.failure = verdict.evidence = None
                 return verdict
-        if verdict.excuse is None and not self._shows_known:
+        if verdict.excuse is None and seeks_faults:
             holds = partial(self._cases.holds, runner, target_for(task.check.target, runner.program).name)
             if of_file := excuse_of_file(runner, *failures[0], catalogue.known_faults(), holds):
-                _mark_known(verdict, of_file, is_finding=False)
+                _mark_known(verdict, of_file, is_finding=self._shows_known)
         if self._other is not None:
             _apply(verdict, self._other.compare(runner, failures, is_thorough))
         if verdict.status is Status.FAILED:

@@ -6,7 +6,9 @@ import copy
 import math
 import time
 from dataclasses import replace
+from itertools import chain
 
+from autoscan import catalogue
 from autoscan.engine.check.runner import Invalid, Runner, Timeouts
 from autoscan.engine.pool import WorkerPair, WorkerPool
 from autoscan.engine.results import (
@@ -50,6 +52,7 @@ class Examiner:
     ) -> None:
         """`entries` are those of the baseline, and `other` is the build to compare with."""
         self.pool, self.timeouts, self.cases, self.entries = pool, timeouts, cases, entries
+        self._shows_known = shows_known
         self._classifier = Classifier(pool, shows_known, cases, entries, other)
         #: The identities of the failures that a fresh worker has repeated.
         self._confirmed: set[str] = set()
@@ -98,7 +101,7 @@ class Examiner:
                 if (begun := time.monotonic()) > deadline:
                     break
                 own = runner if task.withheld else runner.for_check(task.check)
-                result.verdicts.append(self._verdict(own, tester, task, confirms))
+                result.verdicts.append(self._verdict(own, tester, task, confirms, trial.avoids_known_crashes))
                 if trial.is_deployed:
                     self._follow_up(runner, trial, task, result.verdicts[-1], refusals)
                 result.verdicts[-1].seconds = time.monotonic() - begun
@@ -133,8 +136,8 @@ class Examiner:
             verdict.status, verdict.values_compared = Status.UNDECIDED, False
             verdict.failure = verdict.entry = verdict.comparison = verdict.unconfirmed = None
 
-    def _verdict(self, runner: Runner, tester: str, task: Task, confirms: bool) -> Verdict:
-        if withheld := task.withheld or self._costly_known_crash(runner, tester, task):
+    def _verdict(self, runner: Runner, tester: str, task: Task, confirms: bool, avoids_crashes: bool) -> Verdict:
+        if withheld := task.withheld or self._costly_known_crash(runner, tester, task, avoids_crashes):
             return Verdict(task.check, *withheld)
         verdict = self._classifier.classified(runner, task)
         if verdict.known and verdict.failure and verdict.failure.kind in ("crash", "timeout"):
@@ -144,7 +147,7 @@ class Examiner:
         if verdict.status is Status.FAILED:
             verdict.evidence = with_needed_runs(*failed_parts(verdict))
         if confirms and verdict.status is Status.FAILED and not self._is_proven(verdict):
-            return self._confirmed_verdict(runner.pair, tester, task, verdict)
+            return self._confirmed_verdict(runner, tester, task, verdict)
         return verdict
 
     def _is_proven(self, verdict: Verdict) -> bool:
@@ -152,26 +155,29 @@ class Examiner:
         is_stated = verdict.excuse is not None and not verdict.is_on_trust and verdict.comparison is None
         return is_stated and not load_target(verdict.check.target).uses_gpu(self.pool.machine)
 
-    def _costly_known_crash(self, runner: Runner, tester: str, task: Task) -> tuple[Status, str] | None:
-        """A GPU worker takes some 10 s to replace, so each tester shows a known crash there only once."""
-        seen = [fault for owner, fault in self._known_crashes.copy() if owner == tester]
-        if (
-            not seen
-            or isinstance(runner.program, SavedProgram)
-            or runner.pair.worker_for(task.check.target) is runner.pair.cpu
-        ):
+    def _costly_known_crash(
+        self, runner: Runner, tester: str, task: Task, avoids_all: bool
+    ) -> tuple[Status, str] | None:
+        """A GPU worker takes some 10 s to replace, so each tester shows a known crash there only once, or never."""
+        target = task.check.target
+        if isinstance(runner.program, SavedProgram) or runner.pair.worker_for(target) is runner.pair.cpu:
             return None
-        rules, evidence = [f for f in seen if isinstance(f, Rule) and f.op_types], Evidence(runner.program, task.check)
-        faults = [suspect.rule for suspect in Proof(runner, rules).suspects(Failure("crash", ""), evidence)] + [
-            fault
-            for fault in task.known_faults
-            if fault in seen and fault.condition(runner.program, task.check.variant)
-        ]
-        return (Status.SKIPPED, f"{faults[0].name} has already killed a GPU worker in this scan") if faults else None
+        seen = [fault for owner, fault in self._known_crashes.copy() if owner == tester]
+        every = catalogue.known_faults() if avoids_all and not self._shows_known else ()
+        deadly = [rule for rule in every if "crash" in rule.kinds]
+        rules = [rule for rule in dict.fromkeys([*seen, *deadly]) if isinstance(rule, Rule) and rule.op_types]
+        suspects = Proof(runner, rules).suspects(Failure("crash", ""), Evidence(runner.program, task.check))
+        own = (f for f in task.known_faults if f in seen and f.condition(runner.program, task.check.variant))
+        for fault in chain((suspect.rule for suspect in suspects), own):
+            if fault in seen:
+                return Status.SKIPPED, f"{fault.name} has already killed a GPU worker in this scan"
+            if isinstance(fault, Rule) and self.cases.holds(runner, target, fault):
+                return Status.SKIPPED, f"{fault.name} holds on this build, and can kill a GPU worker"
+        return None
 
-    def _confirmed_verdict(self, pair: WorkerPair, tester: str, task: Task, first: Verdict) -> Verdict:
+    def _confirmed_verdict(self, first_runner: Runner, tester: str, task: Task, first: Verdict) -> Verdict:
         """Run a failed check again in fresh workers, since an earlier program may have damaged these."""
-        (failure, evidence), target = failed_parts(first), task.check.target
+        (failure, evidence), target, pair = failed_parts(first), task.check.target, first_runner.pair
         marks = [first.comparison.there.name] if first.comparison else []
         key = identity(tester, target, failure, evidence.program, first.known, marks=marks)
         # Two answers from one worker need no confirming, and a race may not show again.
@@ -181,7 +187,7 @@ class Examiner:
         for tries in range(2, 2 + _CONFIRMATIONS):
             pair.replace_workers(target)
             runner = Runner(pair, self.timeouts, evidence.program)
-            runner.is_confirming = True
+            runner.is_confirming, runner.is_traced = True, first_runner.is_traced
             again = self._classifier.classified(runner, exact, is_thorough=True)
             again.check = task.check
             if again.status is Status.FAILED and again.failure is not None:

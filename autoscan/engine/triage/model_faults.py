@@ -113,7 +113,8 @@ class ModelFaults:
         if not (self._seconds and self._is_traced):
             return bool(self._seconds)
         kind = failed_parts(verdict)[0].kind
-        is_dear = kind == "timeout" or (kind == "crash" and self._findings.has_one_like(self._source, verdict))
+        is_alike = (kind == "crash" or verdict.known) and self._findings.has_one_like(self._source, verdict)
+        is_dear = kind == "timeout" or is_alike or (verdict.known and self._findings.seconds_for_known <= 0)
         return time.monotonic() < self._deadline and not (is_dear or is_testers_word(verdict))
 
     def _blame(self, finding: Finding) -> None:

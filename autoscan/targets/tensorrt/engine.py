@@ -42,6 +42,9 @@ _TRT_ERROR = re.compile(r"^E\d+ .* helper\.h:\d+\] (.+)", re.M)
 _FAILED_CHECK = re.compile(r"^F\d+ \S+ +\d+ (\S+:\d+\] .+)", re.M)
 #: Paddle's plugins leave their type names in a serialised engine. So do TensorRT's own "cask" kernels.
 _PLUGIN = re.compile(rb"(?<!cask)_plugin|_shift_partition_dynamic|reverse_roll_dynamic|SpmmPluginDynamic")
+#: In a serialised engine: the kind of a layer, an op that is fused into another, a step of a generated kernel, and
+#: the layers that TensorRT adds.
+_LAYER = re.compile(rb"\) (\[\w+\]|\+ \w+)|(pwgen::\w+|\{ForeignNode|Reformatting CopyNode)")
 #: The builder times a plugin by running it, so one with no kernel ends the build, and with it the process.
 _PLUGIN_FAILED_TO_BUILD = re.compile(r"any implementation for node (?!\{ForeignNode)|plugin::\w+::enqueue")
 NO_KERNELS = (
@@ -187,6 +190,7 @@ def _checked(job: Job, setup: Setup, folder: Path, batches: dict[str, int]) -> O
     engines = {path: path.stat().st_mtime_ns for path in folder.rglob("trt_serialized_*")}
     outcome = Outcome(reached=bool(partition.engines), partition=partition, ops=_listed_ops(job, desc))
     outcome.files = {f"engine-{index}.trt": path.read_bytes() for index, path in enumerate(sorted(engines))}
+    outcome.kernels = frozenset(layer for engine in outcome.files.values() for layer in layers_of(engine))
     try:
         _require_runnable(job, desc, batches, outcome)
         built = len(printed())
@@ -228,6 +232,10 @@ def _require_runnable(job: Job, desc: Any, batches: dict[str, int], outcome: Out
         raise _needs_kernel("the cast of a 64-bit tensor at an engine's edge")
     if any(has_paddle_plugin(engine) for engine in outcome.files.values()):
         raise _needs_kernel("a plugin")
+
+
+def layers_of(engine: bytes) -> set[str]:
+    return {b"".join(found).decode() for found in _LAYER.findall(engine)}
 
 
 def has_paddle_plugin(engine: bytes) -> bool:

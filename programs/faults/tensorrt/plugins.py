@@ -46,3 +46,9 @@ def generic_plugin_takes_only_floats(op: Site, check: FailedCheck) -> bool:
     """The teller accepts integer tensors, for which the plugin offers no format, and the build fails."""
     is_generic = op.type != "pad3d" or _is_generic_pad3d(op)
     return check.variant.dynamic_shape and "int" in op.dtype() and is_generic
+
+
+@engine_fault("p_norm", kinds="crash", says="p_norm only support asvector=false")
+def generic_norm_aborts_on_asvector(op: Site, check: FailedCheck) -> bool:
+    """The teller accepts the norm of all elements, but the plugin's shape inference aborts on it."""
+    return check.variant.dynamic_shape and op.attr("asvector", False)

@@ -8,6 +8,7 @@ import pytest
 
 from autoscan.targets.tensorrt.native.kernel_cache import KernelCache, Shelf
 from autoscan.targets.tensorrt.native.libraries import find_libraries
+from autoscan.targets.tensorrt.native.tactics import TACTIC_BYTES, FirstTactic
 
 SOURCE = "template <int N> __global__ void add(float *x) { *x += N; }"
 
@@ -87,3 +88,10 @@ def test_the_entries_that_were_used_last_stay(tmp_path):
     shelf.recall("a")
     shelf.keep("c", {"CUBIN": os.urandom(1000)})
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "c"]
+
+
+def test_the_list_of_tactics_is_short_only_during_a_quick_build(library):
+    first = FirstTactic(library)
+    with first.taken():
+        assert FirstTactic(library).tactics.end - first.tactics.begin == TACTIC_BYTES
+    assert first.tactics.end - first.tactics.begin == 32 * TACTIC_BYTES

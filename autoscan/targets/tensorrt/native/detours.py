@@ -30,7 +30,7 @@ class Detour:
         real = prototype((name, driver))
         self._addresses = {handed_out.value, _address(real)} - {None}
         self._stand_in = prototype(lambda *given: via(real, *given))
-        self._variables = variables_of(library)
+        self._variables = _writable_words(library)
 
     @contextmanager
     def taken(self) -> Iterator[None]:
@@ -54,13 +54,12 @@ def base_of(library: ctypes.CDLL) -> int:
     return ctypes.c_uint64.from_address(library._handle).value  # The handle is a link_map, which starts with it.
 
 
-def variables_of(library: ctypes.CDLL, sealed: bool = False) -> list[np.ndarray]:
-    """A loaded 64-bit ELF library's variables, as arrays of addresses. The loader makes the `sealed` ones read-only."""
+def _writable_words(library: ctypes.CDLL) -> list[np.ndarray]:
+    """A loaded 64-bit ELF library's variables, as arrays of addresses."""
     base = base_of(library)
     table, size, count = struct.unpack_from("<32xQ14xHH", ctypes.string_at(base, 64))
     headers = [struct.unpack_from("<II8xQ16xQ", ctypes.string_at(base + table + n * size, size)) for n in range(count)]
-    seal = max((at + length for kind, _, at, length in headers if kind == _PT_GNU_RELRO), default=0)
-    data = [(at, at + length) for kind, flags, at, length in headers if kind == _PT_LOAD and flags & _PF_W]
-    parts = [(start, min(end, seal)) if sealed else (max(start, seal), end) for start, end in data]
-    spans = [(-(-start // 8), end // 8) for start, end in parts]
+    sealed = max((at + length for kind, _, at, length in headers if kind == _PT_GNU_RELRO), default=0)
+    writable = [(at, at + length) for kind, flags, at, length in headers if kind == _PT_LOAD and flags & _PF_W]
+    spans = [(-(-max(start, sealed) // 8), end // 8) for start, end in writable]
     return [np.asarray((ctypes.c_uint64 * (end - at)).from_address(base + 8 * at)) for at, end in spans if end > at]

@@ -1,7 +1,6 @@
 """Keeps the kernels that TensorRT compiles, for other workers and later scans.
 
-TensorRT 8.5 writes CUDA source for elementwise layers and for those of its Myelin compiler, and keeps what it compiles
-only in its process.
+TensorRT 8.5 writes CUDA source for each tactic of an elementwise layer, and keeps what it compiles only in its process.
 An entry is named by that whole source, its options and the compiler, so a changed converter can only miss.
 """
 
@@ -21,11 +20,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from autoscan.errors import UsageError
 from autoscan.files import write_whole
-from autoscan.targets.tensorrt.native.detours import variables_of
 
 MOST_BYTES = 512 << 20
 _TEXTS = POINTER(c_char_p)
@@ -76,21 +72,19 @@ class _Program:
 
 
 class KernelCache:
-    """TensorRT calls its own copy of NVRTC through variables, and exports one set of them. Raises ValueError if not."""
+    """TensorRT calls its own copy of NVRTC through exported variables. Raises ValueError where it has none."""
 
     def __init__(self, library: ctypes.CDLL, build: str, shelf: Shelf) -> None:
         """`build` tells the compiler from any other."""
         self._build, self._shelf = build, shelf
         self._programs: dict[int, _Program] = {}
         prototypes = {name: ctypes.CFUNCTYPE(c_int, *arguments) for name, arguments in _ARGUMENTS.items()}
-        real = {name: c_void_p.in_dll(library, f"_ZN5pwgen{len(name) + 5}nvrtc{name}E").value for name in prototypes}
-        self._real = {name: prototypes[name](address or 0) for name, address in real.items()}
-        self._variables = [
-            (name, _unsealed(words.ctypes.data + int(place) * words.itemsize))
-            for words in variables_of(library, sealed=True)
-            for name, address in real.items()
-            for place in np.flatnonzero(words == address)
-        ]
+        self._variables = {
+            name: c_void_p.in_dll(library, f"_ZN5pwgen{len(name) + 5}nvrtc{name}E") for name in prototypes
+        }
+        for variable in self._variables.values():
+            _unseal(variable)
+        self._real = {name: prototypes[name](variable.value or 0) for name, variable in self._variables.items()}
         ours: dict[str, Callable[..., int]] = {
             "CreateProgram": self._create,
             "AddNameExpression": self._add_kernel,
@@ -113,7 +107,7 @@ class KernelCache:
             self._programs.clear()
 
     def _point_to(self, functions: dict[str, Any]) -> None:
-        for name, variable in self._variables:
+        for name, variable in self._variables.items():
             variable.value = ctypes.cast(functions[name], c_void_p).value
 
     def _create(self, handle: Any, source: bytes, name: bytes | None, count: int, headers: Any, names: Any) -> int:
@@ -182,8 +176,8 @@ class KernelCache:
         return self._real["DestroyProgram"](handle)
 
 
-def _unsealed(address: int) -> c_void_p:
-    page = address // mmap.PAGESIZE * mmap.PAGESIZE
+def _unseal(variable: c_void_p) -> None:
+    """The loader has made it read-only."""
+    page = ctypes.addressof(variable) // mmap.PAGESIZE * mmap.PAGESIZE
     if ctypes.CDLL(None).mprotect(c_void_p(page), c_size_t(mmap.PAGESIZE), mmap.PROT_READ | mmap.PROT_WRITE):
         raise ValueError("the system keeps TensorRT's variables read-only")
-    return c_void_p.from_address(address)
