@@ -12,7 +12,7 @@ from hypothesis.strategies import DrawFn
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.variant import Variant
-from autoscan.tester.steered import SteeredTester
+from autoscan.tester.steered import Lesson, SteeredTester
 
 from .activations import cast
 from .exporters import GRAPH_FORMS, exported
@@ -30,7 +30,7 @@ _NETWORKS = 25
 _CHAINED_DTYPES = ("float32", "int32", "int64", "bool")
 
 
-class Steering:
+class PassAims:
     """Spends a time budget on the passes that have seldom changed a program.
 
     It only picks among programs that are already drawn, so a seed gives the same draws whatever it has seen.
@@ -74,7 +74,7 @@ class Graphs(SteeredTester):
 
     def __init__(self, recipes: Mapping[str, Recipe]) -> None:
         self._recipes = recipes
-        self._steering = Steering(self.patterns)
+        self._pass_aims = PassAims(self.patterns)
         self._novelty: defaultdict[str | None, Novelty] = defaultdict(Novelty)
         self._aims: WeakKeyDictionary[ProgramConfig, list[str]] = WeakKeyDictionary()
 
@@ -117,16 +117,30 @@ class Graphs(SteeredTester):
     def aims_of(self, program: ProgramConfig) -> list[str]:
         return self._aims.get(program, [])
 
-    def observe(self, program: ProgramConfig, passes: Mapping[str, bool]) -> None:
-        self._steering.observe(self.aims_of(program), passes)
+    def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
+        aims, passes = self.aims_of(program), [lesson.passes for lesson in lessons.values()]
+        self._pass_aims.observe(aims, {name: any(p.get(name) for p in passes) for own in passes for name in own})
+        if novelty := self._novelty_of(program):
+            novelty.observe(program, {target: _was_tested(lesson, aims[:1]) for target, lesson in lessons.items()})
 
-    def is_worth_the_time(self, program: ProgramConfig) -> bool:
+    def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
+        if not self._pass_aims.wants(self.aims_of(program)):
+            return ()
+        novelty = self._novelty_of(program)
+        return novelty.targets_for(program, targets) if novelty else targets
+
+    def _novelty_of(self, program: ProgramConfig) -> Novelty | None:
         """A program competes with those that begin with the same pattern."""
-        aims = self.aims_of(program)
-        return self._steering.wants(aims) and self._novelty[aims[0] if aims else None].picks(program)
+        return self._novelty[next(iter(self.aims_of(program)), None)]
 
     def time_share(self) -> float:
         return 260.0
+
+
+def _was_tested(lesson: Lesson, aims: list[str]) -> bool:
+    """A near miss that stays unfused shows that once, and after that only takes the time of those that fuse."""
+    aimed = [has_changed for name, has_changed in lesson.passes.items() if _is_aimed_at(name, aims)]
+    return lesson.was_tested and any(aimed or [True])
 
 
 def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
-from autoscan.tester.steered import SteeredTester
+from autoscan.tester.steered import Lesson, SteeredTester
 
 from .exporters import OP_FORMS, exported
 from .novelty import Novelty
@@ -25,7 +25,7 @@ NUMBERS = ("float32",) * 5 + ("int32", "int32", "int64", "float64")
 ALL_NUMBERS = (*NUMBERS, *NUMBERS, "float16", "int8", "uint8")
 INDICES = ("int32", "int32", "int64")
 RECIPES: dict[str, type[Recipe]] = {}
-_LEAST_SHARE, _MOST_SHARE, _VARIETY_A_SHARE = 0.8, 5.0, 500
+_MOST_SHARE, _VARIETY_A_SHARE = 6.0, 33
 
 
 class Recipe(SteeredTester):
@@ -87,12 +87,15 @@ class Recipe(SteeredTester):
     def _novelty(self) -> Novelty:
         return Novelty()
 
-    def is_worth_the_time(self, program: ProgramConfig) -> bool:
-        return self._novelty.picks(program)
+    def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
+        return self._novelty.targets_for(program, targets)
+
+    def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
+        self._novelty.observe(program, {target: lesson.was_tested for target, lesson in lessons.items()})
 
     def time_share(self) -> float:
         """An op with many forms has more room for faults."""
-        return min(max(self._novelty.variety / _VARIETY_A_SHARE, _LEAST_SHARE), _MOST_SHARE)
+        return min(max((self._novelty.variety / _VARIETY_A_SHARE) ** 2, 1.0), _MOST_SHARE)
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         op, edges = Site(program, program.ops[-1]), len(program.inputs) + len(program.outputs)

@@ -12,13 +12,14 @@ from autoscan.program.tensor import TensorConfig
 _LARGEST_TOLD_APART, _SMALLEST_REAL_SIZE = 3, 15
 
 
-def traits_of(program: ProgramConfig) -> list[tuple[str, set[Hashable]]]:
+def traits_of(program: ProgramConfig) -> list[tuple[str, list[Hashable]]]:
     """Each op's type, with its attributes, its inputs and the uses of its result."""
     tensors, readers = program.tensors, Counter(name for op in program.ops for name in op.input_names)
     makers = {name: op.type for op in program.ops for name in op.output_names}
     depths = dict.fromkeys(tensors, 0)
     for op in program.ops:
         depths |= dict.fromkeys(op.output_names, 1 + max((depths.get(name, 0) for name in op.input_names), default=0))
+    deepest = max(depths.values(), default=0)
 
     def of_op(op: OpConfig) -> Iterator[Hashable]:
         for name, value in op.attrs.items():
@@ -31,10 +32,11 @@ def traits_of(program: ProgramConfig) -> list[tuple[str, set[Hashable]]]:
                 yield from ((slot, trait) for trait in (source, ("shared", readers[name] > 1), *own))
         result = op.main_outputs[0]
         yield "uses", min(readers[result], 2), result in program.outputs
-        yield "ops after it", min(max(depths.values()) - depths[result], _LARGEST_TOLD_APART)
+        yield "ops after it", min(deepest - depths[result], _LARGEST_TOLD_APART)
+        yield "an input is fetched", not tensors.keys().isdisjoint(program.outputs)
         yield "lacks something", bool(op.left_out)
 
-    return [(op.type, set(of_op(op))) for op in program.ops]
+    return [(op.type, list(of_op(op))) for op in program.ops]
 
 
 def _of_attribute(value: Any) -> list[Hashable]:

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from autoscan.program.config import ProgramConfig
 from autoscan.tester.op_tester import OpTester
+
+
+class Lesson(NamedTuple):
+    """What came of a program on one target."""
+
+    #: False where the target took no part, or a known fault hid whatever else was wrong.
+    was_tested: bool
+    #: Each pass that ran, and whether it changed the program.
+    passes: Mapping[str, bool]
 
 
 class SteeredTester(OpTester):
@@ -19,9 +29,9 @@ class SteeredTester(OpTester):
         """Its share of a time budget by now, relative to an ordinary tester's."""
         return 1.0
 
-    def observe(self, program: ProgramConfig, passes: Mapping[str, bool]) -> None:
-        """Called in the order of the draws, with each pass that ran and whether it changed the program."""
+    def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
+        """Called under a time budget in the order of the draws, with a lesson for each target that was checked."""
 
-    def is_worth_the_time(self, program: ProgramConfig) -> bool:
-        """Under a time budget, whether to check a drawn program or to go on to the next."""
-        return True
+    def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
+        """Under a time budget, which to check a drawn program on. With none, the next is drawn."""
+        return targets

@@ -55,9 +55,8 @@ class Layers(Graphs):
         weakref.finalize(call, self._aims_by_call.pop, id(call))
         return TracedProgram(call)
 
-    def is_worth_the_time(self, program: ProgramConfig) -> bool:
+    def _novelty_of(self, program: ProgramConfig) -> None:
         """Its ops are known only once it is saved, which is much of what a check costs."""
-        return self._steering.wants(self.aims_of(program))
 
     def time_share(self) -> float:
         return 20.0

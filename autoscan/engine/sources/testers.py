@@ -20,7 +20,7 @@ from autoscan.engine.sources.plan import PlannedSource
 from autoscan.engine.sources.seeding import seed_paddle
 from autoscan.engine.sources.selection import Selection
 from autoscan.engine.sources.statistics import RemarkedTrial, Statistics, remarks_of
-from autoscan.engine.sources.thinning import Thinning
+from autoscan.engine.sources.steering import Steering
 from autoscan.engine.trial import KnownCase, Task, Trial
 from autoscan.errors import UsageError, describe_error, did_you_mean
 from autoscan.faults.rule import REFERENCE, ExpectedFailure, KnownFault
@@ -66,8 +66,9 @@ class TesterSource(PlannedSource):
         self.targets = [target.name for target in self._targets]
         self.draws = overrides(type(tester), "sample_program_config")
         self.has_examples = overrides(type(tester), "examples")
-        self._steering = tester if isinstance(tester, SteeredTester) else SteeredTester()
-        self._steering.is_timed = selection.is_timed
+        self._steered = tester if isinstance(tester, SteeredTester) else SteeredTester()
+        self._steered.is_timed = selection.is_timed
+        self._steering = Steering(self._steered) if selection.is_timed and self._steered is tester else None
         self._faults = tuple(
             replace(fault, targets=tuple(map(_rule_target, fault.targets)), condition=partial(self._holds, method))
             for fault, method in rules_of(tester, ExpectedFailure)
@@ -78,7 +79,7 @@ class TesterSource(PlannedSource):
         self._takes_settings = not (selection.names_settings or is_particular)
         self._declared: dict[str, Declared | None] = {}
         self.own_settings, self.own_seed = _own_settings(tester), seed_on(type(tester).sample_program_config)
-        self.statistics, self._thinning = Statistics(), Thinning()
+        self.statistics = Statistics()
         #: What `note` said of each program that showed a new finding.
         self.notes: list[str] = []
 
@@ -154,23 +155,17 @@ class TesterSource(PlannedSource):
 
     def observe(self, result: Result) -> None:
         self.statistics.count(result)
-        self._thinning.observe(result)
         # An end that is too large passes a limit of ours, which is no slip. It is counted as a remark.
         if ends := [end for verdict in result.verdicts for end in verdict.unrun_ends if not end.endswith("too large")]:
             raise UsageError(f"shape_ranges gives a range that cannot be run. {ends[0]}")
-        passes: dict[str, bool] = {}
-        for verdict in result.verdicts:
-            passes |= {name: changed or passes.get(name, False) for name, changed in verdict.passes.items()}
-        if result.trial.program is not None:
-            self._steering.observe(result.trial.program, passes)
+        if self._steering is not None:
+            self._steering.observe(result)
 
     def time_share(self) -> float:
-        return self._steering.time_share()
+        return self._steered.time_share()
 
     def worth_the_time(self, trial: Trial) -> Trial | None:
-        if trial.program is None or trial.filtered or self._steering is not self._tester:
-            return trial
-        return self._thinning.applied_to(trial) if self._steering.is_worth_the_time(trial.program) else None
+        return trial if self._steering is None or trial.filtered else self._steering.worth_the_time(trial)
 
     def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
         try:
@@ -210,7 +205,7 @@ class TesterSource(PlannedSource):
         ]
         if is_drawn and self._takes_settings:
             with suppress(Untraceable):  # Its check says so, or counts it as invalid.
-                tasks = with_drawn_settings(program, tasks, draws_all=self._steering.takes_every_setting)
+                tasks = with_drawn_settings(program, tasks, draws_all=self._steered.takes_every_setting)
         remarks.notes[:] = dict.fromkeys(remarks.notes)  # A hook is called for each check.
         return RemarkedTrial(program, self._selection.applied_to(tasks), remarks=remarks)
 

@@ -1,0 +1,54 @@
+"""Under a time budget: which checks of a catalogue's tester are run, and what it learns from them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from autoscan.engine.results import Result, Verdict
+from autoscan.engine.trial import Task, Trial
+from autoscan.oracle.failure import WRONG_OUTPUTS
+from autoscan.oracle.status import DECLINED, Status
+from autoscan.tester.steered import Lesson, SteeredTester
+
+#: So many of a tester's first programs get every check, since a short scan may have no more.
+_IN_FULL = 2
+
+
+class Steering:
+    def __init__(self, tester: SteeredTester) -> None:
+        self._tester, self._programs = tester, 0
+
+    def worth_the_time(self, trial: Trial) -> Trial | None:
+        """Two programs with one check each show more than one with two, so each target keeps one variant."""
+        assert trial.program is not None
+        by_target: dict[str, list[Task]] = {}
+        for task in trial.tasks:
+            by_target.setdefault(task.check.target, []).append(task)
+        targets = self._tester.targets_worth_the_time(trial.program, list(by_target))
+        if by_target and not targets:
+            return None
+        self._programs += 1
+        tasks = trial.tasks if self._programs <= _IN_FULL else [self._one_of(by_target[name]) for name in targets]
+        return replace(trial, tasks=tasks, avoids_known_crashes=True)
+
+    def observe(self, result: Result) -> None:
+        lessons: dict[str, Lesson] = {}
+        for verdict in result.verdicts:
+            was_tested, passes = lessons.get(verdict.check.target, Lesson(False, {}))
+            changed = {name: True for name, has_changed in passes.items() if has_changed}
+            lessons[verdict.check.target] = Lesson(
+                was_tested or _tests(verdict), {**passes, **verdict.passes, **changed}
+            )
+        if result.trial.program is not None:
+            self._tester.observe(result.trial.program, lessons)
+
+    def _one_of(self, tasks: list[Task]) -> Task:
+        """That with a setting, or else each in its turn."""
+        return next((task for task in tasks if task.check.variant.settings), tasks[self._programs % len(tasks)])
+
+
+def _tests(verdict: Verdict) -> bool:
+    """A known fault whose outputs were predicted hides nothing."""
+    if verdict.failure is not None:
+        return verdict.excuse is None or (verdict.failure.kind in WRONG_OUTPUTS and not verdict.is_on_trust)
+    return verdict.status not in (*DECLINED, Status.SKIPPED) and (verdict.reached or verdict.nodes_compared)
