@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
@@ -17,54 +17,20 @@ from autoscan.tester.steered import Lesson, SteeredTester
 from .activations import cast
 from .exporters import GRAPH_FORMS, exported
 from .fusions import Graph, Pattern, with_rank
-from .novelty import Novelty
+from .novelty import Novelty, Waste
 from .patterns import PATTERNS
 from .patterns.networks import network
 from .recipe import Recipe
 from .sketch import MOST_ELEMENTS, Value
+from .traits import traits_of
 
 #: No step starts once there are this many ops, or from a larger tensor than this.
 _MOST_OPS, _MOST_ELEMENTS = 8, 2048
 #: Under `nightly`, one program in this many is a whole network.
 _NETWORKS = 25
+#: Near misses test a pass too, so one that stays unfused counts only this much against its traits.
+_NEAR_MISSES = 0.5
 _CHAINED_DTYPES = ("float32", "int32", "int64", "bool")
-
-
-class PassAims:
-    """Spends a time budget on the passes that have seldom changed a program.
-
-    It only picks among programs that are already drawn, so a seed gives the same draws whatever it has seen.
-    """
-
-    #: A pass is behind until it has changed this many programs, or has let this many that aim at it go by.
-    ENOUGH, HOPELESS = 5, 60
-    #: While one is behind, one in this many of the other programs is checked.
-    OTHERS = 3
-
-    def __init__(self, patterns: Sequence[Pattern] = PATTERNS) -> None:
-        self._every_aim = [pattern.aim for pattern in patterns]
-        self._changed: Counter[str] = Counter()
-        self._tried: Counter[str] = Counter()
-        self._passed_over = 0
-
-    def observe(self, aims: list[str], passes: Mapping[str, bool]) -> None:
-        self._changed.update({name: int(changed) for name, changed in passes.items()})
-        self._tried.update(name for name in passes if _is_aimed_at(name, aims))
-
-    def wants(self, aims: list[str]) -> bool:
-        behind = [
-            name
-            for name, changed in self._changed.items()
-            if changed < self.ENOUGH and self._tried[name] < self.HOPELESS and _is_aimed_at(name, self._every_aim)
-        ]
-        if not behind or any(_is_aimed_at(name, aims) for name in behind):
-            return True
-        self._passed_over += 1
-        return self._passed_over % self.OTHERS == 0
-
-
-def _is_aimed_at(pass_name: str, aims: list[str]) -> bool:
-    return bool(aims and re.search("|".join(aims), pass_name))
 
 
 class Graphs(SteeredTester):
@@ -74,9 +40,10 @@ class Graphs(SteeredTester):
 
     def __init__(self, recipes: Mapping[str, Recipe]) -> None:
         self._recipes = recipes
-        self._pass_aims = PassAims(self.patterns)
+        self._hidden, self._unfused = Waste(), defaultdict[str | None, Waste](Waste)
         self._novelty: defaultdict[str | None, Novelty] = defaultdict(Novelty)
-        self._aims: WeakKeyDictionary[ProgramConfig, list[str]] = WeakKeyDictionary()
+        #: The aim of each program's first pattern.
+        self._aims: WeakKeyDictionary[ProgramConfig, str | None] = WeakKeyDictionary()
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
         g = Graph(draw, self._recipes, self.is_timed)
@@ -85,7 +52,7 @@ class Graphs(SteeredTester):
         g.draw_scale()
         outputs, aims = self.grow(g)
         program = exported(g, g.program(outputs), GRAPH_FORMS)
-        self._aims[program] = aims
+        self._aims[program] = next(iter(aims), None)
         return program
 
     def grow(self, g: Graph) -> tuple[list[Value], list[str]]:
@@ -114,33 +81,27 @@ class Graphs(SteeredTester):
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         return "any"
 
-    def aims_of(self, program: ProgramConfig) -> list[str]:
-        return self._aims.get(program, [])
-
     def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
-        aims, passes = self.aims_of(program), [lesson.passes for lesson in lessons.values()]
-        self._pass_aims.observe(aims, {name: any(p.get(name) for p in passes) for own in passes for name in own})
-        if novelty := self._novelty_of(program):
-            novelty.observe(program, {target: _was_tested(lesson, aims[:1]) for target, lesson in lessons.items()})
+        aim, traits = self._aims.get(program), traits_of(program)
+        self._hidden.observe(traits, {target: lesson.was_tested for target, lesson in lessons.items()})
+        fused = {target: _has_fused(lesson, aim) for target, lesson in lessons.items() if lesson.was_tested}
+        self._unfused[aim].observe(traits, fused)
+        self._novelty[aim].observe(traits, fused)
 
     def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
-        if not self._pass_aims.wants(self.aims_of(program)):
-            return ()
-        novelty = self._novelty_of(program)
-        return novelty.targets_for(program, targets) if novelty else targets
-
-    def _novelty_of(self, program: ProgramConfig) -> Novelty | None:
         """A program competes with those that begin with the same pattern."""
-        return self._novelty[next(iter(self.aims_of(program)), None)]
+        aim, traits = self._aims.get(program), traits_of(program)
+        odds = self._hidden.odds(traits, targets) * self._unfused[aim].odds(traits, targets) ** _NEAR_MISSES
+        return self._novelty[aim].targets_for(traits, targets, odds)
 
     def time_share(self) -> float:
-        return 260.0
+        """On a GPU a graph costs ten times as much as one op, and on the CPU about twice."""
+        return 100.0 if self.is_on_gpu else 800.0
 
 
-def _was_tested(lesson: Lesson, aims: list[str]) -> bool:
-    """A near miss that stays unfused shows that once, and after that only takes the time of those that fuse."""
-    aimed = [has_changed for name, has_changed in lesson.passes.items() if _is_aimed_at(name, aims)]
-    return lesson.was_tested and any(aimed or [True])
+def _has_fused(lesson: Lesson, aim: str | None) -> bool:
+    """True too where the target has no such pass."""
+    return any([changed for name, changed in lesson.passes.items() if aim and re.search(aim, name)] or [True])
 
 
 def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern | None:

@@ -15,8 +15,9 @@ from autoscan.program.variant import Variant
 from autoscan.tester.steered import Lesson, SteeredTester
 
 from .exporters import OP_FORMS, exported
-from .novelty import Novelty
+from .novelty import Novelty, Waste
 from .sketch import Sketch, Value
+from .traits import traits_of
 
 #: float32 is what is deployed, so it is listed more often and first.
 FLOATS = ("float32",) * 5 + ("float64",)
@@ -87,11 +88,18 @@ class Recipe(SteeredTester):
     def _novelty(self) -> Novelty:
         return Novelty()
 
+    @cached_property
+    def _waste(self) -> Waste:
+        return Waste()
+
     def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
-        return self._novelty.targets_for(program, targets)
+        traits = traits_of(program)
+        return self._novelty.targets_for(traits, targets, self._waste.odds(traits, targets))
 
     def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
-        self._novelty.observe(program, {target: lesson.was_tested for target, lesson in lessons.items()})
+        traits, was_tested = traits_of(program), {target: lesson.was_tested for target, lesson in lessons.items()}
+        self._novelty.observe(traits, was_tested)
+        self._waste.observe(traits, was_tested)
 
     def time_share(self) -> float:
         """An op with many forms has more room for faults."""

@@ -9,11 +9,12 @@ from typing import Any
 from autoscan.program.config import OpConfig, ProgramConfig
 from autoscan.program.tensor import TensorConfig
 
+#: Each op's type, with the traits of its attributes, its inputs and the uses of its result.
+Traits = list[tuple[str, list[Hashable]]]
 _LARGEST_TOLD_APART, _SMALLEST_REAL_SIZE = 3, 15
 
 
-def traits_of(program: ProgramConfig) -> list[tuple[str, list[Hashable]]]:
-    """Each op's type, with its attributes, its inputs and the uses of its result."""
+def traits_of(program: ProgramConfig) -> Traits:
     tensors, readers = program.tensors, Counter(name for op in program.ops for name in op.input_names)
     makers = {name: op.type for op in program.ops for name in op.output_names}
     depths = dict.fromkeys(tensors, 0)
@@ -36,7 +37,7 @@ def traits_of(program: ProgramConfig) -> list[tuple[str, list[Hashable]]]:
         yield "an input is fetched", not tensors.keys().isdisjoint(program.outputs)
         yield "lacks something", bool(op.left_out)
 
-    return [(op.type, list(of_op(op))) for op in program.ops]
+    return [(op.type, [(op.type, trait) for trait in of_op(op)]) for op in program.ops]
 
 
 def _of_attribute(value: Any) -> list[Hashable]:

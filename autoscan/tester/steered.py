@@ -20,8 +20,8 @@ class Lesson(NamedTuple):
 
 class SteeredTester(OpTester):
     __test__ = False
-    #: Set where only a time budget ends its scan.
-    is_timed = False
+    #: Set by the scan: whether only a time budget ends it, and whether it has a target on a GPU.
+    is_timed = is_on_gpu = False
     #: Whether its programs also get the settings that are known to fail whatever the ops.
     takes_every_setting = False
 

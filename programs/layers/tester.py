@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hypothesis import note
@@ -12,6 +11,7 @@ from hypothesis.strategies import DrawFn
 from autoscan.program.config import ProgramConfig
 from autoscan.program.traced import TracedProgram
 from autoscan.strategies import traced
+from autoscan.tester.steered import Lesson
 
 from ..fusions import Pattern
 from ..graphs import Graphs
@@ -41,26 +41,22 @@ class Layers(Graphs):
 
     def __init__(self, recipes: Mapping[str, Recipe]) -> None:
         super().__init__({op_type: recipe for op_type, recipe in recipes.items() if op_type in SPELLINGS})
-        self._aims_by_call: dict[int, list[str]] = {}
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
         g = Script(draw, self._recipes, SPELLINGS)
-        outputs, aims = self.grow(g)
+        outputs, _ = self.grow(g)
         network, feeds = g.network(outputs)
         note(network.source)
         program = traced(network, weights=None, **feeds)
         assert isinstance(program, TracedProgram)
-        call = replace(program.call, is_pruned=g.is_pruned, is_generated=True)
-        self._aims_by_call[id(call)] = aims
-        weakref.finalize(call, self._aims_by_call.pop, id(call))
-        return TracedProgram(call)
+        return TracedProgram(replace(program.call, is_pruned=g.is_pruned, is_generated=True))
 
-    def _novelty_of(self, program: ProgramConfig) -> None:
+    def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
         """Its ops are known only once it is saved, which is much of what a check costs."""
+        return targets
+
+    def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
+        pass
 
     def time_share(self) -> float:
-        return 20.0
-
-    def aims_of(self, program: ProgramConfig) -> list[str]:
-        """To look a traced program up by itself would have it saved."""
-        return self._aims_by_call.get(id(program.call), []) if isinstance(program, TracedProgram) else []
+        return 80.0

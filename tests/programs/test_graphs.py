@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from autoscan.programs.graphs import Steering
 from support.drawing import drawn
 
 from autoscan import catalogue
 from autoscan.paddle.reference import run_plainly
+from autoscan.tester.steered import Lesson
 from autoscan.workers.worker import WorkerLost
 
 
@@ -47,30 +47,11 @@ def test_the_report_counts_the_passes_that_changed_a_program(run_tester):
     assert passes.get("attention_lstm_fuse_pass") == 0
 
 
-def test_steering_changes_no_draw(run_tester):
-    steered = catalogue.testers()["graphs"]
-    run_tester(steered, "passes", max_examples=10, variant=("static",), shrink_time=0)
+def test_steering_changes_no_draw(shared_session):
+    steered = catalogue.testers()["graphs"].with_versions(shared_session.machine.versions)
+    for program in drawn(steered.sample_program_config, 10):
+        steered.targets_worth_the_time(program, ["passes"])
+        steered.observe(program, {"passes": Lesson(True, {"conv_bn_fuse_pass": False})})
     unsteered = catalogue.testers()["graphs"].with_versions(steered.versions)
     after, fresh = (drawn(tester.sample_program_config, 20) for tester in (steered, unsteered))
     assert [program.fingerprint() for program in after] == [program.fingerprint() for program in fresh]
-    assert not all(map(steered.is_worth_the_time, after))
-
-
-def share_wanted(steering, aims):
-    return sum(steering.wants(aims) for _ in range(30)) / 30
-
-
-def test_steering_favours_a_pass_until_it_has_changed_enough_programs():
-    steering = Steering()
-    steering.observe([], {"conv_bn_fuse_pass": False})
-    assert (share_wanted(steering, ["conv_bn"]), share_wanted(steering, ["fc_fuse"])) == (1, 1 / Steering.OTHERS)
-    for _ in range(Steering.ENOUGH):
-        steering.observe(["conv_bn"], {"conv_bn_fuse_pass": True})
-    assert share_wanted(steering, ["fc_fuse"]) == 1
-
-
-def test_steering_gives_up_on_a_pass_that_never_fires_or_that_nothing_aims_at():
-    steering = Steering()
-    for _ in range(Steering.HOPELESS):
-        steering.observe(["conv_bn"], {"conv_bn_fuse_pass": False, "attention_lstm_fuse_pass": False})
-    assert share_wanted(steering, []) == 1

@@ -20,12 +20,12 @@ class Steering:
 
     def worth_the_time(self, trial: Trial) -> Trial | None:
         """Two programs with one check each show more than one with two, so each target keeps one variant."""
-        assert trial.program is not None
+        if trial.program is None or not trial.tasks:
+            return trial
         by_target: dict[str, list[Task]] = {}
         for task in trial.tasks:
             by_target.setdefault(task.check.target, []).append(task)
-        targets = self._tester.targets_worth_the_time(trial.program, list(by_target))
-        if by_target and not targets:
+        if not (targets := self._tester.targets_worth_the_time(trial.program, list(by_target))):
             return None
         self._programs += 1
         tasks = trial.tasks if self._programs <= _IN_FULL else [self._one_of(by_target[name]) for name in targets]

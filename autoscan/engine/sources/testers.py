@@ -68,6 +68,7 @@ class TesterSource(PlannedSource):
         self.has_examples = overrides(type(tester), "examples")
         self._steered = tester if isinstance(tester, SteeredTester) else SteeredTester()
         self._steered.is_timed = selection.is_timed
+        self._steered.is_on_gpu = any(target.uses_gpu(selection.machine) for target in self._targets)
         self._steering = Steering(self._steered) if selection.is_timed and self._steered is tester else None
         self._faults = tuple(
             replace(fault, targets=tuple(map(_rule_target, fault.targets)), condition=partial(self._holds, method))
@@ -165,7 +166,7 @@ class TesterSource(PlannedSource):
         return self._steered.time_share()
 
     def worth_the_time(self, trial: Trial) -> Trial | None:
-        return trial if self._steering is None or trial.filtered else self._steering.worth_the_time(trial)
+        return trial if self._steering is None else self._steering.worth_the_time(trial)
 
     def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
         try:

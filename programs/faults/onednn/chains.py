@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from autoscan.faults.rewrites import Rewrite, changed, replaced
+from autoscan.faults.rewrites import Rewrite, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site, sites
@@ -37,6 +37,15 @@ def pir_squeeze_transpose_pass_miscounts_negative_axis(op: Site, check: FailedCh
     return list(before(op, "squeeze2")) if min(op.attr("axis"), default=0) < 0 else []
 
 
+@fault(
+    "transpose2", "pir-onednn", "error", paddle=PADDLE_3, says=r"The type tensor<\S+> of outputs\[0\]\[\d+\] must be"
+)
+def pir_fused_squeeze_declares_old_rank(op: Site, check: FailedCheck) -> list[Site]:
+    """A transpose with a squeeze2 fused into it declares the rank from before the squeeze, which an op that takes a
+    list of tensors refuses."""
+    return list(before(op, "squeeze2")) if any(after(op, "einsum concat stack sum meshgrid")) else []
+
+
 def _with_own_filter(op: Site, check: FailedCheck) -> Rewrite:
     copy = f"{op.name(result_slot(op))}.filter"
     copying = OpConfig("elementwise_max", {"X": [op.name("Filter")], "Y": [op.name("Filter")]}, {"Out": [copy]})
@@ -64,6 +73,10 @@ def onednn_fc_cannot_flatten_blocked_input(op: Site, check: FailedCheck) -> bool
     return op.rank("Input") > 2 and op.producer("Input") is not None
 
 
+def _bias_slot(add: Site) -> str:
+    return next(filter(add.is_weight, ("Y", "X")), "")
+
+
 def _rival_sums(add: Site) -> list[Site]:
     """The biases of the other dense layers that have this one's input and weight."""
     return [
@@ -72,12 +85,13 @@ def _rival_sums(add: Site) -> list[Site]:
         for rival in sites(add.program, *PRODUCTS.split(), layouts=add.layouts)
         if rival.op is not product.op and rival.op.inputs == product.op.inputs
         for other in after(rival, "elementwise_add")
-        if add.is_weight("Y") and other.is_weight("Y")
+        if _bias_slot(add) and _bias_slot(other)
     ]
 
 
 def _with_rival_bias(op: Site, check: FailedCheck) -> list[Rewrite]:
-    return [changed(op, Y=[rival.name("Y")]) for rival in _rival_sums(op)[:1]]
+    rivals = [[rival.name(_bias_slot(rival))] for rival in _rival_sums(op)[:1]]
+    return [replaced(op, replace(op.op, inputs=op.op.inputs | {_bias_slot(op): bias})) for bias in rivals]
 
 
 @fault("elementwise_add", "onednn", "value", paddle=BOTH, instead=_with_rival_bias)

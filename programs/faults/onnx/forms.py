@@ -9,7 +9,9 @@ from autoscan.program.sites import Site
 from .. import BOTH, PADDLE_2, PADDLE_3, fault
 from ..conditions import after, complete
 from .rewriters import EXPORTED
-from .words import at_node, wrong_dtype
+from .words import at_node, either, mixed_dtypes, wrong_dtype
+
+_NORM = "LayerNormalization"
 
 
 @fault("fc", EXPORTED, "error", paddle=PADDLE_3, says="Unknown id onednn_op for decompress dialect")
@@ -25,10 +27,10 @@ def onnx_fetched_dequantisation_loses_readers(op: Site, check: FailedCheck) -> b
     return output_names(op.op, "Out")[0] in check.program.outputs and bool(op.consumers())
 
 
-@fault("cast", "onnxruntime", "error", paddle=BOTH, says=wrong_dtype("LayerNormalization"))
+@fault("cast", "onnxruntime", "error", paddle=BOTH, says=either(wrong_dtype(_NORM), mixed_dtypes(_NORM)))
 def onnxruntime_layer_norm_fusion_drops_cast(op: Site, check: FailedCheck) -> bool:
-    """ONNX Runtime fuses a layer norm that is spelt out together with the cast before it, even one from bool."""
-    return not op.dtype().startswith("float") and any(after(op, "reduce_mean"))
+    """ONNX Runtime fuses a layer norm that is spelt out with the cast before it, even one from bool or float64."""
+    return op.dtype() != "float32" and any(after(op, "reduce_mean"))
 
 
 @fault("", EXPORTED, "crash", paddle=PADDLE_2, says="Cannot found attribute", avoided_by=complete)
@@ -37,7 +39,7 @@ def paddle2onnx_needs_attribute_that_has_default(op: Site, check: FailedCheck) -
     return bool(op.op.left_out)
 
 
-@fault("reshape2", "onnxruntime", "error", paddle=PADDLE_3, says=at_node("Reshape", "shape tensor must be a vector"))
+@fault("reshape2", "onnxruntime", "error", paddle=PADDLE_3, says=at_node("Reshape", "must be (a vector|1D tensor)"))
 def onnx_reshape_keeps_lone_size_a_scalar(op: Site, check: FailedCheck) -> bool:
     """Where ShapeTensor is one tensor of rank 0, Paddle2ONNX hands it to Reshape, which needs a vector."""
     return len(op.op.inputs.get("ShapeTensor", ())) == 1 and op.rank("ShapeTensor") == 0

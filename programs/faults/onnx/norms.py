@@ -206,3 +206,16 @@ def onnx_layer_norm_of_doubles_mixes_types(op: Site, check: FailedCheck) -> bool
 def rtx_norm_of_one_element(op: Site, check: FailedCheck) -> bool:
     """TensorRT-RTX parses a normalisation over a single element, and then refuses to build it."""
     return math.prod(op.shape()[1:]) <= op.attr("groups", op.shape()[1])
+
+
+def _within_single_precision(op: Operands) -> np.ndarray:
+    x, axes = op.array(), tuple(range(op.attr("begin_norm_axis", 1), op.rank()))
+    scale = np.abs(op.array("Scale")).max() if op.has("Scale") else 1
+    deviation = np.sqrt(x.var(axes, keepdims=True) + op.attr("epsilon", 1e-5))
+    return within(op, op.result(), 2.0**-21 * scale * np.abs(x).max(axes, keepdims=True) / deviation)
+
+
+@fault("layer_norm", "onnxruntime openvino", "value", paddle=PADDLE_3, instead=giving(_within_single_precision))
+def layer_norm_of_doubles_loses_digits(op: Site, check: FailedCheck) -> bool:
+    """Both compute a float64 layer norm in float32, which shows in a row of nearly equal elements."""
+    return op.dtype() == "float64"
