@@ -18,7 +18,7 @@ _MOST_COUNTED = 100
 #: Each trait starts with so many checks that were not wasted.
 _TRUST = 3
 #: A target that wastes all but this share of the checks, or less, gets fewer of them.
-_SCARCE = 0.25
+_SCARCE = 0.4
 
 
 class Numbers:

@@ -1,4 +1,4 @@
-"""Faults of the op that follows a 3-D convolution or a product, under Paddle 3's new IR."""
+"""Faults of the op that follows a 3-D convolution or a product."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from autoscan.faults.rewrites import changed
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
-from .. import PADDLE_3, fault
+from .. import BOTH, PADDLE_3, fault
+from ..conditions import ONEDNN
 from ..passes.patterns import PRODUCTS, before
 from .kernels import refusal
 from .post_ops import POST_OPS
@@ -35,12 +36,12 @@ def pir_conv3d_bias_pass_takes_any_vector(op: Site, check: FailedCheck) -> list[
 
 @fault(
     "prelu",
-    "pir-onednn",
+    ONEDNN,
     "value",
-    paddle=PADDLE_3,
+    paddle=BOTH,
     unpredictable="part of the result is never written",
 )
-def pir_onednn_prelu_misreads_product(op: Site, check: FailedCheck) -> list[Site]:
+def onednn_prelu_misreads_product(op: Site, check: FailedCheck) -> list[Site]:
     """oneDNN's prelu with one slope writes only part of its result where its input is a product of rank 1 or 2."""
     is_taken = op.rank() <= 2 and op.attr("mode") == "all"
     return list(before(op, PRODUCTS, through=f"{POST_OPS} elementwise_add scale")) if is_taken else []

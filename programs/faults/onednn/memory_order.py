@@ -8,18 +8,19 @@ from functools import partial
 import numpy as np
 
 from autoscan.faults.prediction import Unpredicted
-from autoscan.faults.rewrites import Operands, Rewrite, computing, replaced
+from autoscan.faults.rewrites import Operands, Rewrite, afterwards, computing, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site, sites
 
 from ...activations import CURVES
-from .. import BOTH, fault
+from .. import BOTH, PADDLE_3, fault
 from ..conditions import ONEDNN
 from ..geometry import is_channels_last
 from ..passes.patterns import CONVS, PRODUCTS, before, result_slot
 from .kernels import (
     NO_RESHAPE,
+    NO_SUBMEMORY,
     refusal,
 )
 from .post_ops import ELEMENTWISE, FOLDED, POST_OPS
@@ -36,6 +37,13 @@ _WITH_LAYOUT = (
 def onednn_stack_refuses_blocked_result(op: Site, check: FailedCheck) -> list[Site]:
     """oneDNN's stack raises on a convolution's result that lies in blocks of channels. It should reorder it."""
     return list(before(op, CONVS, through=_KEEPS_ORDER))
+
+
+@fault("slice split", "pir-onednn", "error", paddle=PADDLE_3, says=NO_SUBMEMORY)
+def pir_onednn_cannot_cut_blocked_result(op: Site, check: FailedCheck) -> list[Site]:
+    """oneDNN's slice and split raise on a transposed convolution's result, which lies in blocks of channels. They
+    should reorder it."""
+    return list(before(op, "conv2d_transpose", through=_KEEPS_ORDER))
 
 
 def _as_stored(block: int | None, op: Operands) -> np.ndarray:
@@ -109,3 +117,13 @@ def onednn_nhwc_leaks_to_other_ops(op: Site, check: FailedCheck) -> list[Site]:
     others = [other for other in sites(check.program) if other.op is not op.op]
     can_leak = is_channels_last(op) and any(other.type not in CURVES or not other.producer() for other in others)
     return others if can_leak else []
+
+
+def _rotated(op: Site, check: FailedCheck) -> Rewrite:
+    return afterwards(op, lambda op: np.moveaxis(op.result(), 1, -1))
+
+
+@fault("fc", "pir", "value shape", paddle=PADDLE_3, instead=_rotated)
+def pir_nhwc_leaks_to_fc(op: Site, check: FailedCheck) -> list[Site]:
+    """The new IR runs an fc on oneDNN even where that is off, and after an NHWC op rotates its result."""
+    return [other for other in sites(op.program) if is_channels_last(other)] if op.rank("Input") > 2 else []

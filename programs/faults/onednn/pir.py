@@ -125,7 +125,7 @@ def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
     last, name = chain[count - 1], output_names(op.op, "Out")[0]
 
     def renamed(slots: dict[str, list[str]]) -> dict[str, list[str]]:
-        return {slot: [f"{name}.first" if each == name else each for each in names] for slot, names in slots.items()}
+        return {slot: [f"{name}.unspoilt" if each == name else each for each in names] for slot, names in slots.items()}
 
     for site in sites(op.program):
         early = replace(site.op, inputs=renamed(site.op.inputs), outputs=renamed(site.op.outputs))

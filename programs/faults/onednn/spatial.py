@@ -13,7 +13,7 @@ from autoscan.program.sites import Site
 from .. import BOTH, PADDLE_3, fault, geometry
 from ..conditions import ONEDNN, is_folded
 from ..reference.definitions import calculated
-from .kernels import in_float64
+from .kernels import in_float64, is_float32
 
 
 def _with_first_filter(op: Site, check: FailedCheck) -> Rewrite:
@@ -52,11 +52,18 @@ def _written_as_nhwc(op: Operands) -> np.ndarray:
 
 
 @fault(
-    "nearest_interp_v2", "onednn", "value", paddle=PADDLE_3, instead=lambda op, check: afterwards(op, _written_as_nhwc)
+    "nearest_interp_v2",
+    "onednn",
+    "value crash",
+    paddle=PADDLE_3,
+    instead=lambda op, check: afterwards(op, _written_as_nhwc),
+    unpredictable="with a scale it writes past its output, and leaves part of it unwritten",
+    avoided_by=in_float64,
 )
 def onednn_resamples_one_pixel_as_nhwc(op: Site, check: FailedCheck) -> bool:
     """From an image of one pixel, oneDNN writes the channels in NHWC order, or corrupts the heap."""
-    return not geometry.is_channels_last(op) and geometry.space(op) == (1, 1) and op.shape()[1] > 1
+    is_pixel = not geometry.is_channels_last(op) and geometry.space(op) == (1, 1)
+    return is_pixel and op.shape()[1] > 1 and is_float32(op)
 
 
 def _pixels_under_centres(op: Operands) -> np.ndarray:

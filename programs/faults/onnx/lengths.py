@@ -51,7 +51,7 @@ def _by_the_formula(op: Operands) -> np.ndarray:
         return np.atleast_1d(sums ** (1 / order)).astype(x.dtype)
 
 
-@fault("p_norm", EXPORTED, "value shape", paddle=BOTH, instead=giving(_by_the_formula))
+@fault("p_norm", "onnxruntime", "value shape", paddle=BOTH, instead=giving(_by_the_formula))
 def onnx_norm_has_no_limit_orders(op: Site, check: FailedCheck) -> bool:
     """The export raises the elements to an order of 0 or infinity too, where Paddle counts them or takes an extreme."""
     return abs(op.attr("porder", 2)) in (0, math.inf)

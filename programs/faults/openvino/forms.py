@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 from autoscan.faults.rewrites import changed
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import PADDLE_3, fault
 from ..onednn.post_ops import POST_OPS
-from ..passes.patterns import CONVS, before
+from ..passes.patterns import CONVS, PRODUCTS, before
 
 
 @fault("", "openvino", "error", paddle=PADDLE_3, says="Generated graph shouldn't contain cycle")
@@ -25,7 +27,23 @@ def openvino_concat_of_single_columns_is_unwritten(op: Site, check: FailedCheck)
     return check.variant.dynamic_shape and is_column and any(before(op, CONVS, through=f"{POST_OPS} elementwise_add"))
 
 
-@fault("p_norm", "openvino", "shape", paddle=PADDLE_3, instead=lambda op, check: changed(op, asvector=False))
+@fault(
+    "p_norm",
+    "openvino",
+    "shape error",
+    paddle=PADDLE_3,
+    says="Squeeze operation with dynamic rank",
+    instead=lambda op, check: changed(op, asvector=False),
+)
 def openvino_norm_ignores_asvector(op: Site, check: FailedCheck) -> bool:
-    """The converter takes the norm along `axis` even where it is asked for that of all elements."""
+    """The converter takes the norm along `axis` even where it is asked for that of all elements. Under
+    dynamic shapes it then loses the result's rank."""
     return op.attr("asvector", False)
+
+
+@fault("elementwise_add", "openvino", "error", paddle=PADDLE_3, says="primitive descriptor for an inner product")
+def openvino_dense_layer_refuses_lone_bias(op: Site, check: FailedCheck) -> list[Site]:
+    """One number that is added to a product of rank 4 or more, with one row to a sample, is fused as its bias, and the
+    CPU plugin then finds no kernel."""
+    is_lone = any(op.is_weight(slot) and math.prod(op.shape(slot)) == 1 for slot in ("X", "Y"))
+    return list(before(op, PRODUCTS)) if is_lone and op.rank("Out") >= 4 else []

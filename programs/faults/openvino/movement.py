@@ -37,10 +37,10 @@ def openvino_expand_to_scalar(op: Site, check: FailedCheck) -> bool:
 
 def _flattened_by_slices(op: Operands) -> np.ndarray:
     shape, start, stop = op.shape(), op.attr("start_axis", 1), op.attr("stop_axis")
-    sizes = (*shape[: max(start, 0)], *shape[stop + 1 :])
+    sizes = (*shape[:start], *shape[stop + 1 :])
     if not math.prod(sizes) or math.prod(shape) % math.prod(sizes):
         raise Unpredicted
-    return op.array().reshape(*shape[: max(start, 0)], -1, *shape[stop + 1 :])
+    return op.array().reshape(*shape[:start], -1, *shape[stop + 1 :])
 
 
 @openvino_fault(

@@ -10,6 +10,7 @@ from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site, sites
 
 from .. import BOTH, fault
+from ..conditions import after
 from .patterns import CONVS, before, convs_before
 
 
@@ -68,3 +69,11 @@ def _with_scaled_weight(op: Site, check: FailedCheck) -> list[Rewrite]:
 def matmul_scale_pass_changes_shared_weight(op: Site, check: FailedCheck) -> list[Site]:
     """matmul_v2_scale_fuse_pass multiplies the factor into the weight itself, even where a second product uses it."""
     return [site for pair in _scaled_sharers(op) for site in pair]
+
+
+@fault("scale dropout", "passes onednn", "error", paddle=BOTH, says="The node to be removed does not exist")
+def matmul_scale_pass_meets_second_scale(op: Site, check: FailedCheck) -> list[Site]:
+    """Where two scales read one product, the matmul_scale passes fuse both, and raise at the second."""
+    products = list(before(op, "matmul matmul_v2", through="dropout"))
+    scales = [scale for product in products for scale in after(product, "scale dropout") if scale.op is not op.op]
+    return [*products, *scales] if scales else []
