@@ -68,8 +68,8 @@ class Timing(NamedTuple):
     cpu: float
 
 
-def timed(folder: Path, programs: int, cores: list[int], on_autoscan: bool) -> Timing:
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--assert=plain", *TESTERS]
+def timed(folder: Path, programs: int, cores: list[int], on_autoscan: bool, *more: str) -> Timing:
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--assert=plain", *TESTERS, *more]
     ours = ["--autoscan-compat", f"--autoscan-max-examples={programs}", "--autoscan-seed=0", "--autoscan-report=r.json"]
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     started, cpu_before = time.monotonic(), _children_cpu()
@@ -103,6 +103,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="test/ir/inference in Paddle's source")
     parser.add_argument("--programs", type=int, default=300, help="valid programs for each tester (default: 300)")
     parser.add_argument("--rounds", type=int, default=1, help="run all sides this often, and take the medians")
+    parser.add_argument("--profile", action="store_true", help="then say where autoscan's time goes on one core")
     arguments = parser.parse_args()
     if absent := [name for name in (*HARNESS, *TESTERS) if not (arguments.folder / name).is_file()]:
         parser.error(f"{arguments.folder} has no {absent[0]}: name test/ir/inference in Paddle's source")
@@ -117,6 +118,11 @@ def main() -> None:
         rounds = [
             [timed(folder, arguments.programs, *side) for side in sides.values()] for _ in range(arguments.rounds)
         ]
+        if arguments.profile:
+            for name in ("upstream_profile.py", "costs.py"):
+                shutil.copy(Path(__file__).with_name(name), folder)
+            whole = timed(folder, arguments.programs, cores[:1], True, "-p", "upstream_profile").cpu
+            print(f"{(folder / 'profile.txt').read_text()}{whole:6.1f} s  in all, with the start of the fork server")
     medians = [Timing(*map(statistics.median, zip(*timings))) for timings in zip(*rounds)]
     print(f"{'':26}{'programs':>9}{'wall s':>9}{'CPU s':>9}{'ratio by wall':>15}{'ratio by CPU':>14}")
     theirs = medians[0]

@@ -76,8 +76,8 @@ def a_plan_check(session, folder):
 #: Run in the worker. It times the methods of the Paddle classes that a check uses. Its own cost counts as ours.
 STOPWATCH = """
 import sys, time
-from autoscan.targets.paddle import wheel
-from autoscan.targets.paddle.predictor import Predictor
+from autoscan.paddle import wheel
+from autoscan.paddle.predictor import Predictor
 
 def timed(function):
     def call(*arguments):

@@ -2,7 +2,7 @@
 
     python benchmarks/upstream_figures.py PADDLE/test/ir/inference [--only tensorrt|cpu] [--cpu-list FILE]
 
-A file passes when none of its tests fails and at least one of them compared something.
+Further options go to pytest. A file passes when none of its tests fails and at least one of them compared something.
 """
 
 from __future__ import annotations
@@ -69,6 +69,7 @@ def print_figures(half: str, files: list[Path], report: dict, failures: dict[str
         # A known fault may be a difference in the counts, so all of those count against the figure.
         agreeing = nodes - differing - sum(scan["known"] for scan in scans)
         print(f"  node counts agree in {agreeing:,} of {nodes:,} checks ({agreeing / nodes:.1%})")
+        print(f"  values compared in {sum(scan['values_compared'] for scan in scans):,} checks")
     else:
         print(f"  values compared in {sum(scan['values_compared'] for scan in scans):,} checks, op lists in {nodes:,}")
     for name, reasons in sorted(failures.items()):
@@ -82,15 +83,18 @@ def main() -> None:
     parser.add_argument("--only", choices=list(EXAMPLES), help="run one half")
     parser.add_argument("--cpu-list", type=Path, help="names of the CPU files (default: every pass and oneDNN tester)")
     parser.add_argument("--out", type=Path, help="keep the reports, logs and findings here")
+    parser.add_argument("--programs", type=int, help="for each tester (default: 20 for TensorRT, 30 for the CPU)")
     parser.add_argument("-n", type=int, default=0, help="pytest-xdist's workers")
-    arguments = parser.parse_args()
+    arguments, more = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
         for half in [arguments.only] if arguments.only else EXAMPLES:
             files = tester_files(arguments.folder.resolve(), half, arguments.cpu_list)
             if not files:
                 parser.error(f"{arguments.folder} holds no {half} tester: name test/ir/inference in Paddle's source")
             out = (arguments.out or Path(scratch)).resolve() / half
-            print_figures(half, files, *run_pytest(files, EXAMPLES[half], out, [f"-n{arguments.n}"]))
+            print_figures(
+                half, files, *run_pytest(files, arguments.programs or EXAMPLES[half], out, [f"-n{arguments.n}", *more])
+            )
 
 
 if __name__ == "__main__":
