@@ -84,6 +84,8 @@ def scanned(session, names):
                 tally.met.add(event.finding.known)  # That of a saved model shows only in its copy.
             else:
                 tally.unrecorded.append(event.finding)
+        elif isinstance(event, events.TesterFailed):
+            print(f"{event.tester} ended early: {event.message}", flush=True)
     return tally
 
 

@@ -96,7 +96,7 @@ class Graphs(SteeredTester):
 
     def time_share(self) -> float:
         """On a GPU a graph costs ten times as much as one op, and on the CPU about twice."""
-        return 100.0 if self.is_on_gpu else 800.0
+        return 160.0 if self.is_on_gpu else 800.0
 
 
 def _has_fused(lesson: Lesson, aim: str | None) -> bool:

@@ -5,9 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from hypothesis.strategies import DrawFn
-
-from autoscan.program.config import ProgramConfig
 from autoscan.program.dims import Dim
 from autoscan.program.sites import Site
 from autoscan.program.tensor import DTYPE_CODES
@@ -64,7 +61,7 @@ def window_shape(x: Value, spans: list[Span]) -> list[int]:
 
 
 def add_slice(g: Sketch, op_type: str, x: Value, spans: list[Span], **bounds: list[int]) -> Value:
-    # No axis is negative: strided_slice refuses one, and in Paddle 2 slice's CPU kernel indexes out of bounds with it.
+    # No axis is negative: strided_slice refuses one, and slice's CPU kernel indexes out of bounds with it.
     axes = [span.axis for span in spans]
     inputs: dict[str, Any] = {"Input": x}
     attrs: dict[str, Any] = {"axes": axes, "decrease_axis": [span.axis for span in spans if span.dropped]}
@@ -79,14 +76,6 @@ def add_slice(g: Sketch, op_type: str, x: Value, spans: list[Span], **bounds: li
 
 class Slice(ShapeRecipe):
     op_types = ("slice",)
-
-    def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
-        """Only on its own can it have a negative axis, since back ends disagree on the shape that it then gives."""
-        program = super().sample_program_config(draw)
-        op = Site(program, program.ops[-1])
-        if self.is_timed and self.is_paddle3 and not op.attr("decrease_axis") and Sketch(draw).rarely():
-            op.op.attrs["axes"] = [axis - op.rank("Input") for axis in op.attr("axes")]
-        return program
 
     def apply(self, g: Sketch, x: Value) -> Value:
         spans = draw_window(g, x)

@@ -39,7 +39,8 @@ _AHEAD = 8
 _AHEAD_WHEN_TIMED = 2
 #: A batch takes as long to draw for two pairs as for many.
 _LEAST_AHEAD = 64
-_MOST_WAITING = 2
+#: A timed scan chooses among its draws while its queue lacks no more trials than this.
+_SLACK = 4
 _GRACE = 5.0
 #: The part of a time budget, and the least seconds, for reducing the findings of faults that are known anyway.
 _KNOWN_SHARE, _LEAST_FOR_KNOWN = 0.05, 45.0
@@ -135,8 +136,8 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
             stream = min(drawing, key=lambda s: s.share.load(len(s.running))) if is_timed else drawing[0]
             with _blaming(stream) as blame:
-                # Choosing takes this thread's time, which is better spent on keeping workers from waiting.
-                is_choosy = is_timed and sum(not future.done() for future in unfinished) >= pairs - _MOST_WAITING
+                # Choosing takes this thread's time, and many workers can outrun it.
+                is_choosy = is_timed and sum(not future.done() for future in unfinished) >= room - _SLACK
                 if future := _submit_next(session, stream, deadline, is_choosy):
                     unfinished.add(future)
                     future.add_done_callback(ended.put)

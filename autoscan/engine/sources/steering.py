@@ -29,7 +29,7 @@ class Steering:
             return None
         self._programs += 1
         tasks = trial.tasks if self._programs <= _IN_FULL else [self._one_of(by_target[name]) for name in targets]
-        return replace(trial, tasks=tasks, avoids_known_crashes=True)
+        return replace(trial, tasks=tasks)
 
     def observe(self, result: Result) -> None:
         lessons: dict[str, Lesson] = {}

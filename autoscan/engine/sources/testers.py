@@ -208,7 +208,8 @@ class TesterSource(PlannedSource):
             with suppress(Untraceable):  # Its check says so, or counts it as invalid.
                 tasks = with_drawn_settings(program, tasks, draws_all=self._steered.takes_every_setting)
         remarks.notes[:] = dict.fromkeys(remarks.notes)  # A hook is called for each check.
-        return RemarkedTrial(program, self._selection.applied_to(tasks), remarks=remarks)
+        tasks = self._selection.applied_to(tasks)
+        return RemarkedTrial(program, tasks, avoids_known_crashes=self._steering is not None, remarks=remarks)
 
     def _task(self, program: ProgramConfig, target: Target, variant: Variant, remarks: Remarks, **shared: Any) -> Task:
         answers = self._answers

@@ -20,6 +20,7 @@ from autoscan.faults.prediction import Prediction, Suspect, Unpredicted, rewritt
 from autoscan.faults.rewrites import NotFetched
 from autoscan.faults.rule import Excuse, FailedCheck, KnownFault, Rewriter, Rule
 from autoscan.oracle.failure import WRONG_OUTPUTS, Failure
+from autoscan.oracle.numpy_ops import Undefined
 from autoscan.oracle.status import DECLINED
 from autoscan.oracle.values import any_values
 from autoscan.program.check import Check
@@ -137,8 +138,8 @@ class _Inquiry:
         suspects = [suspect for suspect in self._suspects if suspect.rule.instead and self._proof.holds(suspect.rule)]
         renaming = [s.rule for s in self._suspects if self._is_renamed_by(s.rule) and self._proof.holds(s.rule)]
         for steps in islice(_combinations(suspects, bool(renaming)), _MOST_PREDICTIONS):
-            # A rule's function can meet shapes that another suspect's rewrite has made.
-            with suppress(Unpredicted, NotFetched, ValueError, IndexError):
+            # A rule's function can meet shapes that another suspect's rewrite has made, or that are too large for it.
+            with suppress(Unpredicted, Undefined, NotFetched, ValueError, IndexError):
                 prediction = Prediction(program, steps, actual, self._proof.run_plainly)
                 given = _under_old_names(prediction.outputs, actual) if renaming else actual
                 if not evidence.has_values:

@@ -53,7 +53,7 @@ def _with_own_filter(op: Site, check: FailedCheck) -> Rewrite:
 
 
 @fault(
-    "conv2d depthwise_conv2d",
+    "conv2d depthwise_conv2d conv2d_transpose",
     "onednn",
     "value shape error",
     paddle=BOTH,
@@ -63,7 +63,7 @@ def _with_own_filter(op: Site, check: FailedCheck) -> Rewrite:
 def onednn_convs_of_same_tensors_share_primitive(op: Site, check: FailedCheck) -> list[Site]:
     """oneDNN's cache knows a convolution by the names of its input and filter. Two that read the same tensors get one
     primitive, even where only one has a bias or an activation."""
-    alike = sites(op.program, "conv2d", "depthwise_conv2d", layouts=op.layouts)
+    alike = sites(op.program, "conv2d", "depthwise_conv2d", "conv2d_transpose", layouts=op.layouts)
     return [other for other in alike if other.op is not op.op and other.op.inputs == op.op.inputs]
 
 

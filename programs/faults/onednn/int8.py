@@ -22,6 +22,7 @@ _ROUND_TRIPS = (
     "fake_quantize_dequantize_moving_average_abs_max fake_quantize_dequantize_abs_max "
     "fake_channel_wise_quantize_dequantize_abs_max"
 )
+_QUANTISING = "quantize_linear fake_quantize_moving_average_abs_max"
 _DEQUANTISING = f"dequantize_linear fake_dequantize_max_abs fake_channel_wise_dequantize_max_abs {_ROUND_TRIPS}"
 
 
@@ -44,9 +45,9 @@ def onednn_int8_pass_renames_output(op: Site, check: FailedCheck) -> bool:
     return check.variant.precision == "int8" and op.op.main_outputs[0] in check.program.outputs
 
 
-@fault("quantize_linear", "onednn", "shape", paddle=BOTH, says="the outputs are", instead=_dropped)
+@fault(_QUANTISING, "onednn", "shape", paddle=BOTH, says="the outputs are", instead=_dropped)
 def onednn_int8_pass_drops_fetched_quantisation(op: Site, check: FailedCheck) -> bool:
-    """The INT8 passes remove a fetched quantize_linear. The model then gives that op's input, under its name."""
+    """The INT8 passes remove a fetched quantising op. The model then gives that op's input, under its name."""
     return onednn_int8_pass_renames_output(op, check)
 
 

@@ -62,7 +62,7 @@ def onednn_slice_negative_axis(op: Site, check: FailedCheck) -> bool:
 )
 def onednn_transpose_negative_axis(op: Site, check: FailedCheck) -> bool:
     """oneDNN's transpose uses a negative axis as an index, and corrupts the heap. It should count from the end."""
-    return is_float32(op) and op.rank() > 1 and min(op.attr("axis")) < 0
+    return is_float32(op) and op.rank() > 1 and min(op.attr("axis"), default=0) < 0
 
 
 def _split_axis(op: Site) -> int:

@@ -1,5 +1,6 @@
 """What a known fault may excuse, and when a back end that agrees has still not passed."""
 
+import os
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from autoscan.engine.check.runner import Runner
 from autoscan.engine.triage.rule_cases import RuleCases
 from autoscan.faults.rewrites import afterwards
 from autoscan.faults.rule import Rule
+from autoscan.oracle.numpy_ops import Undefined
 from autoscan.paddle.build import fingerprint
 from autoscan.program.case import Case, save_case
 from autoscan.program.check import Check
@@ -53,6 +55,34 @@ def test_wrong_values_are_excused_only_as_stated(rules, faulty_build, check):
     assert (counts.known, counts.on_trust) == (2, 0)
     assert only_finding(check(chain("abs", "tanh"), faulty_build(("tanh", "doubled"))))["side"] == "target"
     assert check(fetching_all(chain("abs", "tanh")), faulty_build(("tanh", "plus one"), ("abs", "doubled"))).findings
+
+
+def too_large(op):
+    raise Undefined("the program is too large to calculate")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        {"instead": (lambda op, check: afterwards(op, too_large),)},
+        {"instead": (plus_one,), "condition": lambda op, check: min(op.attr("axes", [])) < 0},
+    ],
+)
+def test_a_rule_that_cannot_read_a_program_leaves_its_finding(rules, faulty_build, check, statement, monkeypatch):
+    rules("tanh", "value", **statement)
+    monkeypatch.setattr(RuleCases, "holds", lambda *_: True)
+    report = check(chain("tanh"), faulty_build(("tanh", "plus one")))
+    assert only_finding(report)["kind"] == "value" and not report.tester_errors
+
+
+def test_a_known_fault_that_is_shown_as_stated_needs_no_fresh_worker(rules, faulty_build, check, shared_session):
+    rules("tanh", "value", instead=(plus_one,))
+    worker = shared_session.pool.pairs[0].cpu
+    before = worker.call(os.getpid, timeout=60)
+    assert check(chain("tanh"), faulty_build(("tanh", "plus one")), show_known=True).findings
+    assert worker.pid == before
+    assert check(chain("tanh"), faulty_build(("tanh", "doubled"))).findings
+    assert worker.pid != before
 
 
 def test_an_error_is_excused_in_its_words_and_what_it_hid_is_the_finding(rules, faulty_build, check):

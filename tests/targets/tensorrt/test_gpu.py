@@ -9,7 +9,10 @@ from support.in_worker import remembered_attributes
 
 from autoscan import Dim, Example, OpConfig, OpTester, ProgramConfig, TensorConfig, Variant
 from autoscan import strategies as gen
+from autoscan.engine.trial import Task, Trial
+from autoscan.oracle.status import Status
 from autoscan.paddle.reference import Request, run_reference
+from autoscan.program.check import Check
 from autoscan.program.runs import OWN, Run
 from autoscan.program.variant import Options
 from autoscan.targets import Job
@@ -55,6 +58,19 @@ def test_an_engine_is_built_counted_and_compared_under_every_variant(run_tester)
 def test_tensorrt_takes_the_detours(run_tester, on_gpu):
     assert run_tester(fixed(conv(), variants=[Variant()]), "tensorrt").scans[0].passed == 1
     assert on_gpu(remembered_attributes) > 0
+
+
+def test_an_engine_tells_its_layers(configure):
+    program = gen.single_op("gelu", {"X": TensorConfig([2, 8])})
+    (verdict,) = configure().examiner.examine("gelu", Trial(program, [Task(Check("tensorrt", Variant(True)))])).verdicts
+    assert "pwgen::iErf" in verdict.kernels
+
+
+def test_a_trial_that_avoids_known_crashes_skips_them(configure):
+    program = gen.single_op("p_norm", {"X": TensorConfig([2, 2])}, asvector=True)
+    trial = Trial(program, [Task(Check("tensorrt", Variant(True)))], avoids_known_crashes=True)
+    (verdict,) = configure().examiner.examine("p_norm", trial).verdicts
+    assert verdict.status is Status.SKIPPED and "generic_norm_aborts_on_asvector" in verdict.note
 
 
 def test_a_check_that_rightly_makes_no_engine_passes_on_its_counts(run_tester):
