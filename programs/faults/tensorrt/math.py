@@ -47,7 +47,8 @@ def trt_rounds_half_to_even(op: Site, check: FailedCheck) -> bool:
 
 
 def _log_of_rounded_sigmoid(op: Site, check: FailedCheck) -> Rewrite:
-    rounding = np.finfo("float32" if check.variant.precision == "fp32" else "float16").eps
+    # In FP32 the sigmoid is half a tanh, which TensorRT computes to within 6.4e-6.
+    rounding = 3.2e-6 if check.variant.precision == "fp32" else np.finfo("float16").eps
 
     def log(op: Operands) -> np.ndarray:
         is_near = np.abs(np.exp(op.actual()) - np.exp(op.result())) <= rounding
