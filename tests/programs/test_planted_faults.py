@@ -41,7 +41,7 @@ def test_a_planted_fault_is_found_and_the_same_scan_passes_without_it(scan_plant
 
 
 def test_a_fault_of_two_ops_is_found_by_graphs_and_reduced_to_them(scan_planted):
-    report = scan_planted("ForgetsFirstActivation", "graphs", max_examples=30, variant=("static",), shrink_time=20)
+    report = scan_planted("ForgetsFirstActivation", "graphs", max_examples=80, variant=("static",), shrink_time=20)
     # No rule names this target, so Paddle's own faults are findings too, such as an output that a pass renames.
     programs = [load_case(Path(f["case"])).program for f in report.findings.values() if f["kind"] == "value"]
     planted = [program.op_types for program in programs if sum(map(ACTIVATIONS.__contains__, program.op_types)) > 1]
