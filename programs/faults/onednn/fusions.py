@@ -142,7 +142,7 @@ def onednn_fused_unsqueeze_misplaces_axes(op: Site, check: FailedCheck) -> list[
     "onednn",
     "error shape",
     paddle=BOTH,
-    says=NO_RESHAPE,
+    says=f"{NO_RESHAPE}|{BAD_DIMENSIONS}",
     instead=lambda op, check: changed(op, "Shape") if op.attr("shape") else skipped(op),
 )
 def onednn_fused_reshape_ignores_shape_input(op: Site, check: FailedCheck) -> list[Site]:

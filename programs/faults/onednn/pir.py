@@ -112,7 +112,9 @@ def in_place_chain(op: Site, never: str = _NEVER_IN_PLACE) -> list[Site]:
     later = {id(other) for other in takewhile(lambda other: other is not op.op, reversed(op.program.ops))}
     for reader in reversed(op.consumers()):
         is_fit = id(reader.op) in later and reader.type not in never.split()
-        if is_fit and op.layouts.get(output_names(reader.op, "Out")[0]) == op.layout(name):
+        result = op.layouts.get(output_names(reader.op, "Out")[0])
+        # In oneDNN a scalar has shape [1].
+        if is_fit and result in (op.layout(name), (op.layout(name)[0] or (1,), op.layout(name)[1])):
             return [reader, *in_place_chain(reader, never)]
     return []
 
@@ -130,7 +132,8 @@ def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
     for site in sites(op.program):
         early = replace(site.op, inputs=renamed(site.op.inputs), outputs=renamed(site.op.outputs))
         if site.op is last.op:
-            yield replaced(site, early, OpConfig("assign", {"X": output_names(last.op, "Out")}, {"Out": [name]}))
+            copying, attrs = ("assign", {}) if op.layout(name)[0] else ("reshape2", {"shape": []})
+            yield replaced(site, early, OpConfig(copying, {"X": output_names(last.op, "Out")}, {"Out": [name]}, attrs))
             return
         if early != site.op:
             yield replaced(site, early)
