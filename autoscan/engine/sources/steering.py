@@ -32,7 +32,8 @@ class Steering:
         return replace(trial, tasks=tasks)
 
     def observe(self, result: Result) -> None:
-        lessons: dict[str, Lesson] = {}
+        refused = result.trial.tasks if result.invalid else []
+        lessons = {task.check.target: Lesson(False, {}) for task in refused}
         for verdict in result.verdicts:
             was_tested, passes = lessons.get(verdict.check.target, Lesson(False, {}))
             changed = {name: True for name, has_changed in passes.items() if has_changed}
