@@ -132,8 +132,9 @@ def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
     for site in sites(op.program):
         early = replace(site.op, inputs=renamed(site.op.inputs), outputs=renamed(site.op.outputs))
         if site.op is last.op:
-            copying, attrs = ("assign", {}) if op.layout(name)[0] else ("reshape2", {"shape": []})
-            yield replaced(site, early, OpConfig(copying, {"X": output_names(last.op, "Out")}, {"Out": [name]}, attrs))
+            copy = OpConfig("assign", {"X": output_names(last.op, "Out")}, {"Out": [name]})
+            is_scalar = not op.layout(name)[0]
+            yield replaced(site, early, replace(copy, type="reshape2", attrs={"shape": []}) if is_scalar else copy)
             return
         if early != site.op:
             yield replaced(site, early)
