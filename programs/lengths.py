@@ -10,14 +10,11 @@ from autoscan.program.sites import Site
 from .activations import sometimes_wide
 from .elementwise import draw_pair
 from .recipe import Recipe
+from .reductions import reduced_shape
 from .shape_tensors import like
 from .sketch import Sketch, Value
 
 _ORDERS = (2.0, 1.0, 3.0, 0.0, math.inf, -math.inf)
-
-
-def _reduced(x: Value, axes: Sequence[int], keeps: bool) -> list[int]:
-    return [1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes]
 
 
 class _Measure(Recipe):
@@ -33,7 +30,7 @@ class PNorm(_Measure):
     def apply(self, g: Sketch, x: Value) -> Value:
         axis, keeps, is_whole = g.integer(0, x.rank - 1), g.flag(), g.rarely()
         attrs = {"porder": g.choice(_ORDERS), "axis": g.signed(axis, x.rank), "keepdim": keeps, "asvector": is_whole}
-        return g.op("p_norm", {"X": x}, attrs, _reduced(x, range(x.rank) if is_whole else [axis], keeps))
+        return g.op("p_norm", {"X": x}, attrs, reduced_shape(x, range(x.rank) if is_whole else [axis], keeps))
 
     def converts(self, op: Site, dynamic: bool) -> bool:
         """Only the generic plugin takes it."""
@@ -63,4 +60,4 @@ class LogSumExp(_Measure):
         sometimes_wide(g, x)
         axes, keeps = g.some(range(x.rank)), g.flag()
         attrs = {"axis": [g.signed(axis, x.rank) for axis in axes], "keepdim": keeps, "reduce_all": len(axes) == x.rank}
-        return g.op("logsumexp", {"X": x}, attrs, _reduced(x, axes, keeps))
+        return g.op("logsumexp", {"X": x}, attrs, reduced_shape(x, axes, keeps))

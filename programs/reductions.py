@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from autoscan.program.config import ProgramConfig
 from autoscan.program.sites import Site
 from autoscan.program.tensor import DTYPE_CODES
@@ -19,6 +21,10 @@ _DTYPES = {
     "reduce_all": _TRUTHS,
     "reduce_any": _TRUTHS,
 }
+
+
+def reduced_shape(x: Value, axes: Sequence[int], keeps: bool) -> list[int]:
+    return [1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes]
 
 
 class Reduce(Recipe):
@@ -51,8 +57,7 @@ class Reduce(Recipe):
             dtype = g.choice([x.dtype, "float32", "int32", "int64", "float64"])
             attrs |= {"in_dtype": DTYPE_CODES[x.dtype], "out_dtype": DTYPE_CODES[dtype]}
         reduced = range(x.rank) if everything or not axes else axes
-        shape = [1 if axis in reduced else size for axis, size in enumerate(x.shape) if keep or axis not in reduced]
-        return g.op(self.op_type, {"X": x}, attrs, shape, dtype)
+        return g.op(self.op_type, {"X": x}, attrs, reduced_shape(x, reduced, keep), dtype)
 
     def is_program_valid(self, program: ProgramConfig) -> bool:
         op = Site(program, program.ops[-1])

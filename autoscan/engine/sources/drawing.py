@@ -61,10 +61,13 @@ def draw_batch(
 ) -> list[Trial]:
     """Its size shapes every draw of a batch, so one that is to end early is told when."""
     batch: list[Trial] = []
+    valid = 0
 
     def keep(trial: Trial) -> None:
+        nonlocal valid
         batch.append(trial)
-        if len(batch) == most or sum(not kept.filtered for kept in batch) == most_valid:
+        valid += not trial.filtered
+        if len(batch) == most or valid == most_valid:
             raise Escape
 
     had_paddle = has_paddle()
