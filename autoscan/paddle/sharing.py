@@ -23,7 +23,7 @@ class SharingPredictor:
         self._predictor, self._passes_tensors = wheel.core().create_predictor(config), passes_tensors
         #: Each tensor that is the caller's, with what it held and the failure that a change of it is.
         self._held: list[tuple[Any, np.ndarray, Failure]] = []
-        #: The first of each kind.
+        #: Each one once, in the order in which they showed.
         self.breaches: list[Failure] = []
         self.seconds: float | None = None
 
@@ -45,9 +45,7 @@ class SharingPredictor:
         found = [failure for tensor, held, failure in self._held if not _holds(tensor, held)]
         found += [unlike_handle(name) for name, tensor in returned.items() if not _holds(tensor, outputs[name])]
         self._held += [(tensor, np.array(tensor.numpy()), changed_output(name)) for name, tensor in returned.items()]
-        for failure in found:
-            if all(failure.signature != other.signature for other in self.breaches):
-                self.breaches.append(failure)
+        self.breaches += [failure for failure in found if failure not in self.breaches]
         return outputs
 
     def _share(self, tensors: Mapping[str, Any], feeds: Mapping[str, TensorConfig]) -> None:

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autoscan.oracle.failure import AT_ONCE
+from autoscan.oracle.failure import AT_ONCE, CHANGED_INPUT, Failure
 from autoscan.oracle.status import Status
 from autoscan.paddle import wheel
 from autoscan.paddle.clones import can_run_at_once, run_at_once
-from autoscan.paddle.predictor import Predictor, Setup, make_config
+from autoscan.paddle.predictor import PLAIN_CPU, Predictor, Setup, make_config
 from autoscan.paddle.sharing import SharingPredictor
 from autoscan.program.config import ProgramConfig
 from autoscan.program.runs import Run
@@ -72,12 +72,24 @@ class Deployment:
         serving = first.clone() if "cloned" in self._settings else first
         outcome = Outcome([Answer(run.label, serving.run(run.feeds)) for run in runs], run_seconds=serving.seconds)
         if isinstance(serving, SharingPredictor):
-            outcome.breaches = serving.breaches
+            outcome.breaches = self._own_breaches(serving.breaches, runs)
         elif "concurrent" in self._settings:
             if not can_run_at_once():
                 raise Declined(Status.UNSUPPORTED, "this Paddle does not export ZeroCopyRun, so clones cannot overlap")
             outcome.answers += [Answer(*answer, AT_ONCE) for answer in run_at_once(serving, runs)]
         return outcome
+
+    def _own_breaches(self, breaches: list[Failure], runs: Sequence[Run]) -> list[Failure]:
+        """The first of each kind. A program may itself assign to its input, and then plain Paddle changes it too."""
+        if any(breach.signature == CHANGED_INPUT for breach in breaches):
+            plain = SharingPredictor(make_config(PLAIN_CPU, self._model), "tensors" in self._settings)
+            for run in runs:
+                plain.run(run.feeds)
+            breaches = [each for each in breaches if each.signature != CHANGED_INPUT or each not in plain.breaches]
+        firsts: dict[str, Failure] = {}
+        for breach in breaches:
+            firsts.setdefault(breach.signature, breach)
+        return list(firsts.values())
 
     def _serving(self) -> Predictor | SharingPredictor:
         is_sharing = "shared" in self._settings or "tensors" in self._settings

@@ -171,6 +171,15 @@ def test_a_tensor_that_is_overwritten_after_it_was_handed_back_is_found(run_test
     assert "a later run changed the output" in finding["message"]
 
 
+@pytest.mark.parametrize(("target", "setting"), [("passes", "shared"), ("onednn", "shared"), ("passes", "tensors")])
+def test_a_program_that_assigns_to_its_input_may_change_the_callers(run_tester, target, setting):
+    assigning = OpConfig("scale", {"X": ["x"]}, {"Out": ["x"]}, {"scale": 2.0})
+    ops = [assigning, OpConfig("tanh", {"X": ["x"]}, {"Out": ["out"]})]
+    program = ProgramConfig(ops, {}, {"x": TensorConfig([2, 3])}, ["out"])
+    report = run_tester(listing(program), target, variant=(f"static-{setting}",), shrink_time=0)
+    assert not report.findings and report.scans[0].checks == 1
+
+
 def test_clones_choose_their_kernels_by_the_same_first_run_as_their_parent(run_tester):
     attrs = {"pooling_type": "max", "ksize": [2, 1], "adaptive": True}
     program = gen.single_op("pool2d", {"X": TensorConfig([1, 1, 2, 1])}, **attrs)
