@@ -17,7 +17,6 @@ from autoscan.programs.recipe import Recipe
 from rediscovery import scanned, timed_session
 
 from autoscan.engine import shares
-from autoscan.engine.sources.testers import TesterSource
 
 
 def faults_found(seed, is_even, max_time):
@@ -25,7 +24,6 @@ def faults_found(seed, is_even, max_time):
         if is_even:
             session.selection.is_timed = False
             shares._sightings = lambda result: {}
-            TesterSource.worth_the_time = lambda source, trial: trial
             Recipe.time_share = lambda recipe: 1.0
         tally = scanned(session, [])
     return len(tally.met), len(tally.unrecorded), tally.programs.total()

@@ -59,8 +59,9 @@ class _Stream:
         self.share = Share(source.time_share, seen)
         self.is_broken = False
 
-    def may_leave_out(self, trial: Trial) -> bool:
-        return self.plan.examples is None and trial.origin is not None and not trial.is_replayed
+    def to_check(self, trial: Trial, is_choosy: bool) -> Trial | None:
+        may_leave_out = self.plan.examples is None and trial.origin is not None and not trial.is_replayed
+        return self.source.worth_the_time(trial) if is_choosy and may_leave_out else self.source.with_checks(trial)
 
 
 def scan(session: Session, sources: Sequence[Source], max_time: float | None = None) -> Generator[events.Event]:
@@ -180,7 +181,7 @@ def _submit_next(session: Session, stream: _Stream, deadline: float, is_choosy: 
     for item in stream.work:
         if isinstance(item, KnownCase):
             future = session.pool.submit(session.examiner.examine_known_case, stream.source.name, item, deadline)
-        elif trial := (stream.source.worth_the_time(item) if is_choosy and stream.may_leave_out(item) else item):
+        elif trial := stream.to_check(item, is_choosy):
             future = session.pool.submit(_examine, session, stream.source, trial, deadline)
         else:
             continue

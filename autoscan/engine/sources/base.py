@@ -52,8 +52,12 @@ class Source:
         """Its share of a time budget by now, relative to the other sources'."""
         return 1.0
 
+    def with_checks(self, trial: Trial) -> Trial:
+        """A drawn trial with all its checks, which under a time budget `draw` may leave for later."""
+        return trial
+
     def worth_the_time(self, trial: Trial) -> Trial | None:
-        """Under a time budget: as much of a drawn trial as is worth checking."""
+        """Under a time budget: a drawn trial with those of its checks that are worth running."""
         return trial
 
     def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 from autoscan.engine.results import Result, Verdict
-from autoscan.engine.trial import Task, Trial
+from autoscan.engine.trial import Task
 from autoscan.oracle.failure import WRONG_OUTPUTS
 from autoscan.oracle.status import DECLINED, Status
+from autoscan.program.config import ProgramConfig
 from autoscan.tester.steered import Lesson, SteeredTester
 
 #: So many of a tester's first programs get every check, since a short scan may have no more.
@@ -18,18 +19,18 @@ class Steering:
     def __init__(self, tester: SteeredTester) -> None:
         self._tester, self._programs = tester, 0
 
-    def worth_the_time(self, trial: Trial) -> Trial | None:
+    def targets_for(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
+        """Those to check a drawn program on. With none, the next is drawn."""
+        chosen = self._tester.targets_worth_the_time(program, targets)
+        self._programs += bool(chosen)
+        return targets if chosen and self._programs <= _IN_FULL else chosen
+
+    def thinned(self, tasks: list[Task]) -> list[Task]:
         """Two programs with one check each show more than one with two, so each target keeps one variant."""
-        if trial.program is None or not trial.tasks:
-            return trial
         by_target: dict[str, list[Task]] = {}
-        for task in trial.tasks:
+        for task in tasks:
             by_target.setdefault(task.check.target, []).append(task)
-        if not (targets := self._tester.targets_worth_the_time(trial.program, list(by_target))):
-            return None
-        self._programs += 1
-        tasks = trial.tasks if self._programs <= _IN_FULL else [self._one_of(by_target[name]) for name in targets]
-        return replace(trial, tasks=tasks)
+        return tasks if self._programs <= _IN_FULL else list(map(self._one_of, by_target.values()))
 
     def observe(self, result: Result) -> None:
         refused = result.trial.tasks if result.invalid else []

@@ -165,8 +165,23 @@ class TesterSource(PlannedSource):
     def time_share(self) -> float:
         return self._steered.time_share()
 
+    def with_checks(self, trial: Trial) -> Trial:
+        if self._steering is None or trial.origin is None or trial.program is None or trial.filtered:
+            return trial
+        return self._with_checks_on(self._targets, trial)
+
     def worth_the_time(self, trial: Trial) -> Trial | None:
-        return trial if self._steering is None else self._steering.worth_the_time(trial)
+        if self._steering is None or trial.program is None or trial.filtered:
+            return trial
+        if not (names := self._steering.targets_for(trial.program, self.targets)):
+            return None
+        trial = self._with_checks_on([target for target in self._targets if target.name in names], trial)
+        return replace(trial, tasks=self._steering.thinned(trial.tasks))
+
+    def _with_checks_on(self, targets: list[Target], trial: Trial) -> Trial:
+        assert trial.program is not None
+        with listening(remarks := remarks_of(trial)):
+            return replace(trial, tasks=self._tasks(targets, remarks, trial.program, None, is_drawn=True))
 
     def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
         try:
@@ -197,10 +212,23 @@ class TesterSource(PlannedSource):
     def _trial(self, remarks: Remarks, program: ProgramConfig, outputs: Arrays | None, is_drawn: bool) -> Trial:
         if not self._answers.holds("is_program_valid", program):
             return RemarkedTrial(program, filtered=True, remarks=remarks)
+        is_steered = self._steering is not None
+        # Most such draws are passed over, and their checks would cost as much to make as the program.
+        tasks = [] if is_steered and is_drawn else self._tasks(self._targets, remarks, program, outputs, is_drawn)
+        return RemarkedTrial(program, tasks, avoids_known_crashes=is_steered, remarks=remarks)
+
+    def _tasks(
+        self,
+        targets: list[Target],
+        remarks: Remarks,
+        program: ProgramConfig,
+        outputs: Arrays | None,
+        is_drawn: bool,
+    ) -> list[Task]:
         ranges = self._answers.ranges(program)
         tasks = [
             self._task(program, target, variant, remarks, expected_outputs=outputs, ranges=ranges)
-            for target in self._targets
+            for target in targets
             for variant in self._answers.variants(program, self._selection.variants_of(target, program))
             if variant.precision in target.precisions_for(program) and set(variant.settings) <= set(target.settings)
         ]
@@ -208,8 +236,7 @@ class TesterSource(PlannedSource):
             with suppress(Untraceable):  # Its check says so, or counts it as invalid.
                 tasks = with_drawn_settings(program, tasks, draws_all=self._steered.takes_every_setting)
         remarks.notes[:] = dict.fromkeys(remarks.notes)  # A hook is called for each check.
-        tasks = self._selection.applied_to(tasks)
-        return RemarkedTrial(program, tasks, avoids_known_crashes=self._steering is not None, remarks=remarks)
+        return self._selection.applied_to(tasks)
 
     def _task(self, program: ProgramConfig, target: Target, variant: Variant, remarks: Remarks, **shared: Any) -> Task:
         answers = self._answers

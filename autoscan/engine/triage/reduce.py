@@ -66,7 +66,7 @@ def _redrawn(probe: Probe, trial: Trial, verdict: Verdict) -> Verdict:
 
     def fails(candidate: Trial) -> bool:
         nonlocal best
-        for task in candidate.tasks:
+        for task in probe.source.with_checks(candidate).tasks:
             own = task.check.target, replace(task.check.variant, settings=())
             if candidate.program and task.withheld is None and own == wanted:
                 found = probe.failing(candidate.program, replace(task.check, variant=variant))
