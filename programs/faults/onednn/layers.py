@@ -17,6 +17,7 @@ from ..conditions import ONEDNN, uses_batch_statistics
 from ..passes.patterns import before
 from ..reference.definitions import as_defined, calculated
 from .kernels import (
+    is_float32,
     refusal,
 )
 
@@ -98,3 +99,11 @@ def _without_quantisation(op: Site, check: FailedCheck) -> Iterator[Rewrite]:
 def pir_drops_weight_scale(op: Site, check: FailedCheck) -> list[Site]:
     """A pass removes the dequantisation of an INT8 weight without scaling it, so the layer reads the raw integers."""
     return op.consumers() if op.is_weight("X") and op.dtype() == "int8" else []
+
+
+@fault("matmul_v2 matmul", ONEDNN, "value", paddle=PADDLE_3, unpredictable="the result is zeros or stale memory")
+def onednn_product_misreads_transposed_column(op: Site, check: FailedCheck) -> bool:
+    """With AVX-512, an outer product whose right operand is a transposed column is wrong. A process that has made the
+    same product without the transpose reuses that kernel, and is right."""
+    is_transposed = op.attr("trans_y", op.attr("transpose_Y")) and op.rank("Y") > 1
+    return bool(is_transposed) and is_float32(op) and op.shape("Y")[-1] == 1 < op.shape("Y")[-2]

@@ -28,6 +28,8 @@ CURED_BY = {
     "openvino_int8_layer_saturates": "vnni",
     "onednn_int8_fc_saturates": "vnni",
 }
+#: Faults that only a processor with a certain feature has.
+NEEDS = {"onednn_product_misreads_transposed_column": "avx512f"}
 
 each_fault_on_each_target = pytest.mark.parametrize(
     ("fault", "name"),
@@ -46,7 +48,8 @@ def target(shared_session, needs_target, fault, name):
         pytest.skip("the fault was not seen on this wheel")
     if fault.versions.onnxruntime and metadata.version("onnxruntime") not in parse_range(fault.versions.onnxruntime):
         pytest.skip("the fault was not seen on this ONNX Runtime")
-    if CURED_BY.get(fault.name, "no such feature") in Path("/proc/cpuinfo").read_text():
+    features = Path("/proc/cpuinfo").read_text()
+    if CURED_BY.get(fault.name, "no such feature") in features or NEEDS.get(fault.name, "") not in features:
         pytest.skip("this processor does not have the fault")
     return load_target(runs_on)
 
