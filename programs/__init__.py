@@ -9,6 +9,7 @@ from autoscan.tester.op_tester import OpTester
 
 from .graphs import Graphs
 from .layers.tester import Layers
+from .learning.experience import Experience
 from .recipe import RECIPES, Recipe
 
 
@@ -21,4 +22,7 @@ def recipes() -> dict[str, Recipe]:
 
 
 def testers() -> dict[str, OpTester]:
-    return {**recipes(), "graphs": Graphs(recipes()), "layers": Layers(recipes())}
+    every, experience = {**recipes(), "graphs": Graphs(recipes()), "layers": Layers(recipes())}, Experience()
+    for tester in every.values():
+        tester.experience = experience
+    return {**every}

@@ -32,6 +32,10 @@ def draw_pair(g: Sketch, given: Value, has_axis: bool = True, slides: bool = Tru
         start = g.integer(0, given.rank - rank) if has_axis and slides and rank else given.rank - rank
         shape = [g.fixed([1])[0] if g.integer(0, 2) == 2 else size for size in given.shape[start : start + rank]]
         axis = start if start < given.rank - rank or (has_axis and rank and g.flag()) else -1
+        if 1 in out[start : start + rank] and g.at_corner(2):  # Each operand broadcasts.
+            place = g.choice([place for place in range(start, start + rank) if out[place] == 1])
+            g.pin(out[place])
+            out[place] = shape[place - start] = g.dim(2, 3)
     elif form == "larger":
         g.pin(*(size for size in given.shape if size == 1))
         out = g.shape(g.integer(0, min(2, max(5 - given.rank, 0))), 3) + [g.dim(1, 3) if s == 1 else s for s in shape]

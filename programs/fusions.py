@@ -177,11 +177,13 @@ def batch_norm(g: Graph, x: Value) -> Value:
     """Usually on the channels of the layer before, with its running statistics."""
     if g.integer(0, 2) == 2 or x.rank != 4:
         return one_of("batch_norm")(g, x)
-    axis, y = 1 if _channel_axis(g, x) == 1 else 3, g.result(x.shape, x.dtype)
+    axis, y = 1 if (_channel_axis(g, x) == 1) != g.at_corner() else 3, g.result(x.shape, x.dtype)
     inputs = {slot: g.weight([x.shape[axis]], low=-2, high=2) for slot in ("Scale", "Bias", "Mean")}
     inputs |= {"Variance": g.weight([x.shape[axis]], low=0.05, high=3), "X": x}
     attrs = {"epsilon": 1e-5, "is_test": True, "data_layout": "NCHW" if axis == 1 else "NHWC"}
     spares = {"MeanOut": inputs["Mean"], "VarianceOut": inputs["Variance"]}
+    if g.at_corner():
+        attrs["trainable_statistics"], spares["ReserveSpace"] = True, g.result([], "uint8")
     g.op_with("batch_norm", inputs, attrs, {"Y": y, **spares})
     g.made.append(y)
     return y

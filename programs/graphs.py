@@ -2,106 +2,89 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from weakref import WeakKeyDictionary
 
 from hypothesis.strategies import DrawFn
 
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.variant import Variant
-from autoscan.tester.steered import Lesson, SteeredTester
 
 from .activations import cast
-from .exporters import GRAPH_FORMS, exported
+from .exporters import GRAPH_FORMS, exported, with_layer_used_twice, with_op_repeated
 from .fusions import Graph, Pattern, with_rank
-from .novelty import Novelty, Waste
+from .learning.tester import GuidedTester
+from .learning.traits import Draft
 from .patterns import PATTERNS
+from .patterns.corners import CORNERS
 from .patterns.networks import network
 from .recipe import Recipe
 from .sketch import MOST_ELEMENTS, Value
-from .traits import traits_of
 
 #: No step starts once there are this many ops, or from a larger tensor than this.
 _MOST_OPS, _MOST_ELEMENTS = 8, 2048
 #: Under `nightly`, one program in this many is a whole network.
 _NETWORKS = 25
-#: Near misses test a pass too, so one that stays unfused counts only this much against its traits.
-_NEAR_MISSES = 0.5
 _CHAINED_DTYPES = ("float32", "int32", "int64", "bool")
 
 
-class Graphs(SteeredTester):
+class Graphs(GuidedTester):
     __test__ = False
     takes_every_setting = True
     patterns: Sequence[Pattern] = PATTERNS
+    #: The further patterns of a timed scan.
+    corners: Sequence[Pattern] = CORNERS
 
     def __init__(self, recipes: Mapping[str, Recipe]) -> None:
         self._recipes = recipes
-        self._hidden, self._unfused = Waste(), defaultdict[str | None, Waste](Waste)
-        self._novelty: defaultdict[str | None, Novelty] = defaultdict(Novelty)
-        #: The aim of each program's first pattern.
-        self._aims: WeakKeyDictionary[ProgramConfig, str | None] = WeakKeyDictionary()
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
         g = Graph(draw, self._recipes, self.is_timed)
         if self.profile == "nightly" and g.integer(0, _NETWORKS - 1) == _NETWORKS - 1:
-            return exported(g, g.program([network(g)]), GRAPH_FORMS)
-        g.draw_scale()
-        outputs, aims = self.grow(g)
+            outputs, pattern = [network(g)], None
+        else:
+            g.draw_scale()
+            outputs, pattern = self.grow(g)
         program = exported(g, g.program(outputs), GRAPH_FORMS)
-        self._aims[program] = next(iter(aims), None)
+        if g.at_corner():  # What a pass most often overlooks is that a tensor has a second use.
+            program = g.choice([with_layer_used_twice, with_op_repeated])(g, program)
+        self.propose(draft_of(program, g, pattern))
         return program
 
-    def grow(self, g: Graph) -> tuple[list[Value], list[str]]:
-        """Fills an empty sketch. Gives what to fetch, and the aims of its patterns."""
+    def grow(self, g: Graph) -> tuple[list[Value], Pattern | None]:
+        """Fills an empty sketch. Gives what to fetch, and its first pattern."""
         for recipe in self._recipes.values():
             recipe.versions = self.versions
-        aims, followers = [], [pattern for pattern in self.patterns if not pattern.start]
-        pattern = _draw_pattern(g, self.patterns, free=1)
+        used, followers = [], [pattern for pattern in self.patterns if not pattern.start]
+        pattern = _draw_pattern(g, [*self.patterns, *(self.corners if self.is_timed else ())], free=1)
         if pattern and pattern.start:
-            ends, aims, pattern = [_follow(g, pattern, pattern.start(g))], [pattern.aim], None
+            ends, used, pattern = [_follow(g, pattern, pattern.start(g))], [pattern], None
         else:
             x = g.enlarged(g.feed(g.shape(g.choice(pattern.ranks if pattern else (2, 3, 4, 4, 1)), 5)))
             # Some passes leave a feed alone, and oneDNN may hand on a tensor in a layout of its own.
             ends = _any_op(g, x) if g.rarely() else [x]
-        goes_on = not aims or g.rarely()
+        goes_on = not used or g.rarely()
         while goes_on and (sources := [value for value in ends if _can_go_on(g, value)]):
             branches = [value for value in g.made if _can_go_on(g, value)]
             x = g.choice(branches) if len(g.ops) > 1 and g.rarely() else sources[-1]
             ends += [_follow(g, pattern, x)] if pattern else _any_op(g, x)
-            aims += [pattern.aim] if pattern else []
-            if len(g.ops) >= _MOST_OPS or (len(g.ops) > 1 and g.integer(0, 4) < (3 if aims else 2)):
+            used += [pattern] if pattern else []
+            if len(g.ops) >= _MOST_OPS or (len(g.ops) > 1 and g.integer(0, 4) < (3 if used else 2)):
                 break
             pattern = _draw_pattern(g, followers, free=2) if len(g.ops) < _MOST_OPS - 2 else None
-        return _outputs(g, ends), aims
+        return _outputs(g, ends), next(iter(used), None)
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         return "any"
-
-    def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
-        aim, traits = self._aims.get(program), traits_of(program)
-        self._hidden.observe(traits, {target: lesson.was_tested for target, lesson in lessons.items()})
-        fused = {target: _has_fused(lesson, aim) for target, lesson in lessons.items() if lesson.was_tested}
-        self._unfused[aim].observe(traits, fused)
-        self._novelty[aim].observe(traits, fused)
-
-    def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
-        """A program competes with those that begin with the same pattern."""
-        aim, traits = self._aims.get(program), traits_of(program)
-        odds = self._hidden.odds(traits, targets) * self._unfused[aim].odds(traits, targets) ** _NEAR_MISSES
-        return self._novelty[aim].targets_for(traits, targets, odds)
 
     def time_share(self) -> float:
         """On a GPU a graph costs ten times as much as one op, and on the CPU about twice."""
         return 160.0 if self.is_on_gpu else 800.0
 
 
-def _has_fused(lesson: Lesson, aim: str | None) -> bool:
-    """True too where the target has no such pass."""
-    return any([changed for name, changed in lesson.passes.items() if aim and re.search(aim, name)] or [True])
+def draft_of(program: ProgramConfig, g: Graph, first: Pattern | None) -> Draft:
+    """A program competes with those that begin with the same pattern."""
+    return Draft(program, g.layouts, id(first), first.aim if first else None)
 
 
 def _draw_pattern(g: Graph, patterns: Sequence[Pattern], free: int) -> Pattern | None:

@@ -81,6 +81,8 @@ class LayerNorm(_Normalisation):
     def apply(self, g: Sketch, x: Value) -> Value:
         axis = x.rank - g.choice([1, *range(1, x.rank)])
         g.pin(*x.shape[axis:])
+        if x.dtype == "float64" and g.at_corner(2):  # Only doubles keep the digits in which these differ.
+            g.prefer(x, low=100, high=100.1)
         inputs = {"X": x, **scale_and_bias(g, math.prod(x.shape[axis:]), x.dtype)}
         return g.op("layer_norm", inputs, {"epsilon": g.choice(EPSILONS), "begin_norm_axis": axis}, x.shape)
 

@@ -27,6 +27,9 @@ class Pool2d(Recipe):
         if mode == "adaptive":
             # Here ksize is the output's size, and back ends treat one that divides the input differently.
             window.kernel[:] = [divisor(g, size) if g.flag() else g.integer(1, 4) for size in layout.space]
+            if g.at_corner(2):  # They tile only the smallest run, or the axes that are space in the other layout.
+                tiled = g.choice([[(size + 1) // 2 for size in layout.space], x.shape[2:]])
+                window.kernel[:] = [divisor(g, size) for size in tiled]
         out = {"window": window.out, "adaptive": window.kernel, "global": [1] * len(layout.space)}[mode]
         attrs = window.attrs | {
             "pooling_type": kind,

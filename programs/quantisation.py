@@ -6,8 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
+from autoscan.program.fills import Fill
 from autoscan.program.tensor import TensorConfig
 from autoscan.program.variant import Variant
 
@@ -97,8 +100,13 @@ class DequantizeLinear(QuantizeLinear):
     op_types = ("dequantize_linear",)
 
     def weight(self, g: Sketch, shape: Sequence[int], axis: int) -> Value:
-        """As deployment leaves it: already in INT8."""
-        stored = g.weight(shape, "int8", low=-TOP_LEVEL, high=TOP_LEVEL)
+        """As deployment leaves it: already in levels, which some tools store as floats."""
+        if g.at_corner():
+            levels = Fill(seed=g.integer(0, 99), low=-TOP_LEVEL, high=TOP_LEVEL).make(tuple(shape), np.dtype("int8"))
+            g.pin(*shape)
+            stored = g.add(TensorConfig.of(levels, "float32"), fed=False)
+        else:
+            stored = g.weight(shape, "int8", low=-TOP_LEVEL, high=TOP_LEVEL)
         inputs, attrs = _scaling(g, stored, axis, (1.0, 0.3, 0.7))
         return g.op("dequantize_linear", {"X": stored, **inputs}, attrs, shape, "float32")
 

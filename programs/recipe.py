@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 from hypothesis.strategies import DrawFn
@@ -12,12 +11,11 @@ from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
-from autoscan.tester.steered import Lesson, SteeredTester
 
 from .exporters import OP_FORMS, exported
-from .novelty import Novelty, Waste
+from .learning.tester import GuidedTester
+from .learning.traits import Draft
 from .sketch import Sketch, Value
-from .traits import traits_of
 
 #: float32 is what is deployed, so it is listed more often and first.
 FLOATS = ("float32",) * 5 + ("float64",)
@@ -26,10 +24,10 @@ NUMBERS = ("float32",) * 5 + ("int32", "int32", "int64", "float64")
 ALL_NUMBERS = (*NUMBERS, *NUMBERS, "float16", "int8", "uint8")
 INDICES = ("int32", "int32", "int64")
 RECIPES: dict[str, type[Recipe]] = {}
-_MOST_SHARE, _VARIETY_A_SHARE = 6.0, 33
+_MOST_SHARE, _VARIETY_A_SHARE = 3.0, 36
 
 
-class Recipe(SteeredTester):
+class Recipe(GuidedTester):
     """Given a tensor, draws a valid use of an op on it and says what comes out."""
 
     __test__ = False
@@ -82,28 +80,13 @@ class Recipe(SteeredTester):
         if self.grows:
             g.draw_scale()
         made = self.apply(g, g.enlarged(self.first_input(g)))
-        return exported(g, g.program([made] if isinstance(made, Value) else made), OP_FORMS)
-
-    @cached_property
-    def _novelty(self) -> Novelty:
-        return Novelty()
-
-    @cached_property
-    def _waste(self) -> Waste:
-        return Waste()
-
-    def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
-        traits = traits_of(program)
-        return self._novelty.targets_for(traits, targets, self._waste.odds(traits, targets))
-
-    def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
-        traits, was_tested = traits_of(program), {target: lesson.was_tested for target, lesson in lessons.items()}
-        self._novelty.observe(traits, was_tested)
-        self._waste.observe(traits, was_tested)
+        program = exported(g, g.program([made] if isinstance(made, Value) else made), OP_FORMS)
+        self.propose(Draft(program, g.layouts))
+        return program
 
     def time_share(self) -> float:
-        """An op with many forms has more room for faults."""
-        return min(max((self._novelty.variety / _VARIETY_A_SHARE) ** 2, 1.0), _MOST_SHARE)
+        """An op with many forms has more room for faults, and one that has shown some is likely to have more."""
+        return min(max((self.guide.variety / _VARIETY_A_SHARE) ** 2, 1.0), _MOST_SHARE) + self.guide.faults
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         op, edges = Site(program, program.ops[-1]), len(program.inputs) + len(program.outputs)

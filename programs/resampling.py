@@ -53,10 +53,13 @@ class _Interpolation(_OnImages):
     def by_scale(self, g: Sketch, space: Sequence[int], source: str) -> _Sizing:
         count = 2 if self.has_two_scales and g.flag() else 1
         scales = [g.choice([scale for scale in _SCALES if min(space) * scale >= 1]) for _ in range(count)]
+        if g.at_corner(2):  # As a caller works it out, so that a size times it is all but a whole number.
+            scales = [(size + g.integer(1, 7)) / size for size in space[:count]]
         each = scales * (2 // count)
         if min(scales) < 1:  # A smaller input could leave nothing.
             g.pin(*space)
-        out = [int(np.float32(size) * np.float32(scale)) for size, scale in zip(space, each)]
+        product = np.float64 if self.is_paddle3 else np.float32
+        out = [int(product(size) * np.float32(scale)) for size, scale in zip(space, each)]
         if source == "Scale":
             tensor = TensorConfig.of(scales)
             tensor.shape = tuple(g.fixed(tensor.shape))

@@ -21,6 +21,7 @@ Shape = Sequence[int]
 REAL_SIZES = (16, 17, 15, 32, 33, 31, 64, 65, 63, 256, 257, 255, 512, 1000)
 #: About the most elements that real sizes give a tensor.
 MOST_ELEMENTS = 1 << 14
+_TINY = ((), (), (), (0, 1), (0, 0, 0, 1))
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,18 @@ class Sketch:
 
     def __init__(self, draw: st.DrawFn, may_lean: bool = False) -> None:
         """A fault may need several unlikely things at once, so with `may_lean` some programs lean toward them all."""
-        self.draw = draw
-        #: Whether most sizes are 1 or 2, and whether rare forms are about as likely as usual ones.
-        self._is_tiny, self._is_odd = (may_lean and self._evenly(0, 2) == 2 for _ in range(2))
+        self.draw, self._may_lean = draw, may_lean
+        #: What is added to the least size, in a program whose sizes are all small.
+        self._tiny = _TINY[self._evenly(0, len(_TINY) - 1)] if may_lean else ()
+        #: Whether rare forms are about as likely as usual ones.
+        self._is_odd = may_lean and self._evenly(0, 2) == 2
         self.ops: list[OpConfig] = []
         self.inputs: dict[str, TensorConfig] = {}
         self.weights: dict[str, TensorConfig] = {}
         #: The feeds, and what each `op` gave, in order.
         self.made: list[Value] = []
+        #: The shape and dtype of each result.
+        self.layouts: dict[str, tuple[tuple[int, ...], str]] = {}
         #: Whether `enlarged` and `width` give real sizes.
         self.is_large = False
         self._pinned: set[str | None] = set()
@@ -86,6 +91,10 @@ class Sketch:
     def rarely(self) -> bool:
         return self.integer(0, 4) == 4
 
+    def at_corner(self, times: int = 1) -> bool:
+        """True `times` in five in a timed scan, and never in another: for a form that few models have."""
+        return self._may_lean and self._evenly(0, 4) >= 5 - times
+
     def axis(self, rank: int) -> int:
         """An axis, counted from either end."""
         return self.signed(self.integer(0, max(rank - 1, 0)), max(rank, 1))
@@ -109,14 +118,16 @@ class Sketch:
         return Dim(self._name("d"), size if beside is None else self.width(size, beside))
 
     def _size(self, low: int, high: int) -> int:
-        return self._evenly(low, min(high, low + 1) if self._is_tiny else high)
+        if not self._tiny:
+            return self._evenly(low, high)
+        return min(low + self._tiny[self._evenly(0, len(self._tiny) - 1)], high)
 
     def shape(self, rank: int, high: int = 6) -> list[int]:
         return [self.dim(1, high) for _ in range(rank)]
 
     def draw_scale(self) -> None:
         """One program in eight has real sizes."""
-        self.is_large = self.integer(0, 7) == 7
+        self.is_large = self._evenly(0, 7) == 7
 
     def _real_size(self, small: int, beside: int) -> int:
         return self.choice([size for size in REAL_SIZES if size * beside <= MOST_ELEMENTS] or [small])
@@ -199,7 +210,9 @@ class Sketch:
 
     def result(self, shape: Shape, dtype: str) -> Value:
         """A name for something that an op will give."""
-        return Value(self._name("t"), tuple(shape), dtype)
+        value = Value(self._name("t"), tuple(shape), dtype)
+        self.layouts[value.name] = value.shape, dtype
+        return value
 
     def op(
         self, op_type: str, inputs: Slots, attrs: Mapping[str, Any], shape: Shape, dtype: str | None = None

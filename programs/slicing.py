@@ -61,8 +61,10 @@ def window_shape(x: Value, spans: list[Span]) -> list[int]:
 
 
 def add_slice(g: Sketch, op_type: str, x: Value, spans: list[Span], **bounds: list[int]) -> Value:
-    # No axis is negative: strided_slice refuses one, and slice's CPU kernel indexes out of bounds with it.
     axes = [span.axis for span in spans]
+    # strided_slice refuses a negative axis. slice's CPU kernel passes over -1, and goes out of bounds with others.
+    if op_type == "slice" and axes == [x.rank - 1] and not (g.ops or spans[0].dropped) and g.at_corner(2):
+        axes = [-1]
     inputs: dict[str, Any] = {"Input": x}
     attrs: dict[str, Any] = {"axes": axes, "decrease_axis": [span.axis for span in spans if span.dropped]}
     for name, values in bounds.items():

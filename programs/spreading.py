@@ -86,8 +86,9 @@ class Pad(ShapeRecipe):
 
     @skip_when(SkipReasons.MKLDNN_ACCURACY_ERROR, "the known fault of its pad overruns the heap, and often hangs")
     def overruns_heap(self, program: ProgramConfig, variant: Variant) -> bool:
+        """A timed scan learns to avoid it, once it has met it."""
         op = Site(program, program.ops[-1])
-        return op.dtype() == "float32" and (op.rank() == 1 or any(op.attr("paddings")))
+        return not self.is_timed and op.dtype() == "float32" and (op.rank() == 1 or any(op.attr("paddings")))
 
 
 class Pad3d(ShapeRecipe):

@@ -46,7 +46,7 @@ def suspects_of(rule: Rule, check: FailedCheck) -> Iterator[Suspect]:
         return
     places = {id(op): place for place, op in enumerate(check.program.ops)}
     for op in sites(check.program, *rule.op_types, layouts=check.layouts):
-        with suppress(UnknownLayout, ValueError, IndexError):  # What a rule cannot read stays a finding.
+        with suppress(UnknownLayout, ValueError, LookupError):  # What a rule cannot read stays a finding.
             if found := rule.condition(op, check):
                 others = found if isinstance(found, (list, tuple)) else [found]
                 group = {places[id(site.op)] for site in (op, *others) if isinstance(site, Site)}

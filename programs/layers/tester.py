@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from hypothesis import note
@@ -11,10 +11,9 @@ from hypothesis.strategies import DrawFn
 from autoscan.program.config import ProgramConfig
 from autoscan.program.traced import TracedProgram
 from autoscan.strategies import traced
-from autoscan.tester.steered import Lesson
 
 from ..fusions import Pattern
-from ..graphs import Graphs
+from ..graphs import Graphs, draft_of
 from ..recipe import Recipe
 from ..sketch import Value
 from .control_flow import branch, branch_of, loop
@@ -33,6 +32,7 @@ def _pattern_in_a_branch(g: Script, x: Value) -> Value:
 class Layers(Graphs):
     paddle = ">=3"
     targets = ("pir", "pir-onednn")
+    corners = ()
     patterns = (
         *PATTERNS,
         *[Pattern("inplace", _RANKS, [flow]) for flow in (branch, loop)] * 4,
@@ -44,19 +44,13 @@ class Layers(Graphs):
 
     def sample_program_config(self, draw: DrawFn) -> ProgramConfig:
         g = Script(draw, self._recipes, SPELLINGS)
-        outputs, _ = self.grow(g)
+        outputs, pattern = self.grow(g)
         network, feeds = g.network(outputs)
+        self.propose(draft_of(g.program(outputs), g, pattern))
         note(network.source)
         program = traced(network, weights=None, **feeds)
         assert isinstance(program, TracedProgram)
         return TracedProgram(replace(program.call, is_pruned=g.is_pruned, is_generated=True))
-
-    def targets_worth_the_time(self, program: ProgramConfig, targets: Sequence[str]) -> Sequence[str]:
-        """Its ops are known only once it is saved, which is much of what a check costs."""
-        return targets
-
-    def observe(self, program: ProgramConfig, lessons: Mapping[str, Lesson]) -> None:
-        pass
 
     def time_share(self) -> float:
         return 80.0

@@ -1,4 +1,4 @@
-"""The graph generator: what it draws, what Paddle makes of that, and how it steers."""
+"""The graph generator: what it draws, and what Paddle makes of that."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ from support.drawing import drawn
 
 from autoscan import catalogue
 from autoscan.paddle.reference import run_plainly
-from autoscan.tester.steered import Lesson
 from autoscan.workers.worker import WorkerLost
 
 
@@ -45,13 +44,3 @@ def test_the_report_counts_the_passes_that_changed_a_program(run_tester):
     passes = report.scans[0].passes
     assert passes["gpu_cpu_map_matmul_v2_to_mul_pass"] > 0 and sum(map(bool, passes.values())) >= 4
     assert passes.get("attention_lstm_fuse_pass") == 0
-
-
-def test_steering_changes_no_draw(shared_session):
-    steered = catalogue.testers()["graphs"].with_versions(shared_session.machine.versions)
-    for program in drawn(steered.sample_program_config, 10):
-        steered.targets_worth_the_time(program, ["passes"])
-        steered.observe(program, {"passes": Lesson(True, {"conv_bn_fuse_pass": False})})
-    unsteered = catalogue.testers()["graphs"].with_versions(steered.versions)
-    after, fresh = (drawn(tester.sample_program_config, 20) for tester in (steered, unsteered))
-    assert [program.fingerprint() for program in after] == [program.fingerprint() for program in fresh]

@@ -20,7 +20,7 @@ from autoscan.engine.sources.plan import PlannedSource
 from autoscan.engine.sources.seeding import seed_paddle
 from autoscan.engine.sources.selection import Selection
 from autoscan.engine.sources.statistics import RemarkedTrial, Statistics, remarks_of
-from autoscan.engine.sources.steering import Steering
+from autoscan.engine.sources.steering import SteeredTrial, chosen_tasks, lessons_of
 from autoscan.engine.trial import KnownCase, Task, Trial
 from autoscan.errors import UsageError, describe_error, did_you_mean
 from autoscan.faults.rule import REFERENCE, ExpectedFailure, KnownFault
@@ -69,7 +69,6 @@ class TesterSource(PlannedSource):
         self._steered = tester if isinstance(tester, SteeredTester) else SteeredTester()
         self._steered.is_timed = selection.is_timed
         self._steered.is_on_gpu = any(target.uses_gpu(selection.machine) for target in self._targets)
-        self._steering = Steering(self._steered) if selection.is_timed and self._steered is tester else None
         self._faults = tuple(
             replace(fault, targets=tuple(map(_rule_target, fault.targets)), condition=partial(self._holds, method))
             for fault, method in rules_of(tester, ExpectedFailure)
@@ -159,29 +158,27 @@ class TesterSource(PlannedSource):
         # An end that is too large passes a limit of ours, which is no slip. It is counted as a remark.
         if ends := [end for verdict in result.verdicts for end in verdict.unrun_ends if not end.endswith("too large")]:
             raise UsageError(f"shape_ranges gives a range that cannot be run. {ends[0]}")
-        if self._steering is not None:
-            self._steering.observe(result)
+        if isinstance(result.trial, SteeredTrial):
+            result.trial.candidate.observe(lessons_of(result))
 
     def time_share(self) -> float:
         return self._steered.time_share()
 
     def with_checks(self, trial: Trial) -> Trial:
-        if self._steering is None or trial.origin is None or trial.program is None or trial.filtered:
+        if not isinstance(trial, SteeredTrial):
             return trial
-        return self._with_checks_on(self._targets, trial)
+        return replace(trial, tasks=self._tasks_on(trial, *self.targets))
 
     def worth_the_time(self, trial: Trial) -> Trial | None:
-        if self._steering is None or trial.program is None or trial.filtered:
+        if not isinstance(trial, SteeredTrial):
             return trial
-        if not (names := self._steering.targets_for(trial.program, self.targets)):
-            return None
-        trial = self._with_checks_on([target for target in self._targets if target.name in names], trial)
-        return replace(trial, tasks=self._steering.thinned(trial.tasks))
+        tasks = chosen_tasks(trial.candidate, self.targets, partial(self._tasks_on, trial))
+        return None if tasks is None else replace(trial, tasks=tasks)
 
-    def _with_checks_on(self, targets: list[Target], trial: Trial) -> Trial:
+    def _tasks_on(self, trial: SteeredTrial, *names: str) -> list[Task]:
         assert trial.program is not None
-        with listening(remarks := remarks_of(trial)):
-            return replace(trial, tasks=self._tasks(targets, remarks, trial.program, None, is_drawn=True))
+        targets = [target for target in self._targets if target.name in names]
+        return self._tasks(targets, trial.remarks, trial.program, None, is_drawn=True)
 
     def admits(self, trial: Trial, program: ProgramConfig, check: Check) -> bool:
         try:
@@ -212,10 +209,9 @@ class TesterSource(PlannedSource):
     def _trial(self, remarks: Remarks, program: ProgramConfig, outputs: Arrays | None, is_drawn: bool) -> Trial:
         if not self._answers.holds("is_program_valid", program):
             return RemarkedTrial(program, filtered=True, remarks=remarks)
-        is_steered = self._steering is not None
-        # Most such draws are passed over, and their checks would cost as much to make as the program.
-        tasks = [] if is_steered and is_drawn else self._tasks(self._targets, remarks, program, outputs, is_drawn)
-        return RemarkedTrial(program, tasks, avoids_known_crashes=is_steered, remarks=remarks)
+        if is_drawn and self._steered.is_timed and (candidate := self._steered.candidate):
+            return SteeredTrial(program, avoids_known_crashes=True, remarks=remarks, candidate=candidate)
+        return RemarkedTrial(program, self._tasks(self._targets, remarks, program, outputs, is_drawn), remarks=remarks)
 
     def _tasks(
         self,

@@ -139,7 +139,7 @@ class _Inquiry:
         renaming = [s.rule for s in self._suspects if self._is_renamed_by(s.rule) and self._proof.holds(s.rule)]
         for steps in islice(_combinations(suspects, bool(renaming)), _MOST_PREDICTIONS):
             # A rule's function can meet shapes that another suspect's rewrite has made, or that are too large for it.
-            with suppress(Unpredicted, Undefined, NotFetched, ValueError, IndexError):
+            with suppress(Unpredicted, Undefined, NotFetched, ValueError, LookupError):
                 prediction = Prediction(program, steps, actual, self._proof.run_plainly)
                 given = _under_old_names(prediction.outputs, actual) if renaming else actual
                 if not evidence.has_values:

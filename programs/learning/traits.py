@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from autoscan.program.config import OpConfig, ProgramConfig
@@ -14,7 +16,28 @@ Traits = list[tuple[str, list[Hashable]]]
 _LARGEST_TOLD_APART, _SMALLEST_REAL_SIZE = 3, 15
 
 
-def traits_of(program: ProgramConfig) -> Traits:
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A program as its sketch knows it."""
+
+    program: ProgramConfig
+    #: The shape and dtype of each tensor that an op gives.
+    layouts: Mapping[str, Any]
+    #: It competes with the drafts of its own kind.
+    kind: Hashable = None
+    #: A regular expression for the names of the passes that it is drawn for.
+    aim: str | None = None
+
+    @cached_property
+    def by_op(self) -> Traits:
+        return _traits_of(self.program)
+
+    @cached_property
+    def traits(self) -> set[Hashable]:
+        return {trait for _, own in self.by_op for trait in own}
+
+
+def _traits_of(program: ProgramConfig) -> Traits:
     tensors, readers = program.tensors, Counter(name for op in program.ops for name in op.input_names)
     makers = {name: op.type for op in program.ops for name in op.output_names}
     depths = dict.fromkeys(tensors, 0)
@@ -31,9 +54,9 @@ def traits_of(program: ProgramConfig) -> Traits:
                 source = "weight" if name in program.weights else makers.get(name, "feed")
                 own = _of_tensor(tensors[name]) if name in tensors else ()
                 yield from ((slot, trait) for trait in (source, ("shared", readers[name] > 1), *own))
-        result = op.main_outputs[0]
+        result = next(iter(op.main_outputs), "")
         yield "uses", min(readers[result], 2), result in program.outputs
-        yield "ops after it", min(deepest - depths[result], _LARGEST_TOLD_APART)
+        yield "ops after it", min(deepest - depths.get(result, 0), _LARGEST_TOLD_APART)
         yield "an input is fetched", not tensors.keys().isdisjoint(program.outputs)
         yield "lacks something", bool(op.left_out)
 
