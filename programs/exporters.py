@@ -110,7 +110,11 @@ def with_spare_outputs(g: Sketch, program: ProgramConfig) -> ProgramConfig:
 
 
 def without_later_attributes(g: Sketch, program: ProgramConfig) -> ProgramConfig:
-    return _each_op(program, lambda op: replace(op, left_out=op.left_out + LATER_ATTRIBUTES.get(op.type, [])))
+    def older(op: OpConfig) -> OpConfig:
+        later = LATER_ATTRIBUTES.get(op.type, [])
+        return replace(op, left_out=op.left_out + (g.some(later, 1, 1) if later and g.at_corner(3) else later))
+
+    return _each_op(program, older)
 
 
 def with_retired_attributes(g: Sketch, program: ProgramConfig) -> ProgramConfig:

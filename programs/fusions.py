@@ -31,6 +31,8 @@ _ACTIVATIONS = (
 class Graph(Sketch):
     """A sketch that can call on any recipe."""
 
+    has_one_op = False
+
     def __init__(self, draw: DrawFn, recipes: Mapping[str, Recipe], may_lean: bool = False) -> None:
         super().__init__(draw, may_lean)
         self.recipes = recipes
@@ -157,13 +159,17 @@ def activations(g: Graph, x: Value) -> Value:
     return x
 
 
-def same_size_conv(g: Graph, x: Value, filters: int, op_type: str = "conv2d") -> Value:
-    kernel, channels = g.choice([1, 3]), x.shape[1]
+def same_size_conv(
+    g: Graph, x: Value, filters: int, op_type: str = "conv2d", groups: int = 1, kernel: int = 0
+) -> Value:
+    """`filters` are those of each group."""
+    kernel, channels, ones = kernel or g.choice([1, 3]), x.shape[1], [1] * (x.rank - 2)
     g.pin(channels)
-    shape = [filters, channels] if op_type == "conv2d" else [channels, filters]
-    weight = g.weight(g.fixed([*shape, kernel, kernel]), low=-1, high=1)
-    attrs = {"strides": [1, 1], "paddings": [kernel // 2] * 2, "dilations": [1, 1], "groups": 1, "data_format": "NCHW"}
-    return g.op(op_type, {"Input": x, "Filter": weight}, attrs, [x.shape[0], filters, *x.shape[2:]])
+    shape = [channels, filters] if "transpose" in op_type else [filters * groups, channels // groups]
+    weight = g.weight(g.fixed([*shape, *[kernel] * len(ones)]), low=-1, high=1)
+    attrs = {"strides": ones, "paddings": [kernel // 2] * len(ones), "dilations": ones, "groups": groups}
+    out, layout = [x.shape[0], filters * groups, *x.shape[2:]], "NCHW" if x.rank == 4 else "NCDHW"
+    return g.op(op_type, {"Input": x, "Filter": weight}, attrs | {"data_format": layout}, out)
 
 
 def conv(g: Graph, x: Value, op_type: str = "conv2d") -> Value:
@@ -379,6 +385,8 @@ def channel_shuffle(g: Graph, x: Value) -> Value:
     groups = divisor(g, x.shape[1])
     grouped = reshape(g, x, [x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]])
     mixed = transpose(g, grouped, *((0, 2, 1, 3, 4) if g.usually() else g.some(range(5), 5)))
+    if g.at_corner(2):
+        return reshape(g, mixed, [*x.shape[:2], *x.shape[:1:-1]])
     return reshape(g, mixed, x.shape if g.usually() else x.shape[::-1])
 
 
@@ -443,7 +451,7 @@ relu, silu, group_norm, permute = one_of("relu"), one_of("silu"), one_of("group_
 
 
 class Pattern(NamedTuple):
-    #: A regular expression for the names of the passes that it is drawn for.
+    #: A regular expression for the names of the passes, or of the targets, that it is drawn for.
     aim: str
     #: The ranks that it starts from.
     ranks: Sequence[int]

@@ -16,8 +16,9 @@ from .fusions import Graph, Pattern, with_rank
 from .learning.tester import GuidedTester
 from .learning.traits import Draft
 from .patterns import PATTERNS
-from .patterns.corners import CORNERS
+from .patterns.converter_corners import CONVERTER_CORNERS
 from .patterns.networks import network
+from .patterns.pass_corners import PASS_CORNERS
 from .recipe import Recipe
 from .sketch import MOST_ELEMENTS, Value
 
@@ -33,7 +34,7 @@ class Graphs(GuidedTester):
     takes_every_setting = True
     patterns: Sequence[Pattern] = PATTERNS
     #: The further patterns of a timed scan.
-    corners: Sequence[Pattern] = CORNERS
+    corners: Sequence[Pattern] = (*PASS_CORNERS, *CONVERTER_CORNERS)
 
     def __init__(self, recipes: Mapping[str, Recipe]) -> None:
         self._recipes = recipes
@@ -71,6 +72,8 @@ class Graphs(GuidedTester):
             used += [pattern] if pattern else []
             if len(g.ops) >= _MOST_OPS or (len(g.ops) > 1 and g.integer(0, 4) < (3 if used else 2)):
                 break
+            if used and g.at_corner(3):  # Each further op may hide what the pattern does.
+                break
             pattern = _draw_pattern(g, followers, free=2) if len(g.ops) < _MOST_OPS - 2 else None
         return _outputs(g, ends), next(iter(used), None)
 
@@ -79,7 +82,7 @@ class Graphs(GuidedTester):
 
     def time_share(self) -> float:
         """On a GPU a graph costs ten times as much as one op, and on the CPU about twice."""
-        return 160.0 if self.is_on_gpu else 800.0
+        return 240.0 if self.is_on_gpu else 700.0
 
 
 def draft_of(program: ProgramConfig, g: Graph, first: Pattern | None) -> Draft:
@@ -122,5 +125,5 @@ def _outputs(g: Graph, ends: list[Value]) -> list[Value]:
     read = {name for op in g.ops for name in op.input_names}
     computed = [value for value in dict.fromkeys([*g.made, *ends]) if value.name not in g.inputs]
     inner = [value for value in computed if value.name in read]
-    fetched = g.some(inner, 1, 2) if inner and g.integer(0, 3) == 3 else []
+    fetched = g.some(inner, 1, 2) if inner and (g.integer(0, 3) == 3 or g.at_corner()) else []
     return [value for value in computed if value.name not in read] + fetched

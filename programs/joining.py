@@ -37,6 +37,10 @@ class Stack(ShapeRecipe):
     op_types = ("stack",)
     ranks = (2, 3, 1, 4, 0)
 
+    def first_input(self, g: Sketch) -> Value:
+        """Converters take a tensor of shape [1] for a scalar, as older releases did."""
+        return g.feed(g.fixed([1])) if g.at_corner() else super().first_input(g)
+
     def apply(self, g: Sketch, x: Value) -> Value:
         axis = g.integer(0, x.rank)
         others = [x if g.rarely() else g.operand(like(x.shape), x.dtype) for _ in range(g.choice([1, 2, 0, 3]))]

@@ -12,7 +12,7 @@ from autoscan.program.variant import Variant
 
 from .recipe import Recipe
 from .sketch import Sketch, Slots, Value
-from .windows import Layout, divisor
+from .windows import Layout, divisor, pixels
 
 #: Paddle refuses one above 0.001.
 EPSILONS = (1e-5, 1e-5, 9e-4, 1e-6)
@@ -22,6 +22,7 @@ def scale_and_bias(g: Sketch, size: int, dtype: str, optional: bool = True) -> S
     """Both are weights, or sometimes both feeds. The slot of one that is absent is left out, or left empty."""
     both = ("Scale", "Bias")
     given = g.choice([both] * 6 + [("Scale",), ("Bias",), ()]) if optional else both
+    given = g.choice([("Bias",), ("Scale",)]) if optional and g.has_one_op and g.at_corner() else given
     make = g.feed if g.integer(0, 9) == 9 else g.weight
     absent: list[Value] | None = [] if given != both and g.flag() else None
     return {slot: make(g.fixed([size]), dtype, low=-2, high=2) if slot in given else absent for slot in both}
@@ -101,6 +102,9 @@ class GroupNorm(_Normalisation):
 
 class InstanceNorm(_Normalisation):
     op_types = ("instance_norm",)
+
+    def first_input(self, g: Sketch) -> Value:
+        return pixels(g, "float32") if g.at_corner() else super().first_input(g)
 
     def apply(self, g: Sketch, x: Value) -> Value:
         inputs = {"X": x, **scale_and_bias(g, _channels(g, x, ["NCHW"]).channels, x.dtype)}

@@ -23,19 +23,22 @@ class Pool2d(Recipe):
     def apply(self, g: Sketch, x: Value) -> Value:
         layout, kind, ceil = Layout.draw(g, x), g.choice(["max", "avg"]), g.flag()
         mode = g.choice(["window"] * 4 + ["adaptive", "adaptive", "global"])
-        window = Window.draw(g, layout.space, ceil=ceil, covers_padding=kind == "avg" and mode != "global")
+        if is_counted := mode == "window" and g.at_corner(2):  # Back ends differ on what an average counts.
+            kind = "avg"
+        covers_padding = kind == "avg" and mode != "global"
+        window = Window.draw(g, layout.space, ceil=ceil, covers_padding=covers_padding, padded=is_counted)
         if mode == "adaptive":
             # Here ksize is the output's size, and back ends treat one that divides the input differently.
             window.kernel[:] = [divisor(g, size) if g.flag() else g.integer(1, 4) for size in layout.space]
-            if g.at_corner(2):  # They tile only the smallest run, or the axes that are space in the other layout.
-                tiled = g.choice([[(size + 1) // 2 for size in layout.space], x.shape[2:]])
-                window.kernel[:] = [divisor(g, size) for size in tiled]
+            if g.at_corner(3):  # They tile only the smallest run, or the axes that are space in the other layout.
+                halves = [(size + 1) // 2 for size in layout.space]
+                window.kernel[:] = map(int, x.shape[2:] if layout.name.endswith("C") else halves)
         out = {"window": window.out, "adaptive": window.kernel, "global": [1] * len(layout.space)}[mode]
         attrs = window.attrs | {
             "pooling_type": kind,
             "ksize": window.kernel,
             "ceil_mode": ceil,
-            "exclusive": not g.flag(),
+            "exclusive": not (g.flag() or is_counted),
             "adaptive": mode == "adaptive",
             "global_pooling": mode == "global",
             "data_format": layout.name,

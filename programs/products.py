@@ -37,6 +37,7 @@ class Matmul(_Product):
 
     def apply(self, g: Sketch, x: Value) -> Value:
         is_left, is_vector, flip = not g.rarely(), g.integer(0, 7) == 7, self.flips(g, x.rank)
+        is_vector = is_vector or (x.rank == 1 and g.at_corner(3))
         # Each operand is a batch, then the dimension that it keeps and the one that is summed, in either order.
         *kept, shared = x.shape[-2:] if is_left != flip else x.shape[-2:][::-1]
         batch, other_kept = ([], []) if is_vector else (self.other_batch(g, x.shape[:-2]), [_columns(g, x)])
@@ -54,6 +55,8 @@ class MatmulV2(Matmul):
     dtypes = (*FLOATS, *FLOATS, "int32", "int64")
 
     def other_batch(self, g: Sketch, batch: Sequence[int]) -> list[int]:
+        if 0 < len(batch) < 3 and g.at_corner():  # Each operand broadcasts.
+            return [g.dim(2, 3), *g.fixed([1] * len(batch))]
         if not g.flag():
             return []
         sizes = g.shape(g.rarely(), 3)
@@ -72,7 +75,7 @@ class MatmulV2(Matmul):
 
     def flips(self, g: Sketch, rank: int) -> bool:
         """It accepts a transposed vector, and ignores the flag."""
-        return g.integer(0, 2) == 2
+        return g.integer(0, 2) == 2 or (rank == 1 and g.at_corner(2))
 
 
 class Mul(_Product):

@@ -69,6 +69,7 @@ class QuantizeLinear(Recipe):
             return _round_trip(g, x, g.choice([_PER_TENSOR, _PER_TENSOR, 1, 0]))
         x, columns, per_channel = _round_trip(g, x, _PER_TENSOR), g.integer(1, 4), not g.rarely()
         if x.rank != 4:
+            columns = int(x.shape[-1]) if x.shape[-1] < 8 and g.at_corner(2) else columns
             weight = self.weight(g, [x.shape[-1], columns], 1 if per_channel else _PER_TENSOR)
             return g.op("matmul_v2", {"X": x, "Y": weight}, {}, [*x.shape[:-1], columns])
         padding = g.integer(0, 1)

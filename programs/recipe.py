@@ -24,7 +24,7 @@ NUMBERS = ("float32",) * 5 + ("int32", "int32", "int64", "float64")
 ALL_NUMBERS = (*NUMBERS, *NUMBERS, "float16", "int8", "uint8")
 INDICES = ("int32", "int32", "int64")
 RECIPES: dict[str, type[Recipe]] = {}
-_MOST_SHARE, _VARIETY_A_SHARE = 3.0, 36
+_MOST_SHARE, _VARIETY_A_SHARE = 5.0, 36
 
 
 class Recipe(GuidedTester):
@@ -86,7 +86,8 @@ class Recipe(GuidedTester):
 
     def time_share(self) -> float:
         """An op with many forms has more room for faults, and one that has shown some is likely to have more."""
-        return min(max((self.guide.variety / _VARIETY_A_SHARE) ** 2, 1.0), _MOST_SHARE) + self.guide.faults
+        forms = min(max((self.guide.variety / _VARIETY_A_SHARE) ** 2, 1.0), _MOST_SHARE)
+        return forms + self.experience.faults_of[self.op_type]
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         op, edges = Site(program, program.ops[-1]), len(program.inputs) + len(program.outputs)

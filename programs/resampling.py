@@ -17,7 +17,7 @@ from autoscan.tester.op_tester import Example
 from .recipe import FLOATS, Recipe
 from .shape_tensors import chain_nodes
 from .sketch import Sketch, Value
-from .windows import Layout, divisor, image
+from .windows import Layout, divisor, image, pixels
 
 _SCALES = (2.0, 1.0, 0.5, 1.5, 3.0, 0.75, 1.3)
 #: An output's size, and the inputs and attributes that ask for it.
@@ -34,6 +34,9 @@ class _OnImages(Recipe):
 class _Interpolation(_OnImages):
     #: Whether height and width each have a scale.
     has_two_scales = True
+
+    def first_input(self, g: Sketch) -> Value:
+        return pixels(g, "float32") if g.at_corner() and g.flag() else super().first_input(g)
 
     def apply(self, g: Sketch, x: Value) -> Value:
         layout = Layout.draw(g, x)
@@ -53,8 +56,8 @@ class _Interpolation(_OnImages):
     def by_scale(self, g: Sketch, space: Sequence[int], source: str) -> _Sizing:
         count = 2 if self.has_two_scales and g.flag() else 1
         scales = [g.choice([scale for scale in _SCALES if min(space) * scale >= 1]) for _ in range(count)]
-        if g.at_corner(2):  # As a caller works it out, so that a size times it is all but a whole number.
-            scales = [(size + g.integer(1, 7)) / size for size in space[:count]]
+        if g.at_corner(2):  # As a caller works it out, so that a size times it is all but a whole number, or a half.
+            scales = [(size + g.choice([0.5, g.integer(1, 7)])) / size for size in space[:count]]
         each = scales * (2 // count)
         if min(scales) < 1:  # A smaller input could leave nothing.
             g.pin(*space)
@@ -123,6 +126,9 @@ class GridSampler(_OnImages):
         mode, out = g.choice(["bilinear", "nearest"]), g.shape(x.rank - 2, 4)
         grid = g.operand([x.shape[0], *out, *g.fixed([x.rank - 2])], x.dtype, low=-1.5, high=1.5)
         attrs = {"mode": mode, "padding_mode": g.choice(["zeros", "border", "reflection"]), "align_corners": g.flag()}
+        if g.at_corner(2):  # Places halfway between pixels, of which some lie outside.
+            g.prefer(grid, kind="halves", low=-2.5, high=2.5)
+            attrs["mode"] = "nearest"
         return g.op("grid_sampler", {"X": x, "Grid": grid}, attrs, [*x.shape[:2], *out])
 
     def converts(self, op: Site, dynamic: bool) -> bool:

@@ -52,13 +52,16 @@ def _integers(low: int, high: int) -> st.SearchStrategy[int]:
 class Sketch:
     """Every draw shrinks toward its first option, so the simplest goes first."""
 
+    #: Whether nothing follows the op that a recipe adds.
+    has_one_op = True
+
     def __init__(self, draw: st.DrawFn, may_lean: bool = False) -> None:
         """A fault may need several unlikely things at once, so with `may_lean` some programs lean toward them all."""
         self.draw, self._may_lean = draw, may_lean
         #: What is added to the least size, in a program whose sizes are all small.
         self._tiny = _TINY[self._evenly(0, len(_TINY) - 1)] if may_lean else ()
         #: Whether rare forms are about as likely as usual ones.
-        self._is_odd = may_lean and self._evenly(0, 2) == 2
+        self._is_odd = may_lean and self._evenly(0, 4) >= 3
         self.ops: list[OpConfig] = []
         self.inputs: dict[str, TensorConfig] = {}
         self.weights: dict[str, TensorConfig] = {}

@@ -51,6 +51,10 @@ def draw_span(g: Sketch, axis: int, size: int, step: int) -> Span:
 
 
 def draw_window(g: Sketch, x: Value, steps: tuple[int, ...] = (1,)) -> list[Span]:
+    if g.at_corner():  # One element, as `x[i, j]` gives.
+        g.pin(*x.shape)
+        places = [g.integer(0, size - 1) for size in x.shape]
+        return [Span(axis, place, place + 1, 1, dropped=True) for axis, place in enumerate(places)]
     return [draw_span(g, axis, x.shape[axis], g.choice(steps)) for axis in g.some(range(x.rank))]
 
 
@@ -62,9 +66,6 @@ def window_shape(x: Value, spans: list[Span]) -> list[int]:
 
 def add_slice(g: Sketch, op_type: str, x: Value, spans: list[Span], **bounds: list[int]) -> Value:
     axes = [span.axis for span in spans]
-    # strided_slice refuses a negative axis. slice's CPU kernel passes over -1, and goes out of bounds with others.
-    if op_type == "slice" and axes == [x.rank - 1] and not (g.ops or spans[0].dropped) and g.at_corner(2):
-        axes = [-1]
     inputs: dict[str, Any] = {"Input": x}
     attrs: dict[str, Any] = {"axes": axes, "decrease_axis": [span.axis for span in spans if span.dropped]}
     for name, values in bounds.items():
@@ -80,6 +81,11 @@ class Slice(ShapeRecipe):
     op_types = ("slice",)
 
     def apply(self, g: Sketch, x: Value) -> Value:
+        # Where the CPU kernel survives a negative axis it passes over it, so no op may follow.
+        if g.has_one_op and x.rank > 1 and g.at_corner():
+            span = draw_span(g, x.rank - 1, x.shape[-1], 1)
+            attrs = {"axes": [-1], "starts": [span.start], "ends": [span.end], "infer_flags": [1]}
+            return g.op("slice", {"Input": x}, attrs, x.shape)
         spans = draw_window(g, x)
         return add_slice(g, "slice", x, spans, starts=[s.start for s in spans], ends=[s.end for s in spans])
 

@@ -55,9 +55,14 @@ class Expand(Growing):
 class Tile(Growing):
     op_types = ("tile",)
 
+    def first_input(self, g: Sketch) -> Value:
+        """Kernels have a fast way for few repeated axes, and another for many."""
+        return g.feed([g.dim(2, 3) for _ in range(4)]) if g.at_corner(2) else super().first_input(g)
+
     def apply(self, g: Sketch, x: Value) -> Value:
         count = g.integer(0, min(x.rank + 2, MAX_RANK)) if g.flag() else x.rank
-        repeats = [g.choice([2, 1, 1, 3]) for _ in range(count)]
+        options = [2, 3] if g.has_one_op and x.size < 100 and g.at_corner(3) else [2, 1, 1, 3]
+        repeats = [g.choice(options) for _ in range(count)]
         shape = [scaled(size, times) for size, times in zip_longest(x.shape[::-1], repeats[::-1], fillvalue=1)]
         attr, tensors = draw_ints(g, repeats, "RepeatTimes", "repeat_times_tensor")
         return g.op("tile", {"X": x, **tensors}, {"repeat_times": attr}, shape[::-1])

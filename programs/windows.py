@@ -54,15 +54,19 @@ class Window:
         ceil: bool = False,
         covers_padding: bool = False,
         plain: bool = False,
+        padded: bool = False,
     ) -> Window:
         """A window that fits. SAME ignores the paddings and the dilations, and VALID the paddings.
 
-        With `covers_padding` the kernel is larger than each padding. A `plain` one has explicit, even padding.
+        With `covers_padding` the kernel is larger than each padding. A `plain` one has explicit, even padding,
+        and a `padded` one has some on each axis.
         """
         algorithm, uneven = ("EXPLICIT", False) if plain else (g.choice(_ALGORITHMS), g.rarely())
+        if padded:
+            algorithm, uneven = "EXPLICIT", g.flag()
         window = cls(algorithm, [], [], [], [], [])
         for size in space:
-            before = g.choice([0, 1, 0, 2])
+            before = g.choice([1, 2] if padded else [0, 1, 0, 2])
             after = g.integer(0, 2) if uneven else before
             stride, dilation = g.choice([1, 2, 1, 3]), g.choice([1, 1, 2, 3]) if dilated else 1
             room = size + (before + after if algorithm == "EXPLICIT" else 0)
@@ -115,3 +119,8 @@ def image(g: Sketch, rank: int, dtype: str) -> Value:
     if g.rarely():
         shape[g.choice([1, -1])] = g.dim(8, 17)
     return g.feed(shape, dtype)
+
+
+def pixels(g: Sketch, dtype: str) -> Value:
+    """Images of one pixel, which lie alike in either layout."""
+    return g.feed([g.dim(1, 3), g.dim(2, 4), *g.fixed([1, 1])], dtype)

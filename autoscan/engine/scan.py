@@ -40,7 +40,7 @@ _AHEAD_WHEN_TIMED = 2
 #: A batch takes as long to draw for two pairs as for many.
 _LEAST_AHEAD = 64
 #: A timed scan chooses among its draws while its queue lacks no more trials than this.
-_SLACK = 4
+_SLACK = 8
 _GRACE = 5.0
 #: The part of a time budget, and the least seconds, for reducing the findings of faults that are known anyway.
 _KNOWN_SHARE, _LEAST_FOR_KNOWN = 0.05, 45.0
@@ -125,7 +125,7 @@ def _why_skipped(session: Session, stream: _Stream) -> str | None:
 def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator[events.Event]:
     is_timed = deadline < math.inf
     pairs = session.pool.size
-    room = pairs * _AHEAD_WHEN_TIMED if is_timed else max(pairs * _AHEAD, _LEAST_AHEAD)
+    room = max(pairs * _AHEAD_WHEN_TIMED, _SLACK) if is_timed else max(pairs * _AHEAD, _LEAST_AHEAD)
     unfinished: set[Future[Result]] = set()
     ended: SimpleQueue[Future[Result]] = SimpleQueue()
     while streams:

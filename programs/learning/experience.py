@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 
@@ -14,23 +14,41 @@ from autoscan.tester.steered import Lesson
 
 from .traits import Draft
 
-#: Each target begins as if it had shown this many faults.
+#: A fault of more ops than this says little about any one.
+_MOST_OWNERS = 3
+#: A target counts as if it had lately shown this many more faults.
 _CREDIT = 5
+
+
+class Yield:
+    """The new faults that a target has shown. Only its later checks tell how many it has left."""
+
+    def __init__(self) -> None:
+        self._checks, self._firsts = 0, deque[int]()
+
+    @property
+    def richness(self) -> float:
+        return _CREDIT + len(self._firsts)
+
+    def observe(self, new: int) -> None:
+        self._checks += 1
+        self._firsts += [self._checks] * new
+        while self._firsts and 2 * self._firsts[0] < self._checks:
+            self._firsts.popleft()
 
 
 class Experience:
     def __init__(self) -> None:
         self._met: set[Hashable] = set()
-        self._first_met_on: Counter[str] = Counter()
+        #: By op type: how many of them are its own, on any target.
+        self.faults_of: Counter[str] = Counter()
+        #: By target, and by whether the programs are of several ops.
+        self.yields: defaultdict[tuple[str, bool], Yield] = defaultdict(Yield)
         #: By target and op type, where None stands for any op.
         self._rules: defaultdict[tuple[str, str | None], dict[Rule, None]] = defaultdict(dict)
         #: By rule and target: the checks on which its condition held, and those of them that met it.
         self._suspected: Counter[tuple[Rule, str]] = Counter()
         self._repeated: Counter[tuple[Rule, str]] = Counter()
-
-    def richness(self, target: str) -> float:
-        """A target that has shown many faults is likely to have more."""
-        return _CREDIT + self._first_met_on[target]
 
     def repeats(self, draft: Draft, target: str, variant: Variant) -> dict[Hashable, float]:
         """The faults that the check may meet again, each with its chance. That would cost a proof, and show nothing."""
@@ -43,7 +61,9 @@ class Experience:
         """Says how many faults the check was the first to meet."""
         target, new = lesson.target, set(lesson.faults) - self._met
         self._met |= new
-        self._first_met_on[target] += len(new)
+        self.yields[target, draft.is_graph].observe(len(new))
+        own = (rule.op_types for rule in new if isinstance(rule, Rule) and len(rule.op_types) <= _MOST_OWNERS)
+        self.faults_of.update(op_type for op_types in own for op_type in op_types)
         for rule in (fault for fault in lesson.faults if isinstance(fault, Rule)):
             for op_type in rule.op_types or [None]:
                 self._rules[target, op_type][rule] = None

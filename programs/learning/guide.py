@@ -26,7 +26,7 @@ _USUAL_SHARE = 0.2
 #: What a check is charged for its draws, and at most for itself: one hang must not end a target's turn for good.
 _LEAST_SECONDS, _MOST_SECONDS = 0.015, 1.0
 #: The share of its due that a pattern gets on a target which has no pass for it.
-_UNAIMED = 0.25
+_UNAIMED = 0.15
 
 
 @dataclass
@@ -47,9 +47,8 @@ class _Arm:
     @property
     def due(self) -> float:
         """Faults come in clusters. A target that has refused every program so far is asked ever less."""
-        return (
-            (1 + self.faults) * (1 if self.is_aimed_at else _UNAIMED) / (1 if self.was_tested else 1 + self.checks / 4)
-        )
+        due = (1 + self.faults) ** 0.5 * (1 if self.is_aimed_at else _UNAIMED)
+        return due if self.was_tested else due / (1 + self.checks / 4)
 
 
 class _Kind:
@@ -72,8 +71,6 @@ class Guide:
         self._kinds: defaultdict[Hashable, _Kind] = defaultdict(_Kind)
         self._waste: defaultdict[str, Waste] = defaultdict(Waste)
         self._usual_load = 0.0
-        #: The known faults that its programs were the first to meet.
-        self.faults = 0
 
     @property
     def variety(self) -> int:
@@ -85,8 +82,8 @@ class Guide:
         kind = self._kinds[draft.kind]
         kind.drawn += 1
         kind.op_types.update(set(draft.program.op_types))
-        loads = {target: self._load({target: kind.arms[target]}) for target in targets}
-        focus, load = min(targets, key=loads.__getitem__), self._load(kind.arms)
+        loads = {target: self._load(draft, {target: kind.arms[target]}) for target in targets}
+        focus, load = min(targets, key=loads.__getitem__), self._load(draft, kind.arms)
         arm, bar = kind.arms[focus], self._bar(kind.arms[focus], load)
         promise = arm.novelty.of(kind.row_of(draft)) * self._odds(draft, focus) ** 2
         variant = None
@@ -105,7 +102,7 @@ class Guide:
             kind.arms[target].seconds += _LEAST_SECONDS
             kind.arms[target].checks += 1
         if len(self._kinds) > 1:
-            self._usual_load = float(np.median([self._load(each.arms) for each in self._kinds.values()]))
+            self._usual_load = float(np.median([self._load(draft, each.arms) for each in self._kinds.values()]))
         return {target: variant for target, variant in chosen.items() if variant is not None}
 
     def observe(self, draft: Draft, lessons: Sequence[Lesson]) -> None:
@@ -114,7 +111,7 @@ class Guide:
         for lesson in lessons:
             target, variant, arm = lesson.target, lesson.variant, kind.arms[lesson.target]
             new = self._experience.observe(draft, lesson)
-            arm.faults, self.faults = arm.faults + new, self.faults + new
+            arm.faults += new
             arm.seconds += 0 if new else min(lesson.seconds, _MOST_SECONDS)
             arm.was_tested |= lesson.was_tested
             is_wasted, repeats = not lesson.was_tested or bool(lesson.faults), self._experience.repeats
@@ -124,13 +121,13 @@ class Guide:
             changes = [has for name, has in lesson.passes.items() if draft.aim and re.search(draft.aim, name)]
             if lesson.was_tested and changes:
                 arm.unfused.observe(draft.traits, not any(changes))
-            if lesson.was_tested and draft.aim and lesson.passes:
-                arm.is_aimed_at = bool(changes)
+            if lesson.was_tested and draft.aim:
+                arm.is_aimed_at = bool(changes or re.fullmatch(draft.aim, target))
             arm.novelty.observe(row, lesson.was_tested and any(changes or [True]))
 
-    def _load(self, arms: Mapping[str, _Arm]) -> float:
+    def _load(self, draft: Draft, arms: Mapping[str, _Arm]) -> float:
         """The time that they have had, against their due."""
-        due = sum(arm.due * self._experience.richness(target) for target, arm in arms.items())
+        due = sum(arm.due * self._experience.yields[target, draft.is_graph].richness for target, arm in arms.items())
         return sum(arm.seconds for arm in arms.values()) / due if due else 0.0
 
     def _bar(self, arm: _Arm, load: float) -> float:

@@ -25,8 +25,12 @@ class Draft:
     layouts: Mapping[str, Any]
     #: It competes with the drafts of its own kind.
     kind: Hashable = None
-    #: A regular expression for the names of the passes that it is drawn for.
+    #: A regular expression for the names of the passes, or of the targets, that it is drawn for.
     aim: str | None = None
+
+    @property
+    def is_graph(self) -> bool:
+        return self.kind is not None
 
     @cached_property
     def by_op(self) -> Traits:
@@ -58,7 +62,7 @@ def _traits_of(program: ProgramConfig) -> Traits:
         yield "uses", min(readers[result], 2), result in program.outputs
         yield "ops after it", min(deepest - depths.get(result, 0), _LARGEST_TOLD_APART)
         yield "an input is fetched", not tensors.keys().isdisjoint(program.outputs)
-        yield "lacks something", bool(op.left_out)
+        yield from (("lacks", name) for name in op.left_out)
 
     return [(op.type, [(op.type, trait) for trait in of_op(op)]) for op in program.ops]
 

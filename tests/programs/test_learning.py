@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import combinations, islice
 
 import pytest
+from autoscan.programs.learning.waste import Waste
 from support.drawing import drawn
 
 from autoscan import OpTester, Variant, catalogue
@@ -12,7 +13,6 @@ from autoscan.engine import events
 from autoscan.engine.scan import scan
 from autoscan.engine.sources.testers import TesterSource
 from autoscan.paddle.reference import run_plainly
-from autoscan.programs.learning.waste import Waste
 from autoscan.tester.steered import Lesson
 from autoscan.workers.worker import WorkerLost
 

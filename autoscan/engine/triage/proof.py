@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -156,7 +157,8 @@ class _Inquiry:
 
     def _recognised(self) -> Iterator[Excuse | Unexplained]:
         """The failure is in a rule's words, or the rule calls it unpredictable; and the rest of the program passes."""
-        for rule in dict.fromkeys(suspect.rule for suspect in self._suspects):
+        # Cutting out the suspects of a broad rule would also take away the fault of a narrow one.
+        for rule in sorted(dict.fromkeys(s.rule for s in self._suspects), key=lambda r: len(r.op_types) or math.inf):
             is_hang = rule.may_hang_as(self._failure)
             is_stated = not (self._has_outputs or is_hang) and rule.has_words
             if (is_stated or is_hang or rule.unpredictable) and rule.admits(self._failure) and self._proof.holds(rule):

@@ -19,7 +19,7 @@ from .. import PADDLE_3, fault
 from ..conditions import after, is_folded, uses_batch_statistics
 from ..passes.fusions import kept_apart
 from ..passes.patterns import CONVS, MISALIGNED, PRODUCTS, before, convs_before, is_shared
-from .fusions import added_in_kernel, matmul_add_pass_ignores_broadcast, onednn_vector_transpose_drops_fused_reshape
+from .fusions import added_in_kernel, matmul_add_pass_ignores_broadcast
 from .kernels import (
     refusal,
 )
@@ -85,12 +85,6 @@ def pir_matmul_reshape_add_pass_drops_reshape(op: Site, check: FailedCheck) -> l
     products += [mul for mul in before(op, "mul") if mul.rank("Out") > 2]
     products = [product for product in products if not is_shared(product)]
     return [*products, *(reshape for product in products for reshape in before(product, "reshape2"))]
-
-
-@fault("reshape2 unsqueeze2", "pir-onednn", "shape", paddle=PADDLE_3, instead=lambda op, check: skipped(op))
-def pir_fused_transpose_of_vector_drops_reshape(op: Site, check: FailedCheck) -> list[Site]:
-    """oneDNN's transpose only copies a vector, and skips the reshape or unsqueeze that is fused into it."""
-    return onednn_vector_transpose_drops_fused_reshape(op, check)
 
 
 @fault(

@@ -142,7 +142,13 @@ def batch_norm_act_pass_refuses_batch_statistics(op: Site, check: FailedCheck) -
     return any(after(op, "relu", through="dropout")) and bool(op.attr("trainable_statistics") or not op.attr("is_test"))
 
 
-@fault("batch_norm", "onednn", "error crash", paddle=BOTH, says=f"{MISSES_TENSOR}|GetExpectedPhiKernelArgs")
+@fault(
+    "batch_norm",
+    "onednn",
+    "error crash",
+    paddle=BOTH,
+    says=f"{MISSES_TENSOR}|GetExpectedPhiKernelArgs|node to be removed does not exist",
+)
 def batch_norm_act_pass_drops_shared_result(op: Site, check: FailedCheck) -> bool:
     """batch_norm_act_fuse_pass removes the normalised tensor even where something else reads it."""
     return is_shared(op) and any(after(op, "relu"))

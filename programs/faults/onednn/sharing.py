@@ -51,10 +51,13 @@ def _seen_by_later_readers(op: Site, check: FailedCheck) -> Iterator[Rewrite]:
 def pir_in_place_op_overwrites_shared_result(op: Site, check: FailedCheck) -> list[Site]:
     """inplace_pass takes the view that a plain op gets of a oneDNN result for a copy, and lets the op write over it
     while other ops have yet to read it."""
-    maker = op.producer("X" if op.has("X") else "Input")
-    others = [reader for reader in maker.consumers() if reader.op is not op.op] if maker else []
-    is_alike = others and op.layout(_operand(op)) == op.layout(output_names(op.op, "Out")[0])
-    return others if is_alike else []
+    reader, maker = op, op.producer("X" if op.has("X") else "Input")
+    if maker and maker.type == "assign" and maker.producer():  # The pass makes a view of a copy too.
+        reader, maker = maker, maker.producer()
+    others = [other for other in maker.consumers() if other.op is not reader.op] if maker else []
+    if not (maker and others) or op.layout(_operand(op)) != op.layout(output_names(op.op, "Out")[0]):
+        return []
+    return others + [maker] * any(name in check.program.outputs for name in maker.op.output_names)
 
 
 @fault(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from autoscan.faults.rewrites import changed, computing
+from autoscan.faults.rewrites import Operands, changed, computing
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 from autoscan.program.tensor import DTYPE_CODES
@@ -86,6 +86,12 @@ def pir_cannot_translate_transpose(op: Site, check: FailedCheck) -> bool:
 def pir_leaves_weight_quantised(op: Site, check: FailedCheck) -> bool:
     """A pass removes the dequantisation of an INT8 weight, and the layer's float kernel then refuses the integers."""
     return op.is_weight("X") and op.dtype() == "int8"
+
+
+@fault("dequantize_linear", _PIR, "value", paddle=PADDLE_3, instead=lambda op, check: computing(op, Operands.array))
+def pir_drops_scale_of_float_levels(op: Site, check: FailedCheck) -> bool:
+    """A pass removes the dequantisation of a weight whose levels are stored as floats, and never scales them."""
+    return op.is_weight("X") and op.dtype() == "float32"
 
 
 @fault(

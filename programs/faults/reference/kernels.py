@@ -23,6 +23,12 @@ def batch_norm_infer_needs_scale_and_bias(op: Site, check: FailedCheck) -> bool:
     return runs_infer_kernel(op) and not (op.has("Scale") and op.has("Bias"))
 
 
+@fault("slice", "reference", "crash", paddle=PADDLE_3, side="reference", says="phi::SliceKernel<|phi::SliceCompute<")
+def slice_negative_axis_kills_paddle(op: Site, check: FailedCheck) -> bool:
+    """The CPU kernel uses a negative axis as an index, and writes before an array on its stack."""
+    return min(op.attr("axes", []), default=0) < 0
+
+
 def _with_equal_batches(op: Site, check: FailedCheck) -> Rewrite:
     batch, out = np.broadcast_shapes(op.shape("X")[:-2], op.shape("Y")[:-2]), op.name("Out")
     inputs = {slot: [f"{out}.{slot}"] for slot in ("X", "Y")}
