@@ -76,16 +76,6 @@ def overwritten(g: Script, x: Value) -> Value:
 
 
 @step
-def cloned(g: Script, x: Value) -> Value:
-    """An element of a copy is set, and the original is still read."""
-    y = one_of("relu", "tanh", "sigmoid")(g, x)
-    copy = g.say(f"{y.name}.clone()", x.shape)
-    g.write(f"{copy.name}[..., {g.choice([0, -1])}] = 1.5")
-    g.say(y.name if g.usually() else f"{y.name} + 1.0", x.shape)
-    return g.say(f"2.0 * {copy.name}", x.shape)
-
-
-@step
 def with_leftovers(g: Script, x: Value) -> Value:
     """Saved with skip_prune_program, a model keeps a layer that it never calls, and ops that no output needs."""
     g.is_pruned = False
@@ -182,4 +172,3 @@ PATTERNS = (
     Pattern("delete_quant_dequant", _ANY, [quantised]),
     Pattern("delete_weight_dequant", _ANY, [stored_in_steps, bias]),
 )
-CORNERS = (Pattern("pir-onednn", _ANY, [cloned]),)

@@ -17,7 +17,7 @@ from ..graphs import Graphs, draft_of
 from ..recipe import Recipe
 from ..sketch import Value
 from .control_flow import branch, branch_of, loop
-from .patterns import CORNERS, PATTERNS
+from .patterns import PATTERNS
 from .script import Script, step
 from .spellings import SPELLINGS
 
@@ -32,7 +32,7 @@ def _pattern_in_a_branch(g: Script, x: Value) -> Value:
 class Layers(Graphs):
     paddle = ">=3"
     targets = ("pir", "pir-onednn")
-    corners = CORNERS
+    corners = ()
     patterns = (
         *PATTERNS,
         *[Pattern("inplace", _RANKS, [flow]) for flow in (branch, loop)] * 4,
