@@ -180,6 +180,7 @@ def with_op_repeated(g: Sketch, program: ProgramConfig) -> ProgramConfig:
 
 
 def _with_twin(g: Sketch, program: ProgramConfig, op: OpConfig, twin: OpConfig, mark: str) -> ProgramConfig:
+    mark += str(len(program.ops))  # An op can get a second twin.
     outputs = {slot: [f"{name}.{mark}" for name in names] for slot, names in op.outputs.items()}
     dtypes = {f"{name}.{mark}": dtype for name, dtype in op.outputs_dtype.items()}
     ops, twin = list(program.ops), replace(twin, outputs=outputs, outputs_dtype=dtypes)

@@ -152,7 +152,8 @@ class Examiner:
 
     def _is_proven(self, verdict: Verdict) -> bool:
         """A failure that is just what a rule states is no accident of a damaged worker. A GPU takes shortcuts too."""
-        is_stated = verdict.excuse is not None and not verdict.is_on_trust and verdict.comparison is None
+        is_hang = failed_parts(verdict)[0].kind == "timeout"  # It would cost the whole time-out again.
+        is_stated = verdict.excuse is not None and (is_hang or not verdict.is_on_trust) and verdict.comparison is None
         return is_stated and not load_target(verdict.check.target).uses_gpu(self.pool.machine)
 
     def _costly_known_crash(
