@@ -129,6 +129,12 @@ def with_input_fetched(g: Sketch, program: ProgramConfig) -> ProgramConfig:
     return replace(program, outputs=[*program.outputs, g.choice(unfetched)]) if unfetched else program
 
 
+def with_unread_input(g: Sketch, program: ProgramConfig) -> ProgramConfig:
+    """As pruning leaves an input that only training needed."""
+    name = g.feed(g.fixed([2])).name
+    return replace(program, inputs=program.inputs | {name: g.inputs[name]})
+
+
 def _can_stand_for(one: TensorConfig, other: TensorConfig) -> bool:
     """It has the other's layout in every run, and values that suit whatever reads the other."""
     if one.fill is None or other.fill is None or one.lod or other.lod or one.dtype != other.dtype:

@@ -11,7 +11,7 @@ from autoscan.program.config import ProgramConfig
 from autoscan.program.variant import Variant
 
 from .activations import cast
-from .exporters import GRAPH_FORMS, exported, with_layer_used_twice, with_op_repeated
+from .exporters import GRAPH_FORMS, exported, with_layer_used_twice, with_op_repeated, with_unread_input
 from .fusions import Graph, Pattern, with_rank
 from .learning.tester import GuidedTester
 from .learning.traits import Draft
@@ -48,7 +48,7 @@ class Graphs(GuidedTester):
             outputs, pattern = self.grow(g)
         program = exported(g, g.program(outputs), GRAPH_FORMS)
         if g.at_corner():  # What a pass most often overlooks is that a tensor has a second use.
-            program = g.choice([with_layer_used_twice, with_op_repeated])(g, program)
+            program = g.choice([with_layer_used_twice, with_op_repeated] * 3 + [with_unread_input])(g, program)
         self.propose(draft_of(program, g, pattern))
         return program
 

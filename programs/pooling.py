@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 
 from autoscan.program.config import ProgramConfig
 from autoscan.program.sites import Site
@@ -33,6 +34,8 @@ class Pool2d(Recipe):
             if g.at_corner(3):  # They tile only the smallest run, or the axes that are space in the other layout.
                 halves = [(size + 1) // 2 for size in layout.space]
                 window.kernel[:] = map(int, x.shape[2:] if layout.name.endswith("C") else halves)
+            if g.at_corner(3):  # As exporters write it.
+                window = replace(window, algorithm="EXPLICIT", paddings=[0] * len(layout.space))
         out = {"window": window.out, "adaptive": window.kernel, "global": [1] * len(layout.space)}[mode]
         attrs = window.attrs | {
             "pooling_type": kind,

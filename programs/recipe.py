@@ -11,6 +11,7 @@ from autoscan.program.check import ExpectedNodes
 from autoscan.program.config import ProgramConfig
 from autoscan.program.sites import Site
 from autoscan.program.variant import Variant
+from autoscan.tester.op_tester import overrides
 
 from .exporters import OP_FORMS, exported
 from .learning.tester import GuidedTester
@@ -25,6 +26,8 @@ ALL_NUMBERS = (*NUMBERS, *NUMBERS, "float16", "int8", "uint8")
 INDICES = ("int32", "int32", "int64")
 RECIPES: dict[str, type[Recipe]] = {}
 _MOST_SHARE, _VARIETY_A_SHARE = 5.0, 36
+#: Written examples run first and in full, and would leave no time for draws.
+_SHARE_FOR_EXAMPLES = 2
 
 
 class Recipe(GuidedTester):
@@ -87,7 +90,8 @@ class Recipe(GuidedTester):
     def time_share(self) -> float:
         """An op with many forms has more room for faults, and one that has shown some is likely to have more."""
         forms = min(max((self.guide.variety / _VARIETY_A_SHARE) ** 2, 1.0), _MOST_SHARE)
-        return forms + self.experience.faults_of[self.op_type]
+        for_examples = _SHARE_FOR_EXAMPLES * overrides(type(self), "examples")
+        return forms + for_examples + self.experience.faults_of[self.op_type]
 
     def expected_trt_nodes(self, program: ProgramConfig, variant: Variant) -> ExpectedNodes:
         op, edges = Site(program, program.ops[-1]), len(program.inputs) + len(program.outputs)

@@ -12,6 +12,11 @@ from autoscan.engine.triage.identity import symptom
 _RARE = 2
 #: Kernels and layers are many, so a rare one earns less than a fault or a pass does.
 _WORTH_OF_KERNEL = 0.25
+#: The most that is charged for a tester's first program, or for the first to show something. Those also pay for what
+#: is done only once: imports, and the cases of rules.
+_MOST_FOR_FIRST = 0.1
+#: The least that is charged. A program that gets no check has still been drawn.
+_LEAST_COST = 0.01
 
 Sightings = dict[Hashable, float]
 
@@ -30,10 +35,11 @@ class Share:
 
         Only its checks are charged. Were the reduction of findings too, finding faults would cost a tester time.
         """
-        self._seconds += result.cost
-        self._programs += 1
         sightings = _sightings(result)
         is_first = not sightings.keys() <= self._seen.keys()
+        cost = max(result.cost, _LEAST_COST)
+        self._seconds += min(cost, _MOST_FOR_FIRST) if is_first or not self._programs else cost
+        self._programs += 1
         self._own.update(thing for thing in sightings if thing in self._own or thing not in self._seen)
         self._seen |= sightings
         self._rare = sum(self._seen[thing] for thing, times in self._own.items() if times <= _RARE)

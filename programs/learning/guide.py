@@ -25,6 +25,8 @@ _RIVALS, _FEWEST_RIVALS, _MOST_RIVALS = 8, 3, 40
 _USUAL_SHARE = 0.2
 #: What a check is charged for its draws, and at most for itself: one hang must not end a target's turn for good.
 _LEAST_SECONDS, _MOST_SECONDS = 0.015, 1.0
+#: What a target is charged that has no variant for a program, so that its turns do not crowd out the others'.
+_FOR_NO_VARIANT = 0.2
 #: The share of its due that a pattern gets on a target which has no pass for it.
 _UNAIMED = 0.15
 
@@ -98,8 +100,8 @@ class Guide:
             variant, odds = self._variant(draft, target, offer)
             if self._chance.random() < (self._odds(draft, target) * odds) ** 2:
                 chosen[target] = variant
-        for target in chosen:
-            kind.arms[target].seconds += _LEAST_SECONDS
+        for target, variant in chosen.items():
+            kind.arms[target].seconds += _LEAST_SECONDS if variant else _FOR_NO_VARIANT
             kind.arms[target].checks += 1
         if len(self._kinds) > 1:
             self._usual_load = float(np.median([self._load(draft, each.arms) for each in self._kinds.values()]))

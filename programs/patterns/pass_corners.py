@@ -98,6 +98,8 @@ def _loose_batch_norm(g: Graph, x: Value, forms: Sequence[str]) -> Value:
     inputs = {"X": [x], "Mean": [mean], "Variance": [variance], "Scale": [g.weight([size])], "Bias": [g.weight([size])]}
     if form in ("absent", "fed"):
         inputs[g.choice(["Scale", "Bias"])] = [g.feed(g.fixed([size]))] if form == "fed" else []
+    elif form == "unscaled":
+        inputs["Scale"] = []
     attrs = {"epsilon": 1e-5, "is_test": True, "data_layout": "NHWC" if form == "crossed" else "NCHW"}
     g.op_with("batch_norm", inputs, attrs, {"Y": y, "MeanOut": mean, "VarianceOut": variance})
     g.made.append(y)
@@ -175,6 +177,20 @@ def _constant(g: Graph) -> Value:
     return g.op("fill_constant", {}, {"shape": [2], "value": 1.5, "dtype": 5}, [2], "float32")
 
 
+def _fed_levels(g: Graph) -> Value:
+    """The caller has quantised the input, so no pass can remove the op."""
+    x = g.feed(g.shape(g.integer(1, 3)), fill="halves")
+    scale, zero = (g.weight(g.fixed([1]), low=number, high=number) for number in (3, 0))
+    return g.op("dequantize_linear", {"X": x, "Scale": scale, "ZeroPoint": zero}, {"quant_axis": -1}, x.shape)
+
+
+def _quantised_rows(g: Graph) -> Value:
+    x = g.feed([g.dim(1, 3), *g.fixed([g.integer(2, 5)])], fill="halves")
+    y = g.use("dequantize_linear", x)[0]
+    g.made[:] = [x, y]
+    return y
+
+
 def _in_a_block(g: Graph, x: Value) -> Value:
     """An `if` that is always taken."""
     inner, out, scope = (g.result(x.shape, x.dtype) for _ in range(3))
@@ -197,6 +213,7 @@ PASS_CORNERS = (
     Pattern(_PLACEMENT, (2, 1, 3), [product, one_of("prelu", "reshape2"), linear]),
     Pattern(_PLACEMENT, (), [], _row_and_matrix),
     Pattern("^fc_(mkldnn|onednn)", _IMAGE, [plain_conv, fc]),
+    Pattern("^fc_(mkldnn|onednn)", (), [_trailing_bias], _quantised_rows),
     Pattern("conv3d_bias", (5,), [plain_conv, _trailing_bias]),
     Pattern("conv2d(_transpose)?_bn", _IMAGE, [_any_plain_conv, partial(_loose_batch_norm, forms=["absent", "fed"])]),
     Pattern("transpose_bn", (), [partial(_loose_batch_norm, forms=["plain"])], _grouped_deconv),
@@ -218,6 +235,8 @@ PASS_CORNERS = (
     Pattern("pir", _IMAGE, [one_of("pool2d"), fc]),
     Pattern("pir", _ANY, [fc, one_of("silu", "floor", "tanh", "relu")]),
     Pattern("pir", _ANY, [_truth]),
+    Pattern("pir", (), [], _fed_levels),
+    Pattern("pir|pir-onednn|onnxruntime", _ANY, [partial(_loose_batch_norm, forms=["unscaled"])]),
     Pattern("constant_folding", (), [], _constant),
     Pattern("simplify", _ANY, [one_of("dropout"), _in_a_block]),
 )

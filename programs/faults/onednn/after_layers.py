@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from autoscan.faults.rewrites import changed
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
@@ -43,5 +45,5 @@ def pir_conv3d_bias_pass_takes_any_vector(op: Site, check: FailedCheck) -> list[
 )
 def onednn_prelu_misreads_product(op: Site, check: FailedCheck) -> list[Site]:
     """oneDNN's prelu with one slope writes only part of its result where its input is a product of rank 1 or 2."""
-    is_taken = op.rank() <= 2 and op.attr("mode") == "all"
+    is_taken = op.rank() <= 2 and math.prod(op.shape("Alpha")) == 1
     return list(before(op, PRODUCTS, through=f"{POST_OPS} elementwise_add scale")) if is_taken else []

@@ -129,7 +129,7 @@ def onednn_reduce_sum_ignores_out_dtype(op: Site, check: FailedCheck) -> bool:
 
 
 def _scaled_as_floats(op: Operands) -> np.ndarray:
-    x, bias = op.array(), np.float32(op.attr("bias", 0))
+    x, bias = op.array(), np.float32(op.array("BiasTensor").item() if op.has("BiasTensor") else op.attr("bias", 0))
     scale = np.float32(op.array("ScaleTensor").item() if op.has("ScaleTensor") else op.attr("scale", 1))
     out = x * scale + (bias if op.attr("bias_after_scale", True) else bias * scale)
     return np.asarray(np.rint(out).clip(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max))

@@ -31,8 +31,8 @@ def onednn_conv_of_padding_alone_crashes(op: Site, check: FailedCheck) -> bool:
     return _reads_no_column(op)
 
 
-@fault("transpose2", "pir-onednn", "error", paddle=PADDLE_3, says="Each element of axis should be unique")
-def pir_squeeze_transpose_pass_miscounts_negative_axis(op: Site, check: FailedCheck) -> list[Site]:
+@fault("transpose2", ONEDNN, "error", paddle=PADDLE_3, says="Each element of axis should be unique")
+def squeeze_transpose_pass_miscounts_negative_axis(op: Site, check: FailedCheck) -> list[Site]:
     """With a squeeze2 fused into it, a transpose counts a negative axis from the rank before the squeeze."""
     return list(before(op, "squeeze2")) if min(op.attr("axis"), default=0) < 0 else []
 

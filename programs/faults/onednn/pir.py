@@ -18,7 +18,7 @@ from autoscan.program.sites import Site, sites
 from .. import PADDLE_3, fault
 from ..conditions import after, is_folded, uses_batch_statistics
 from ..passes.fusions import kept_apart
-from ..passes.patterns import CONVS, MISALIGNED, PRODUCTS, before, convs_before, is_shared
+from ..passes.patterns import CONVS, MISALIGNED, PRODUCTS, before, convs_before, equals, is_shared
 from .fusions import added_in_kernel, matmul_add_pass_ignores_broadcast
 from .kernels import (
     refusal,
@@ -113,9 +113,14 @@ def in_place_chain(op: Site, never: str = _NEVER_IN_PLACE) -> list[Site]:
     return []
 
 
+def chain_of_equal(op: Site, never: str = _NEVER_IN_PLACE) -> list[Site]:
+    """Its own chain, or that of an op with which it is merged."""
+    return next(filter(None, (in_place_chain(each, never) for each in (op, *equals(op)))), [])
+
+
 def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
     """Once that many ops of the chain have run, the op's result holds the last one's."""
-    chain = in_place_chain(op, _NEVER_IN_PLACE if check.target == "pir-onednn" else "")
+    chain = chain_of_equal(op, _NEVER_IN_PLACE if check.target == "pir-onednn" else "")
     if len(chain) < count:
         raise Unpredicted
     last, name = chain[count - 1], output_names(op.op, "Out")[0]
@@ -123,9 +128,10 @@ def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
     def renamed(slots: dict[str, list[str]]) -> dict[str, list[str]]:
         return {slot: [f"{name}.unspoilt" if each == name else each for each in names] for slot, names in slots.items()}
 
+    end = [site for site in sites(op.program) if site.op is op.op or site.op is last.op][-1]
     for site in sites(op.program):
         early = replace(site.op, inputs=renamed(site.op.inputs), outputs=renamed(site.op.outputs))
-        if site.op is last.op:
+        if site.op is end.op:
             copy = OpConfig("assign", {"X": output_names(last.op, "Out")}, {"Out": [name]})
             is_scalar = not op.layout(name)[0]
             yield replaced(site, early, replace(copy, type="reshape2", attrs={"shape": []}) if is_scalar else copy)
@@ -138,7 +144,7 @@ def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
 def pir_activation_overwrites_fetched_result(op: Site, check: FailedCheck) -> list[Site]:
     """A oneDNN result is overwritten by an op that runs in place, even where it is fetched, added or stacked later."""
     is_fetched = set(op.op.output_names) & set(check.program.outputs)
-    return in_place_chain(op) if is_fetched or any(after(op, "stack concat sum elementwise_add")) else []
+    return chain_of_equal(op) if is_fetched or any(after(op, "stack concat sum elementwise_add")) else []
 
 
 @fault("scale", "pir-onednn", "value", paddle=PADDLE_3, instead=lambda op, check: skipped(op))

@@ -10,7 +10,7 @@ from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site
 
 from .. import PADDLE_3, fault
-from ..conditions import after, is_folded
+from ..conditions import ONEDNN, after, is_folded
 from ..passes.fusions import kept_apart
 from ..passes.patterns import PRODUCTS, before
 
@@ -46,13 +46,13 @@ def _merged(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 @fault(
     "transpose2",
-    "pir-onednn",
+    ONEDNN,
     "value",
     paddle=PADDLE_3,
     unpredictable="the product reads past the end of that operand",
     avoided_by=kept_apart,
 )
-def pir_fused_transpose_misreads_batch_of_vectors(op: Site, check: FailedCheck) -> list[Site]:
+def fused_transpose_misreads_batch_of_vectors(op: Site, check: FailedCheck) -> list[Site]:
     """With a reshape and a transpose fused into it, the product misreads a batch of single rows or columns whose
     batch axis is the innermost in memory."""
     if op.rank() != 4:

@@ -12,6 +12,7 @@ from autoscan.program.sites import Site, sites
 from .. import PADDLE_3, fault
 from ..conditions import after
 from ..passes.fusions import kept_apart
+from ..passes.patterns import equals
 from .kernels import ANY_FAILURE
 
 #: These have no oneDNN kernel for some dtype or form, and have a form that writes over the first operand.
@@ -71,5 +72,7 @@ def pir_in_place_op_overwrites_shared_result(op: Site, check: FailedCheck) -> li
 )
 def pir_fused_squeeze_reshapes_its_input(op: Site, check: FailedCheck) -> list[Site]:
     """A transpose with a squeeze2 fused into it drops the axes from its input itself, which others still read."""
-    is_shared = op.name() in check.program.outputs or _later(op)
-    return [*after(op, "transpose2"), *_later(op)] if is_shared and any(after(op, "transpose2")) else []
+    makers = [maker, *equals(maker)] if (maker := op.producer()) else []
+    fetched = [each for each in makers if set(each.op.output_names) & set(check.program.outputs)]
+    is_shared = op.name() in check.program.outputs or fetched or _later(op)
+    return [*fetched, *after(op, "transpose2"), *_later(op)] if is_shared and any(after(op, "transpose2")) else []

@@ -100,7 +100,7 @@ def pir_onednn_cannot_read_interp_scale(op: Site, check: FailedCheck) -> bool:
 
 
 def _falls_short(axis: geometry.Resize) -> bool:
-    return 0 < -(axis.size * axis.scale) % 1 < 1e-5
+    return 0 < -(axis.size * axis.scale) % 1 < 1e-7 * axis.size * axis.scale
 
 
 def _with_scales_that_reach(op: Site, check: FailedCheck) -> Rewrite:

@@ -210,8 +210,8 @@ def openvino_fill_ignores_str_value(op: Site, check: FailedCheck) -> bool:
 
 @openvino_fault("where", "error", says="(?s)::Select .*is not broadcastable")
 def openvino_where_of_scalars(op: Site, check: FailedCheck) -> bool:
-    """The CPU plugin gives a 0-D constant the shape [1], which then does not broadcast to the 0-D result."""
-    return op.rank() == 0
+    """The CPU plugin gives a constant of one element the shape [1], and then refuses a result of another rank."""
+    return op.rank() != 1 and set(op.shape()) <= {1}
 
 
 def _saturated(op: Operands) -> np.ndarray:

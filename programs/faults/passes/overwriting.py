@@ -8,7 +8,7 @@ from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_3, fault
-from ..onednn.pir import in_place_chain, overwritten
+from ..onednn.pir import chain_of_equal, overwritten
 from .patterns import before
 
 
@@ -21,4 +21,4 @@ def fused_lstm_overwrites_fetched_product(op: Site, check: FailedCheck) -> list[
 @fault("fc", "pir", "value", paddle=PADDLE_3, instead=[partial(overwritten, count) for count in (1, 2, 3)])
 def pir_activation_overwrites_fetched_fc(op: Site, check: FailedCheck) -> list[Site]:
     """The result of an fc is overwritten by an op that runs in place, even where it is fetched."""
-    return in_place_chain(op, never="") if op.name("Out") in check.program.outputs else []
+    return chain_of_equal(op, never="") if op.name("Out") in check.program.outputs else []

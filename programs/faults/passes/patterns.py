@@ -34,6 +34,12 @@ def is_shared(op: Site) -> bool:
     return len(fetched) + sum(reader.op is not op.op for reader in op.consumers()) > 1
 
 
+def equals(op: Site) -> list[Site]:
+    """The other ops that compute the same from the same tensors. The new IR merges them into one."""
+    alike = (other for other in sites(op.program, op.type, layouts=op.layouts) if other.op is not op.op)
+    return [other for other in alike if (other.op.inputs, other.op.attrs) == (op.op.inputs, op.op.attrs)]
+
+
 def channel_axis(layer: Site) -> int:
     return 3 if is_channels_last(layer) else 1
 

@@ -10,7 +10,7 @@ from autoscan.program.sites import Site
 from autoscan.program.tensor import DTYPE_CODES
 
 from .. import PADDLE_3, fault
-from ..conditions import ARITHMETIC, runs_infer_kernel
+from ..conditions import ARITHMETIC, is_folded, runs_infer_kernel
 from ..passes.patterns import MISALIGNED
 from ..reference.definitions import as_defined
 
@@ -129,8 +129,9 @@ def pir_one_hot_ignores_dtype(op: Site, check: FailedCheck) -> bool:
 
 @fault("reduce_all reduce_any", _PIR, "error", paddle=PADDLE_3, says=rf"\(bool\)|{_NO_KERNEL}")
 def pir_truth_of_floats_is_read_as_float(op: Site, check: FailedCheck) -> bool:
-    """Of floats these give bool but declare float32, so the next op gets a kernel that refuses the bool, or none."""
-    return op.dtype() != "bool" and bool(op.consumers())
+    """Of floats these give bool but declare float32, so the next op gets a kernel that refuses the bool, or none.
+    Constant folding refuses it too."""
+    return op.dtype() != "bool" and bool(op.consumers() or is_folded(op, op.name()))
 
 
 @fault("batch_norm", "pir-onednn", "value", paddle=PADDLE_3, side="reference", instead=as_defined)
