@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-_REMEMBERED, _ROUNDS = 2048, 12
+_REMEMBERED, _ROUNDS = 2048, 24
 #: The checks are gone over again once their number has grown by this share.
 _GROWTH = 0.05
 #: How much blame a trait begins each fit with, and the most that it ends with: none is avoided altogether.
 _FIRST_BLAME, _MOST_BLAME = 0.02, 0.9
+#: Within a fit it may have more, or the rest of its blame would fall on its companions.
+_ALL_BLAME = 0.999
 
 
 class _Check(NamedTuple):
@@ -65,6 +67,6 @@ class Waste:
             for _ in range(_ROUNDS):
                 chances = -np.expm1(np.bincount(places, np.log1p(-blame)[traits]))
                 shares = np.bincount(traits, blame[traits] / chances[places], count)
-                blame = np.minimum((shares + hints) / times, _MOST_BLAME)
+                blame = np.minimum((shares + hints) / times, _ALL_BLAME)
         named = zip(self._numbers, np.minimum(blame, _MOST_BLAME).tolist())
         self._blame = {trait: own for trait, own in named if own > _FIRST_BLAME / 10}

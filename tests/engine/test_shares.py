@@ -12,10 +12,10 @@ from autoscan.oracle.failure import Failure
 from autoscan.program.check import Check
 
 
-def result(shown):
+def result(shown, cost=1.0):
     """An error's text, or a set of kernels."""
     seen = {"kernels": shown} if isinstance(shown, set) else {"failure": shown and Failure("error", shown, shown)}
-    return Result(Trial(chain("relu")), [Verdict(Check("onednn", Variant()), **seen)], cost=1.0)
+    return Result(Trial(chain("relu")), [Verdict(Check("onednn", Variant()), **seen)], cost=cost)
 
 
 def programs_given(**errors):
@@ -46,6 +46,24 @@ def test_a_new_kernel_earns_time_but_less_than_a_new_fault():
         same=lambda n: {"one kernel"},
     )
     assert given["faults"] > given["kernels"] > given["same"]
+
+
+def test_a_tester_does_not_pay_for_what_its_first_program_had_to_load():
+    cold, warm = (Share(lambda: 1.0, {}) for _ in range(2))
+    for share, first in ((cold, 20.0), (warm, 0.1)):
+        for cost in (first, 0.1, 0.1):
+            share.count(result(None, cost))
+    assert cold.load(0) == warm.load(0)
+    cold.count(result(None, 20.0))
+    assert cold.load(0)[0] > 20
+
+
+def test_programs_that_get_no_check_still_use_up_a_share():
+    idle, busy = (Share(lambda: 1.0, {}) for _ in range(2))
+    for _ in range(100):
+        idle.count(result(None, 0.0))
+    busy.count(result(None, 0.1))
+    assert idle.load(0) > busy.load(0)
 
 
 def test_onednn_tells_its_primitives_with_their_implementations(configure):
