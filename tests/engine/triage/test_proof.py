@@ -9,6 +9,7 @@ from support.findings import chain, listing, only_finding
 from autoscan import OpConfig, Variant, catalogue
 from autoscan.engine.check.runner import Runner
 from autoscan.engine.triage.rule_cases import RuleCases
+from autoscan.engine.trial import Task, Trial
 from autoscan.faults.rewrites import afterwards
 from autoscan.faults.rule import Rule
 from autoscan.oracle.numpy_ops import Undefined
@@ -66,6 +67,7 @@ def too_large(op):
     [
         {"instead": (lambda op, check: afterwards(op, too_large),)},
         {"instead": (plus_one,), "condition": lambda op, check: min(op.attr("axes", [])) < 0},
+        {"instead": (plus_one,), "condition": lambda op, check: op.rank("Alpha") > 0},
     ],
 )
 def test_a_rule_that_cannot_read_a_program_leaves_its_finding(rules, faulty_build, check, statement, monkeypatch):
@@ -118,6 +120,13 @@ def test_only_a_fault_that_damages_the_heap_may_also_hang(rules, faulty_build, c
     save_case(Case(chain("tanh", shape=[2]), check=STATIC), rules("tanh", "crash", **statement).case)
     (counts,) = check(chain("tanh"), faulty_build(("tanh", "hang from rank 3")), timeout=1, variant=("static",)).scans
     assert (counts.known, counts.on_trust) == (known, known)
+
+
+def test_a_known_hang_is_not_waited_for_again(rules, faulty_build, configure):
+    save_case(Case(chain("tanh", shape=[2]), check=STATIC), rules("tanh", "crash", unpredictable="heap damage").case)
+    trial = Trial(chain("tanh"), [Task(Check(faulty_build(("tanh", "hang from rank 3")), Variant()))])
+    (verdict,) = configure(timeout=1, show_known=True).examiner.examine("tester", trial).verdicts
+    assert verdict.known and (verdict.failure.kind, verdict.frequency.tries) == ("timeout", 1)
 
 
 def test_a_rule_whose_case_passes_excuses_nothing_and_is_named(rules, faulty_build, check):
