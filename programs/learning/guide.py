@@ -29,6 +29,8 @@ _LEAST_SECONDS, _MOST_SECONDS = 0.015, 1.0
 _FOR_NO_VARIANT = 0.2
 #: The share of its due that a pattern gets on a target which has no pass for it.
 _UNAIMED = 0.15
+#: How many times its due a pattern gets while its pass has run and changed nothing, and for how many checks.
+_WHILE_UNFUSED, _PATIENCE = 4, 40
 
 
 @dataclass
@@ -45,11 +47,14 @@ class _Arm:
     faults: int = 0
     was_tested: bool = False
     is_aimed_at: bool = True
+    #: Whether the pass that is aimed at has changed a program. None until it has run.
+    has_fused: bool | None = None
 
     @property
     def due(self) -> float:
         """Faults come in clusters. A target that has refused every program so far is asked ever less."""
         due = (1 + self.faults) ** 0.5 * (1 if self.is_aimed_at else _UNAIMED)
+        due *= _WHILE_UNFUSED if self.has_fused is False and self.checks < _PATIENCE else 1
         return due if self.was_tested else due / (1 + self.checks / 4)
 
 
@@ -122,7 +127,8 @@ class Guide:
             )
             changes = [has for name, has in lesson.passes.items() if draft.aim and re.search(draft.aim, name)]
             if lesson.was_tested and changes:
-                arm.unfused.observe(draft.traits, not any(changes))
+                arm.unfused.observe(draft.traits | _traits_of(variant, draft), not any(changes))
+                arm.has_fused = arm.has_fused or any(changes)
             if lesson.was_tested and draft.aim:
                 arm.is_aimed_at = bool(changes or re.fullmatch(draft.aim, target))
             arm.novelty.observe(row, lesson.was_tested and any(changes or [True]))
@@ -146,7 +152,11 @@ class Guide:
     def _variant(self, draft: Draft, target: str, offer: Offer) -> tuple[Variant | None, float]:
         """One of the target's, with its odds."""
         variants, waste, repeats = offer(target), self._waste[target], self._experience.repeats
-        odds = [waste.odds(_traits_of(each, draft), repeats(draft, target, each)) for each in variants]
+        unfused, traits = self._kinds[draft.kind].arms[target].unfused, [_traits_of(each, draft) for each in variants]
+        odds = [
+            waste.odds(own, repeats(draft, target, each)) * unfused.odds(own) ** 0.5
+            for each, own in zip(variants, traits)
+        ]
         if not variants:
             return None, 1.0
         return self._chance.choices([*zip(variants, odds)], [odd**2 for odd in odds])[0]

@@ -94,8 +94,9 @@ def _loose_batch_norm(g: Graph, x: Value, forms: Sequence[str]) -> Value:
     form = g.choice(forms)
     size, y = x.shape[-1 if form == "crossed" else 1], g.result(x.shape, x.dtype)
     hold(g, size)
-    mean, variance = g.weight([size], low=-1, high=1), g.weight([size], low=0.05, high=3)
-    inputs = {"X": [x], "Mean": [mean], "Variance": [variance], "Scale": [g.weight([size])], "Bias": [g.weight([size])]}
+    vector = partial(g.weight, [size], x.dtype)
+    mean, variance = vector(low=-1, high=1), vector(low=0.05, high=3)
+    inputs = {"X": [x], "Mean": [mean], "Variance": [variance], "Scale": [vector()], "Bias": [vector()]}
     if form in ("absent", "fed"):
         inputs[g.choice(["Scale", "Bias"])] = [g.feed(g.fixed([size]))] if form == "fed" else []
     elif form == "unscaled":
@@ -104,6 +105,10 @@ def _loose_batch_norm(g: Graph, x: Value, forms: Sequence[str]) -> Value:
     g.op_with("batch_norm", inputs, attrs, {"Y": y, "MeanOut": mean, "VarianceOut": variance})
     g.made.append(y)
     return y
+
+
+def _unscaled_batch_norm(g: Graph) -> Value:
+    return _loose_batch_norm(g, g.feed(g.shape(g.integer(2, 4)), g.choice(["float32", "float64"])), ["unscaled"])
 
 
 def _factor(g: Graph, x: Value, **tensors: Value) -> Value:
@@ -172,8 +177,10 @@ def _row_and_matrix(g: Graph) -> Value:
 
 def _constant(g: Graph) -> Value:
     """An output that depends on no feed."""
-    if g.flag():
-        activation(g, g.feed(g.shape(2)))
+    if g.usually():
+        x = g.feed(g.shape(2))
+        if g.flag():
+            activation(g, x)
     return g.op("fill_constant", {}, {"shape": [2], "value": 1.5, "dtype": 5}, [2], "float32")
 
 
@@ -236,7 +243,8 @@ PASS_CORNERS = (
     Pattern("pir", _ANY, [fc, one_of("silu", "floor", "tanh", "relu")]),
     Pattern("pir", _ANY, [_truth]),
     Pattern("pir", (), [], _fed_levels),
-    Pattern("pir|pir-onednn|onnxruntime", _ANY, [partial(_loose_batch_norm, forms=["unscaled"])]),
+    Pattern("pir|pir-onednn|onnxruntime", (), [], _unscaled_batch_norm),
+    Pattern("^groupnorm_act", _IMAGE, [one_of("group_norm"), one_of("silu")]),
     Pattern("constant_folding", (), [], _constant),
     Pattern("simplify", _ANY, [one_of("dropout"), _in_a_block]),
 )

@@ -1,6 +1,7 @@
 """Which of its draws a timed scan checks, and how they lean."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations, islice
 
 import pytest
@@ -101,6 +102,13 @@ def test_a_target_that_never_takes_part_gets_few_of_the_programs(timed):
     made = checks(candidates(timed("relu"), 300), ["busy", "idle"], was_tested=lambda _, target: target == "busy")
     asked = Counter(target for _, target in made)
     assert asked["busy"] > 2 * asked["idle"] > 0
+
+
+def test_a_target_whose_pass_has_yet_to_change_a_program_gets_more_of_them(timed):
+    drafts = [(p, own._replace(draft=replace(own.draft, aim="fuse"))) for p, own in candidates(timed("pool2d"), 150)]
+    made = checks(drafts, ["waiting", "fused"], passes=lambda _, target: {"fuse_pass": target == "fused"})
+    asked = Counter(target for _, target in made)
+    assert asked["waiting"] > 2 * asked["fused"] > 0
 
 
 def test_a_timed_scan_checks_one_variant_of_the_catalogues_programs_and_a_users_tester_in_full(configure):

@@ -191,7 +191,7 @@ def self_attention_kernel_needs_avx512(op: Site, check: FailedCheck) -> bool:
 @fault("scale", "onednn", "value", paddle=PADDLE_3, instead=lambda op, check: changed(op, "BiasTensor"))
 def onednn_fused_scale_ignores_bias_tensor(op: Site, check: FailedCheck) -> list[Site]:
     """operator_scale's pass fuses a scale whose `bias` is 0, even where BiasTensor overrides it."""
-    return list(before(op, f"{ELEMENTWISE} {PRODUCTS}", through="dropout")) if op.has("BiasTensor") else []
+    return list(before(op, f"{ELEMENTWISE} {PRODUCTS}", through=f"dropout {POST_OPS}")) if op.has("BiasTensor") else []
 
 
 @fault(

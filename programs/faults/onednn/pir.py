@@ -54,7 +54,20 @@ def pir_conv_bn_pass_folds_feeds(op: Site, check: FailedCheck) -> list[Site]:
     return convs_before(op) if is_fed and is_later else []
 
 
-@fault("batch_norm", "pir-onednn", "error", paddle=PADDLE_3, says=MISALIGNED)
+def _with_factors_on_inputs(op: Site, check: FailedCheck) -> list[Rewrite]:
+    """With as many channels in as out the shapes fit, and each factor scales an input."""
+    conv = next(before(op, "conv2d_transpose"), None)
+    if conv is None:
+        raise Unpredicted
+    tensors = op.program.tensors
+    scale, bias, mean, variance = (tensors[op.name(slot)].data for slot in ("Scale", "Bias", "Mean", "Variance"))
+    deviation = np.sqrt(variance + np.float32(op.attr("epsilon", 1e-5)))
+    weights, factors = tensors[conv.name("Filter")].data, scale / deviation
+    scaled = changed(conv, Filter=weights * factors[:, None, None, None])
+    return [scaled, changed(op, Scale=deviation, Bias=bias + mean * (1 - factors))]
+
+
+@fault("batch_norm", "pir-onednn", "error value", paddle=PADDLE_3, says=MISALIGNED, instead=_with_factors_on_inputs)
 def pir_transposed_conv_bn_pass_ignores_groups(op: Site, check: FailedCheck) -> list[Site]:
     """conv2d_transpose_bn's pass scales the filter as if it had one slice for each output channel, in one group."""
     return [conv for conv in convs_before(op) if conv.type == "conv2d_transpose" and conv.attr("groups", 1) > 1]

@@ -82,11 +82,11 @@ def _with_product_apart(op: Site, check: FailedCheck) -> Rewrite:
 )
 def pir_fc_keeps_address_of_fed_bias(op: Site, check: FailedCheck) -> list[Site]:
     """matmul_add_act_fuse_pass makes an fc's bias of a row that is fed or computed. oneDNN's kernel keeps the address
-    that it had in the first run, so later runs go wrong."""
+    that it had in the first run, so later runs go wrong, and with a computed row even that one may."""
     product = next(before(op, PRODUCTS), None)
     if product is None or product.rank("Y") != 2:
         return []
     slot, width = "Y" if op.name() == product.name("Out") else "X", product.shape("Y")[1]
     is_later = "a second run" in check.failure.signature or check.failure.run in [run.label for run in check.runs[1:]]
     is_bias = op.shape(slot) in ((width,), (1, width))
-    return [product] if is_later and is_bias and not is_folded(op, op.name(slot)) else []
+    return [product] if (is_later or op.producer(slot)) and is_bias and not is_folded(op, op.name(slot)) else []

@@ -105,7 +105,8 @@ def onnx_scatter_skips_zero_sums(op: Site, check: FailedCheck) -> bool:
 def onnx_set_value_unsqueezes_short_value(op: Site, check: FailedCheck) -> bool:
     """The export gives the value the decreased axes before it broadcasts it, so they can lie beyond its rank."""
     decreased = op.attr("decrease_axes", [])
-    return bool(decreased) and op.has("ValueTensor") and op.rank("ValueTensor") + len(decreased) < op.rank("Input")
+    rank = op.rank("ValueTensor") if op.has("ValueTensor") else len(op.attr("shape", []))
+    return bool(decreased) and rank + len(decreased) < op.rank("Input")
 
 
 @fault("set_value", EXPORTED, "crash", paddle=PADDLE_2, says=r"Cannot found attribute \w+_values in op: set_value")

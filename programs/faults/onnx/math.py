@@ -282,16 +282,22 @@ def onnx_orders_booleans(op: Site, check: FailedCheck) -> bool:
     return op.dtype() == "bool"
 
 
-@giving
 def _extreme_integer(op: Operands) -> np.ndarray:
     """The export takes the least or the greatest of the numbers as int32, and casts that back."""
     extreme = "reduce_min" if op.type == "reduce_all" else "reduce_max"
     return first_defined(op, type=extreme, X=op.array().astype("int32")).astype(op.dtype()).reshape(op.result().shape)
 
 
-@fault("reduce_all reduce_any", EXPORTED, "dtype", paddle=BOTH, instead=_extreme_integer)
+@fault(
+    "reduce_all reduce_any",
+    EXPORTED,
+    "dtype value",
+    paddle=BOTH,
+    instead=[giving(_extreme_integer), giving(lambda op: _extreme_integer(op).astype(bool))],
+)
 def onnx_truth_of_numbers_keeps_dtype(op: Site, check: FailedCheck) -> bool:
-    """Of numbers Paddle's kernel gives bool. The export gives the input's dtype, as shape inference declares."""
+    """Of numbers Paddle's kernel gives bool. The export gives the least or the greatest of them as a whole number, in
+    the dtype that the model declares."""
     return op.dtype() != "bool"
 
 

@@ -58,3 +58,23 @@ def test_bytes_are_scaled_as_floats_with_a_bias_in_a_tensor(faults_of):
     scale = op("scale", "out", {"scale": 1.5}, X="x", BiasTensor="bias")
     found = faults_of("onednn", [scale], ["out"], {"bias": TensorConfig.of(1.0)}, x=TensorConfig.of([-10], "int8"))
     assert found == ["onednn_scales_bytes_as_floats"]
+
+
+def test_the_factors_of_a_batch_norm_scale_the_inputs_of_a_grouped_deconvolution(faults_of):
+    slots = {slot: [slot.lower()] for slot in ("Scale", "Bias", "Mean", "Variance")}
+    weights = {name: TensorConfig([4], seed=seed, low=0.5, high=3) for seed, (name,) in enumerate(slots.values())}
+    outputs = {"Y": ["out"], "MeanOut": ["mean"], "VarianceOut": ["variance"]}
+    ops = [
+        op("conv2d_transpose", "made", {"groups": 2, "data_format": "NCHW"}, Input="x", Filter="filter"),
+        OpConfig("batch_norm", {"X": ["made"], **slots}, outputs, {"is_test": True}),
+    ]
+    weights["filter"] = TensorConfig([4, 2, 1, 1])
+    found = faults_of("pir-onednn", ops, ["out"], weights, x=TensorConfig([1, 4, 2, 2]))
+    assert found == ["pir_transposed_conv_bn_pass_ignores_groups"]
+
+
+def test_the_export_takes_the_greatest_number_for_the_truth_of_any(faults_of):
+    ops = [op("reduce_any", "out", {"dim": [-1]}, X="x")]
+    ops[0].outputs_dtype["out"] = "bool"
+    found = faults_of("onnxruntime", ops, ["out"], x=TensorConfig.of([[-2.0, 0.0]]))
+    assert found == ["onnx_truth_of_numbers_keeps_dtype"]
