@@ -225,6 +225,16 @@ def plain_layer_norm(g: Graph, x: Value) -> Value:
     return g.op("layer_norm", {"X": x, **parameters}, {"epsilon": 1e-5, "begin_norm_axis": x.rank - 1}, x.shape)
 
 
+def group_norm(g: Graph, x: Value) -> Value:
+    """Usually as a diffusion model has it."""
+    if g.rarely() or x.rank != 4:
+        return one_of("group_norm")(g, x)
+    g.pin(x.shape[1])
+    parameters = {slot: g.weight(g.fixed([x.shape[1]]), low=-2, high=2) for slot in ("Scale", "Bias")}
+    attrs = {"epsilon": 1e-5, "groups": divisor(g, x.shape[1]), "data_layout": "NCHW"}
+    return g.op("group_norm", {"X": x, **parameters}, attrs, x.shape)
+
+
 def embeddings(g: Graph) -> Value:
     """The sum of a token's, a position's and a segment's rows."""
     features, is_old = g.width(g.choice([8, 4, 24]), 18), g.rarely()
@@ -447,7 +457,7 @@ activation = one_of(*_ACTIVATIONS)
 deconv = partial(conv, op_type="conv2d_transpose")
 product, layer_norm = one_of("matmul_v2", "matmul"), one_of("layer_norm")
 arithmetic = one_of("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div")
-relu, silu, group_norm, permute = one_of("relu"), one_of("silu"), one_of("group_norm"), one_of("transpose2")
+relu, silu, permute = one_of("relu"), one_of("silu"), one_of("transpose2")
 
 
 class Pattern(NamedTuple):

@@ -21,7 +21,7 @@ _CREDIT = 5
 
 
 class Yield:
-    """The new faults that a target has shown. Only its later checks tell how many it has left."""
+    """The new faults and passes that a target has shown. Only its later checks tell how many it has left."""
 
     def __init__(self) -> None:
         self._checks, self._firsts = 0, deque[int]()
@@ -40,6 +40,8 @@ class Yield:
 class Experience:
     def __init__(self) -> None:
         self._met: set[Hashable] = set()
+        #: By target: the passes that have changed a program.
+        self._fired: defaultdict[str, set[str]] = defaultdict(set)
         #: By op type: how many of them are its own, on any target.
         self.faults_of: Counter[str] = Counter()
         #: By target, and by whether the programs are of several ops.
@@ -61,7 +63,9 @@ class Experience:
         """Says how many faults the check was the first to meet."""
         target, new = lesson.target, set(lesson.faults) - self._met
         self._met |= new
-        self.yields[target, draft.is_graph].observe(len(new))
+        fired = {name for name, has_changed in lesson.passes.items() if has_changed} - self._fired[target]
+        self._fired[target] |= fired
+        self.yields[target, draft.is_graph].observe(len(new) + len(fired))
         own = (rule.op_types for rule in new if isinstance(rule, Rule) and len(rule.op_types) <= _MOST_OWNERS)
         self.faults_of.update(op_type for op_types in own for op_type in op_types)
         for rule in (fault for fault in lesson.faults if isinstance(fault, Rule)):

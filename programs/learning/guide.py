@@ -29,8 +29,8 @@ _LEAST_SECONDS, _MOST_SECONDS = 0.015, 1.0
 _FOR_NO_VARIANT = 0.2
 #: The share of its due that a pattern gets on a target which has no pass for it.
 _UNAIMED = 0.15
-#: How many times its due a pattern gets while its pass has run and changed nothing, and for how many checks.
-_WHILE_UNFUSED, _PATIENCE = 4, 40
+#: How many times its due a pattern gets while a pass of its own has run and changed nothing, and for how many checks.
+_WHILE_UNFUSED, _PATIENCE = 4, 80
 
 
 @dataclass
@@ -47,14 +47,14 @@ class _Arm:
     faults: int = 0
     was_tested: bool = False
     is_aimed_at: bool = True
-    #: Whether the pass that is aimed at has changed a program. None until it has run.
-    has_fused: bool | None = None
+    #: For each pass that is aimed at and has run, whether it has changed a program.
+    has_fused: dict[str, bool] = field(default_factory=dict)
 
     @property
     def due(self) -> float:
         """Faults come in clusters. A target that has refused every program so far is asked ever less."""
         due = (1 + self.faults) ** 0.5 * (1 if self.is_aimed_at else _UNAIMED)
-        due *= _WHILE_UNFUSED if self.has_fused is False and self.checks < _PATIENCE else 1
+        due *= _WHILE_UNFUSED if self.checks < _PATIENCE and not all(self.has_fused.values()) else 1
         return due if self.was_tested else due / (1 + self.checks / 4)
 
 
@@ -125,10 +125,11 @@ class Guide:
             self._waste[target].observe(
                 draft.traits | _traits_of(variant, draft), is_wasted, repeats(draft, target, variant)
             )
-            changes = [has for name, has in lesson.passes.items() if draft.aim and re.search(draft.aim, name)]
+            aimed = {name: has for name, has in lesson.passes.items() if draft.aim and re.search(draft.aim, name)}
+            changes = list(aimed.values())
             if lesson.was_tested and changes:
                 arm.unfused.observe(draft.traits | _traits_of(variant, draft), not any(changes))
-                arm.has_fused = arm.has_fused or any(changes)
+                arm.has_fused |= {name: has or arm.has_fused.get(name, False) for name, has in aimed.items()}
             if lesson.was_tested and draft.aim:
                 arm.is_aimed_at = bool(changes or re.fullmatch(draft.aim, target))
             arm.novelty.observe(row, lesson.was_tested and any(changes or [True]))

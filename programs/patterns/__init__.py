@@ -114,7 +114,7 @@ PATTERNS = (
     Pattern("dense_fc", _ANY, [fc, activation]),
     Pattern("trt_skip_layernorm|residual_bias", _SEQUENCE, [wide_skip_connection]),
     Pattern("split_layernorm|add_norm", _SEQUENCE, [residual, layer_norm]),
-    Pattern("groupnorm_act", _IMAGE, [residual, group_norm, silu]),
+    Pattern("preln_elementwise_groupnorm_act", _IMAGE, [residual, group_norm, silu]),
     Pattern("trans_layernorm", _IMAGE, [partial(same_size_conv, filters=136), to_sequence, layer_norm]),
     Pattern("^elementwise_groupnorm_act", _IMAGE, [time_embedding, group_norm, silu]),
     Pattern("elementwiseadd_transpose", _SEQUENCE, [to_image]),

@@ -53,9 +53,9 @@ def rotary(g: Graph, x: Value) -> Value:
     return attend(g, _masked(g, scores), values)
 
 
-def unmasked(g: Graph, x: Value) -> Value:
+def unmasked(g: Graph, x: Value, is_cross: bool = False) -> Value:
     """As a diffusion model has it: no biases and no mask, and often keys and values from a second sequence."""
     x = _tokens(g, x, heads := Heads.draw(g))
-    context = g.feed([*like(x.shape[:1]), *g.shape(2)]) if g.flag() else x
+    context = g.feed([*like(x.shape[:1]), *g.shape(2)]) if is_cross or g.flag() else x
     queries, keys, values = (projected(g, source, heads, has_bias=False) for source in (x, context, context))
     return attend(g, scaled(g, matmul(g, queries, keys, flip=True), heads.factor(g)), values)

@@ -16,6 +16,7 @@ from ..fusions import (
     batch_norm,
     binary,
     fc,
+    group_norm,
     linear,
     matmul,
     one_of,
@@ -23,10 +24,12 @@ from ..fusions import (
     product,
     reshape,
     same_size_conv,
+    silu,
     transpose,
 )
 from ..shape_tensors import hold, like
 from ..sketch import Value
+from .attention import unmasked
 
 _joins = one_of("concat", "stack", "sum")
 _on_onednn = one_of("relu", "tanh", "sigmoid", "abs")
@@ -244,7 +247,8 @@ PASS_CORNERS = (
     Pattern("pir", _ANY, [_truth]),
     Pattern("pir", (), [], _fed_levels),
     Pattern("pir|pir-onednn|onnxruntime", (), [], _unscaled_batch_norm),
-    Pattern("^groupnorm_act", _IMAGE, [one_of("group_norm"), one_of("silu")]),
+    Pattern("^groupnorm_act", _IMAGE, [group_norm, silu]),
+    Pattern("cross_multihead", (3,), [partial(unmasked, is_cross=True)]),
     Pattern("constant_folding", (), [], _constant),
     Pattern("simplify", _ANY, [one_of("dropout"), _in_a_block]),
 )
