@@ -10,6 +10,7 @@ import numpy as np
 
 from autoscan.faults.rewrites import Rewrite, replaced
 from autoscan.faults.rule import FailedCheck
+from autoscan.oracle.failure import SECOND_RUN
 from autoscan.program.dims import Dim
 from autoscan.program.sites import Site
 
@@ -41,6 +42,10 @@ def is_folded(op: Site, name: str) -> bool:
         if needed.intersection(earlier.output_names):
             needed.update(earlier.input_names)
     return needed.isdisjoint(op.program.inputs)
+
+
+def is_after_first_run(check: FailedCheck) -> bool:
+    return SECOND_RUN in check.failure.signature or check.failure.run in [run.label for run in check.runs[1:]]
 
 
 def folded_inputs(op: Site) -> list[str]:

@@ -122,13 +122,12 @@ class Guide:
             arm.seconds += 0 if new else min(lesson.seconds, _MOST_SECONDS)
             arm.was_tested |= lesson.was_tested
             is_wasted, repeats = not lesson.was_tested or bool(lesson.faults), self._experience.repeats
-            self._waste[target].observe(
-                draft.traits | _traits_of(variant, draft), is_wasted, repeats(draft, target, variant)
-            )
+            traits = draft.traits | _traits_of(variant, draft)
+            self._waste[target].observe(traits, is_wasted, repeats(draft, target, variant))
             aimed = {name: has for name, has in lesson.passes.items() if draft.aim and re.search(draft.aim, name)}
             changes = list(aimed.values())
             if lesson.was_tested and changes:
-                arm.unfused.observe(draft.traits | _traits_of(variant, draft), not any(changes))
+                arm.unfused.observe(traits, not any(changes))
                 arm.has_fused |= {name: has or arm.has_fused.get(name, False) for name, has in aimed.items()}
             if lesson.was_tested and draft.aim:
                 arm.is_aimed_at = bool(changes or re.fullmatch(draft.aim, target))

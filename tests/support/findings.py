@@ -3,6 +3,10 @@
 from autoscan import OpConfig, OpTester, ProgramConfig, TensorConfig
 
 
+def op(op_type, out, attrs=None, **inputs):
+    return OpConfig(op_type, {slot: [name] for slot, name in inputs.items()}, {"Out": [out]}, attrs or {})
+
+
 def chain(*op_types, shape=(2, 3, 4)):
     ops = [OpConfig(op, {"X": [f"t{n}"]}, {"Out": [f"t{n + 1}"]}) for n, op in enumerate(op_types)]
     return ProgramConfig(ops, {}, {"t0": TensorConfig(shape)}, [f"t{len(ops)}"])

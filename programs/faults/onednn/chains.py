@@ -7,12 +7,12 @@ from dataclasses import replace
 from autoscan.faults.rewrites import Rewrite, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.config import OpConfig
-from autoscan.program.sites import Site, sites
+from autoscan.program.sites import Site
 
 from .. import BOTH, PADDLE_3, fault
 from ..conditions import ONEDNN, after
 from ..geometry import is_channels_last
-from ..passes.patterns import PRODUCTS, before, result_slot
+from ..passes.patterns import PRODUCTS, before, result_slot, with_same_inputs
 from .kernels import NO_RESHAPE
 
 
@@ -63,8 +63,7 @@ def _with_own_filter(op: Site, check: FailedCheck) -> Rewrite:
 def onednn_convs_of_same_tensors_share_primitive(op: Site, check: FailedCheck) -> list[Site]:
     """oneDNN's cache knows a convolution by the names of its input and filter. Two that read the same tensors get one
     primitive, even where only one has a bias or an activation."""
-    alike = sites(op.program, "conv2d", "depthwise_conv2d", "conv2d_transpose", layouts=op.layouts)
-    return [other for other in alike if other.op is not op.op and other.op.inputs == op.op.inputs]
+    return with_same_inputs(op, "conv2d depthwise_conv2d conv2d_transpose")
 
 
 @fault("fc", ONEDNN, "error", paddle=BOTH, says=NO_RESHAPE)
@@ -82,8 +81,7 @@ def _rival_sums(add: Site) -> list[Site]:
     return [
         other
         for product in before(add, PRODUCTS)
-        for rival in sites(add.program, *PRODUCTS.split(), layouts=add.layouts)
-        if rival.op is not product.op and rival.op.inputs == product.op.inputs
+        for rival in with_same_inputs(product, PRODUCTS)
         for other in after(rival, "elementwise_add")
         if _bias_slot(add) and _bias_slot(other)
     ]

@@ -16,9 +16,9 @@ from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site, sites
 
 from .. import PADDLE_3, fault
-from ..conditions import after, is_folded, uses_batch_statistics
+from ..conditions import after, is_after_first_run, is_folded, uses_batch_statistics
 from ..passes.fusions import kept_apart
-from ..passes.patterns import CONVS, MISALIGNED, PRODUCTS, before, convs_before, equals, is_shared
+from ..passes.patterns import CONVS, MISALIGNED, PRODUCTS, before, convs_before, equals, is_shared, renamed
 from .fusions import added_in_kernel, matmul_add_pass_ignores_broadcast
 from .kernels import (
     refusal,
@@ -50,8 +50,7 @@ def pir_conv_bn_pass_folds_feeds(op: Site, check: FailedCheck) -> list[Site]:
     """The conv_bn passes fold in parameters that are fed. The kernel caches the first run's filter and bias, or only
     where they were, so later runs go wrong."""
     is_fed = not all(is_folded(op, op.name(slot)) for slot in ("Scale", "Bias", "Mean", "Variance") if op.has(slot))
-    is_later = "a second run" in check.failure.signature or check.failure.run in [run.label for run in check.runs[1:]]
-    return convs_before(op) if is_fed and is_later else []
+    return convs_before(op) if is_fed and is_after_first_run(check) else []
 
 
 def _with_factors_on_inputs(op: Site, check: FailedCheck) -> list[Rewrite]:
@@ -112,7 +111,7 @@ def pir_conv_bn_pass_ignores_batch_statistics(op: Site, check: FailedCheck) -> l
 _NEVER_IN_PLACE = f"{POST_OPS} elementwise_add elementwise_sub elementwise_mul elu exp round scale softmax softplus"
 
 
-def in_place_chain(op: Site, never: str = _NEVER_IN_PLACE) -> list[Site]:
+def _in_place_chain(op: Site, never: str) -> list[Site]:
     """The ops that can each write over the result of the one before."""
     name = output_names(op.op, "Out")[0]
     # A loop's variable is written again further on, so an earlier op can read it too.
@@ -122,13 +121,13 @@ def in_place_chain(op: Site, never: str = _NEVER_IN_PLACE) -> list[Site]:
         result = op.layouts.get(output_names(reader.op, "Out")[0])
         # In oneDNN a scalar has shape [1].
         if is_fit and result in (op.layout(name), (op.layout(name)[0] or (1,), op.layout(name)[1])):
-            return [reader, *in_place_chain(reader, never)]
+            return [reader, *_in_place_chain(reader, never)]
     return []
 
 
 def chain_of_equal(op: Site, never: str = _NEVER_IN_PLACE) -> list[Site]:
     """Its own chain, or that of an op with which it is merged."""
-    return next(filter(None, (in_place_chain(each, never) for each in (op, *equals(op)))), [])
+    return next(filter(None, (_in_place_chain(each, never) for each in (op, *equals(op)))), [])
 
 
 def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
@@ -137,13 +136,10 @@ def overwritten(count: int, op: Site, check: FailedCheck) -> Iterator[Rewrite]:
     if len(chain) < count:
         raise Unpredicted
     last, name = chain[count - 1], output_names(op.op, "Out")[0]
-
-    def renamed(slots: dict[str, list[str]]) -> dict[str, list[str]]:
-        return {slot: [f"{name}.unspoilt" if each == name else each for each in names] for slot, names in slots.items()}
-
+    unspoilt = partial(renamed, old=name, new=f"{name}.unspoilt")
     end = [site for site in sites(op.program) if site.op is op.op or site.op is last.op][-1]
     for site in sites(op.program):
-        early = replace(site.op, inputs=renamed(site.op.inputs), outputs=renamed(site.op.outputs))
+        early = replace(site.op, inputs=unspoilt(site.op.inputs), outputs=unspoilt(site.op.outputs))
         if site.op is end.op:
             copy = OpConfig("assign", {"X": output_names(last.op, "Out")}, {"Out": [name]})
             is_scalar = not op.layout(name)[0]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from autoscan.faults.rewrites import Rewrite, replaced
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.config import OpConfig
 from autoscan.program.sites import Site
 
 from .. import PADDLE_3, fault
-from ..conditions import ONEDNN, after, is_folded
-from ..passes.fusions import kept_apart
+from ..conditions import ONEDNN, after, is_after_first_run, is_folded
+from ..passes.fusions import behind_barrier, kept_apart
 from ..passes.patterns import PRODUCTS, before
 
 
@@ -65,11 +63,7 @@ def fused_transpose_misreads_batch_of_vectors(op: Site, check: FailedCheck) -> l
 
 
 def _with_product_apart(op: Site, check: FailedCheck) -> Rewrite:
-    """The product is behind an op that changes nothing, and that no pass removes."""
-    product, same = next(before(op, PRODUCTS)).name("Out"), f"{op.name('Out')}.product"
-    inputs = {slot: [same if name == product else name for name in names] for slot, names in op.op.inputs.items()}
-    barrier = OpConfig("elementwise_max", {"X": [product], "Y": [product]}, {"Out": [same]})
-    return replaced(op, barrier, replace(op.op, inputs=inputs))
+    return behind_barrier(op, next(before(op, PRODUCTS)).name("Out"))
 
 
 @fault(
@@ -87,6 +81,6 @@ def pir_fc_keeps_address_of_fed_bias(op: Site, check: FailedCheck) -> list[Site]
     if product is None or product.rank("Y") != 2:
         return []
     slot, width = "Y" if op.name() == product.name("Out") else "X", product.shape("Y")[1]
-    is_later = "a second run" in check.failure.signature or check.failure.run in [run.label for run in check.runs[1:]]
     is_bias = op.shape(slot) in ((width,), (1, width))
-    return [product] if (is_later or op.producer(slot)) and is_bias and not is_folded(op, op.name(slot)) else []
+    can_move = is_after_first_run(check) or op.producer(slot)
+    return [product] if can_move and is_bias and not is_folded(op, op.name(slot)) else []

@@ -12,7 +12,7 @@ from autoscan.program.sites import Site, sites
 from .. import PADDLE_3, fault
 from ..conditions import after
 from ..passes.fusions import kept_apart
-from ..passes.patterns import equals
+from ..passes.patterns import equals, renamed
 from .kernels import ANY_FAILURE
 
 #: These have no oneDNN kernel for some dtype or form, and have a form that writes over the first operand.
@@ -37,8 +37,7 @@ def _seen_by_later_readers(op: Site, check: FailedCheck) -> Iterator[Rewrite]:
     """They read the op's result in place of its operand."""
     old, new = _operand(op), output_names(op.op, "Out")[0]
     for reader in _later(op):
-        inputs = {slot: [new if name == old else name for name in names] for slot, names in reader.op.inputs.items()}
-        yield replaced(reader, replace(reader.op, inputs=inputs))
+        yield replaced(reader, replace(reader.op, inputs=renamed(reader.op.inputs, old, new)))
 
 
 @fault(

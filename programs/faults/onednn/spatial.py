@@ -7,6 +7,7 @@ import numpy as np
 from autoscan.faults.prediction import Unpredicted
 from autoscan.faults.rewrites import Operands, Rewrite, afterwards, changed, computing
 from autoscan.faults.rule import FailedCheck
+from autoscan.oracle.failure import SECOND_RUN
 from autoscan.program.cutting import fetching
 from autoscan.program.sites import Site
 
@@ -44,7 +45,7 @@ def onednn_conv_keeps_first_filter(op: Site, check: FailedCheck) -> bool:
 def onednn_deconv_keeps_freed_filter(op: Site, check: FailedCheck) -> bool:
     """Where the filter needs no reordering, the cache only points to it. When a shape comes back after a larger one,
     a fed filter has moved."""
-    return "a second run" in check.failure.signature and not is_folded(op, op.name("Filter"))
+    return SECOND_RUN in check.failure.signature and not is_folded(op, op.name("Filter"))
 
 
 def _written_as_nhwc(op: Operands) -> np.ndarray:

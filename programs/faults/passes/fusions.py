@@ -15,7 +15,17 @@ from autoscan.program.sites import Site
 from .. import BOTH, fault
 from ..conditions import ONEDNN, after
 from ..geometry import is_channels_last
-from .patterns import CONVS, MISALIGNED, MISSES_TENSOR, before, channel_axis, convs_before, is_shared, result_slot
+from .patterns import (
+    CONVS,
+    MISALIGNED,
+    MISSES_TENSOR,
+    before,
+    channel_axis,
+    convs_before,
+    is_shared,
+    renamed,
+    result_slot,
+)
 
 
 def _with_bias_on_axis_one(norm: Site, check: FailedCheck) -> list[Rewrite]:
@@ -59,11 +69,15 @@ def conv_bn_pass_ignores_layouts(op: Site, check: FailedCheck) -> list[Site]:
     return [conv for conv in _crossed(op) if _count(op) >= _channels(conv)]
 
 
-def kept_apart(op: Site, check: FailedCheck) -> Rewrite:
-    """Behind an op that changes nothing, and that no pass removes."""
+def behind_barrier(op: Site, name: str) -> Rewrite:
+    """It reads that tensor through an op that changes nothing, and that no pass removes."""
     same = f"{op.name(result_slot(op))}.x"
-    barrier = OpConfig("elementwise_max", {"X": [op.name()], "Y": [op.name()]}, {"Out": [same]})
-    return replaced(op, barrier, replace(op.op, inputs=op.op.inputs | {"X": [same]}))
+    barrier = OpConfig("elementwise_max", {"X": [name], "Y": [name]}, {"Out": [same]})
+    return replaced(op, barrier, replace(op.op, inputs=renamed(op.op.inputs, name, same)))
+
+
+def kept_apart(op: Site, check: FailedCheck) -> Rewrite:
+    return behind_barrier(op, op.name())
 
 
 @fault(

@@ -34,10 +34,19 @@ def is_shared(op: Site) -> bool:
     return len(fetched) + sum(reader.op is not op.op for reader in op.consumers()) > 1
 
 
+def with_same_inputs(op: Site, op_types: str) -> list[Site]:
+    """The other ops of those types that read the same tensors."""
+    alike = sites(op.program, *op_types.split(), layouts=op.layouts)
+    return [other for other in alike if other.op is not op.op and other.op.inputs == op.op.inputs]
+
+
 def equals(op: Site) -> list[Site]:
     """The other ops that compute the same from the same tensors. The new IR merges them into one."""
-    alike = (other for other in sites(op.program, op.type, layouts=op.layouts) if other.op is not op.op)
-    return [other for other in alike if (other.op.inputs, other.op.attrs) == (op.op.inputs, op.op.attrs)]
+    return [other for other in with_same_inputs(op, op.type) if other.op.attrs == op.op.attrs]
+
+
+def renamed(slots: dict[str, list[str]], old: str, new: str) -> dict[str, list[str]]:
+    return {slot: [new if name == old else name for name in names] for slot, names in slots.items()}
 
 
 def channel_axis(layer: Site) -> int:

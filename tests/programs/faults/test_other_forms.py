@@ -1,16 +1,13 @@
 """A rule also explains the forms of its fault that its one case does not have."""
 
 import pytest
+from support.findings import op
 
 from autoscan import OpConfig, ProgramConfig, TensorConfig, Variant
 from autoscan.engine.trial import Task, Trial
 from autoscan.program.check import Check
 
 pytestmark = pytest.mark.paddle3
-
-
-def op(op_type, out, attrs=None, **inputs):
-    return OpConfig(op_type, {slot: [name] for slot, name in inputs.items()}, {"Out": [out]}, attrs or {})
 
 
 @pytest.fixture

@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.drawing import drawn
+from support.findings import op
 from support.wrong_outputs import spoilt
 
-from autoscan import OpConfig, ProgramConfig, TensorConfig, Variant, catalogue
+from autoscan import ProgramConfig, TensorConfig, Variant, catalogue
 from autoscan.engine.check.runner import Runner
 from autoscan.engine.results import Evidence
 from autoscan.engine.triage.proof import Proof
@@ -98,10 +99,6 @@ def test_no_condition_raises_on_graphs_and_few_are_taken_on_trust(shared_session
     found = [suspected(program, variant) for program in programs for variant in (STATIC, DYNAMIC)]
     trusted = [names for names in found if any(RULES[name].unpredictable for name in names)]
     assert any(found) and len(trusted) < len(found) / 20
-
-
-def op(op_type, out, attrs=None, **inputs):
-    return OpConfig(op_type, {slot: [name] for slot, name in inputs.items()}, {"Out": [out]}, attrs or {})
 
 
 @pytest.mark.parametrize(("source", "is_known"), [("w", True), ("x", False)])
