@@ -12,8 +12,8 @@ from autoscan.targets.registry import target_names
 ORDER = [
     "errors", "files", "versions", "program", "options", "destinations", "oracle", "faults", "strategies", "tester",
     "programs", "catalogue", "workers", "paddle", "targets",
-    "engine.settings", "engine.pool", "engine.trial", "engine.results", "engine.finding", "engine.events",
-    "engine.sources", "engine.check", "engine.triage", "engine.session", "engine.interrupts",
+    "engine.settings", "engine.standby", "engine.pool", "engine.trial", "engine.results", "engine.finding",
+    "engine.events", "engine.sources", "engine.check", "engine.triage", "engine.session", "engine.interrupts",
     "engine.shares", "engine.scan",
     "report", "scaffold", "compat", "pytest", "cli", "__main__",
 ]  # fmt: skip

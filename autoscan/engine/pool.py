@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from autoscan import catalogue
+from autoscan.engine.standby import Standby
 from autoscan.paddle import wheel
 from autoscan.paddle.build import fingerprint
 from autoscan.program.config import ProgramConfig
@@ -33,6 +35,7 @@ _PATIENCE = 15.0
 #: About twice what a GPU worker takes of the card's memory and of the host's.
 _GPU_BYTES, _HOST_BYTES = 2 << 30, 5 << 30
 _MOST_GROWN = 14
+_PAIRS_A_STANDBY = 3
 #: A predictor is thousands of small allocations and a few large ones, which glibc would hand back each time.
 _ALLOCATOR = (
     "glibc.malloc.tcache_count=2048:glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1"
@@ -47,6 +50,8 @@ class WorkerPair:
         self._pool, self.cpu, self._make_gpu = pool, cpu, make_gpu
         #: The last few programs, for a failure that one of them may have caused.
         self.recent: deque[ProgramConfig] = deque(maxlen=5)
+        #: The time of workers' starts that it has not had to wait for.
+        self._seconds_spared = 0.0
 
     @cached_property
     def gpu(self) -> Worker:
@@ -55,8 +60,19 @@ class WorkerPair:
     def workers(self) -> list[Worker]:
         return [self.cpu, *filter(None, [vars(self).get("gpu")])]
 
+    def clock(self) -> float:
+        """Seconds, in which a worker's start counts when that worker is lost, and not while someone waits for it."""
+        return time.monotonic() + self._seconds_spared - sum(w.warm_up_seconds for w in self.workers() if w.warmed)
+
     def worker_for(self, target: str) -> Worker:
         return self.gpu if load_target(target).uses_gpu(self._pool.machine) else self.cpu
+
+    def replace_lost_gpu(self, start: Callable[[Worker], object]) -> None:
+        """Where the GPU worker has been warm and is gone, take one that is further on in its start."""
+        if self.gpu.pid is None and self.gpu.warm_up_seconds:
+            asked = time.monotonic()
+            self.gpu = self._pool.standby.exchange(self.gpu, start, len(self._pool.pairs) // _PAIRS_A_STANDBY)
+            self._seconds_spared += self.gpu.warm_up_seconds - (time.monotonic() - asked)
 
     def replace_workers(self, target: str) -> None:
         """Stop the reference's worker and the target's. The next call starts fresh ones."""
@@ -94,6 +110,7 @@ class WorkerPool:
         self._idle: queue.LifoQueue[WorkerPair] = queue.LifoQueue()
         for pair in reversed(self.pairs):
             self._idle.put(pair)
+        self.standby = Standby(lambda count: self._gpu_worker(first_number + len(self.pairs) + count))
         self._spares: list[Worker] = []
         self._idle_spares: queue.LifoQueue[Worker] = queue.LifoQueue()
 
@@ -148,6 +165,7 @@ class WorkerPool:
         self._cpu.close()
         self._gpu.close()
         self._threads.shutdown()
+        self.standby.close()
         for worker in (*self._spares, *(worker for pair in self.pairs for worker in pair.workers())):
             worker.close()
 

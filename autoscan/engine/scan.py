@@ -36,10 +36,10 @@ from autoscan.targets.registry import load_target
 
 #: Trials queued for each pair, so that pairs stay busy while a batch is drawn or a finding is reduced.
 _AHEAD = 8
-_AHEAD_WHEN_TIMED = 2
+_AHEAD_WHEN_TIMED = 4
 #: A batch takes as long to draw for two pairs as for many.
 _LEAST_AHEAD = 64
-#: A timed scan chooses among its draws while its queue lacks no more trials than this.
+#: A timed scan chooses among its draws while its queue is half full, or lacks no more trials than this.
 _SLACK = 8
 _GRACE = 5.0
 #: The part of a time budget, and the least seconds, for reducing the findings of faults that are known anyway.
@@ -126,6 +126,7 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
     is_timed = deadline < math.inf
     pairs = session.pool.size
     room = max(pairs * _AHEAD_WHEN_TIMED, _SLACK) if is_timed else max(pairs * _AHEAD, _LEAST_AHEAD)
+    enough = min(room - _SLACK, room // 2)
     unfinished: set[Future[Result]] = set()
     ended: SimpleQueue[Future[Result]] = SimpleQueue()
     while streams:
@@ -138,7 +139,7 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
             stream = min(drawing, key=lambda s: s.share.load(len(s.running))) if is_timed else drawing[0]
             with _blaming(stream) as blame:
                 # Choosing takes this thread's time, and many workers can outrun it.
-                is_choosy = is_timed and sum(not future.done() for future in unfinished) >= room - _SLACK
+                is_choosy = is_timed and sum(not future.done() for future in unfinished) >= enough
                 if future := _submit_next(session, stream, deadline, is_choosy):
                     unfinished.add(future)
                     future.add_done_callback(ended.put)

@@ -99,3 +99,16 @@ class NeedsAFreshGpuWorker(NeedsAFreshWorker):
 
     def run(self, job):
         return Outcome() if os.environ.get("DAMAGED") else super().run(job)
+
+
+class SegfaultsOnAGpu(Segfaults):
+    """It tells which process ran each program, and how many that one had run before."""
+
+    def uses_gpu(self, machine):
+        return True
+
+    def run(self, job):
+        if is_marked(job):
+            return super().run(job)
+        os.environ["RUNS"] = str(before := int(os.environ.get("RUNS", -1)) + 1)
+        return Outcome(notes=[f"{os.getpid()} {before}"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from autoscan.engine.check import in_worker
 from autoscan.engine.check.judge import Disagreement, against_written, judge, tolerance_of
-from autoscan.engine.pool import START_TIMEOUT, WorkerPair
+from autoscan.engine.check.warming import warm_up
+from autoscan.engine.pool import WorkerPair
 from autoscan.engine.results import Evidence, Verdict, program_of_run
 from autoscan.errors import UsageError
 from autoscan.oracle.bounds import Bounds, absolute_floors, for_network, is_mostly_jumps
@@ -262,13 +262,13 @@ class Runner:
     def _run(
         self, target: Target, spec: in_worker.JobSpec, program: ProgramConfig, reference: Reference
     ) -> Outcome | Failure:
-        worker = self.pair.worker_for(target.name)
-        self._make_room(worker)
-        on_gpu = worker is not self.pair.cpu
+        self._make_room(self.pair.worker_for(target.name))
+        on_gpu = self.pair.worker_for(target.name) is not self.pair.cpu
         timeout = self.timeouts.check + (self.timeouts.build if on_gpu else 0)
         for remaining in reversed(range(_OUTSIDE_KILLS)):
+            worker = self._warm_worker(target)
+            said = worker.warmed[target.name]
             try:
-                said = self._warm_up(worker, target)
                 # A vendor's target may change its job, so it gets a copy of its own.
                 if worker.kept is reference and is_built_in(target.name):
                     outcome = worker.call(in_worker.run_kept, target, spec, timeout=timeout)
@@ -287,23 +287,12 @@ class Runner:
             worker.stop()  # It keeps the values that it has made.
         return outcome
 
-    def _warm_up(self, worker: Worker, target: Target) -> list[str]:
-        if target.name in worker.warmed:
-            return worker.warmed[target.name]
-        said: list[str] | UsageError
-        for _ in range(2):  # The reference may have damaged this worker, so only a fresh one's death counts.
-            try:
-                started = time.monotonic()
-                said = call_patiently(worker, in_worker.warm_up, target, timeout=START_TIMEOUT)
-                worker.warm_up_seconds = time.monotonic() - started
-                break
-            except WorkerLost as lost:
-                said = UsageError(f"target {target.name} does not start: {lost}. {lost.log.strip()[-400:]}")
-        if isinstance(said, UsageError):
-            raise said
-        self.notices += said
-        worker.warmed[target.name] = said
-        return said
+    def _warm_worker(self, target: Target) -> Worker:
+        if self.pair.worker_for(target.name) is not self.pair.cpu:
+            self.pair.replace_lost_gpu(partial(warm_up, target))
+        if target.name not in (worker := self.pair.worker_for(target.name)).warmed:
+            self.notices += warm_up(target, worker)
+        return worker
 
 
 def target_for(name: str, program: ProgramConfig) -> Target:

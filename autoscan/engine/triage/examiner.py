@@ -92,7 +92,7 @@ class Examiner:
 
     def _examine(self, pair: WorkerPair, tester: str, trial: Trial, confirms: bool, deadline: float) -> Result:
         assert trial.program is not None
-        started, were_warm = time.monotonic(), [worker for worker in pair.workers() if worker.warmed]
+        started = pair.clock()
         checks = [task.check for task in trial.tasks if task.withheld is None]
         runner = Runner(pair, self.timeouts, trial.program, checks)
         result, refusals = Result(trial, notices=runner.notices), dict[tuple[str, str], str | None]()
@@ -113,9 +113,7 @@ class Examiner:
         pair.recent.append(trial.program)
         for worker in pair.workers():
             worker.recycle_if_grown()
-        # A worker's start is charged to the program that lost the last one, and not to the one that came next.
-        starts = (w.warm_up_seconds * ((w in were_warm) - bool(w.warmed)) for w in pair.workers())
-        result.cost = time.monotonic() - started + sum(starts)
+        result.cost = pair.clock() - started
         return result
 
     def _follow_up(
