@@ -49,3 +49,21 @@ def test_a_detour_holds_for_one_library_and_only_while_it_is_taken(load, is_expo
         inside = runtime.ask(10), bystander.ask(10)
         raise KeyError
     assert (inside, runtime.ask(10)) == ((21, 11), 11)
+
+
+def test_a_variable_that_is_filled_in_late_is_found_and_one_that_has_changed_is_left_alone(load):
+    driver, runtime = load("driver", DRIVER), load("runtime", RUNTIME)
+    detour = Detour(runtime, driver, "answer", (POINTER(c_int), c_int), doubled)
+
+    def answers(times):
+        for _ in range(times):
+            with detour.taken():
+                yield runtime.ask(10)
+
+    other = ctypes.CFUNCTYPE(c_int, POINTER(c_int), c_int)(lambda out, question: 0)
+    runtime.start(other)
+    assert set(answers(20)) == {-1}
+    runtime.start(driver.answer)
+    assert [*answers(20)][-1] == 21
+    runtime.start(other)
+    assert set(answers(3)) == {runtime.ask(10)} == {-1}

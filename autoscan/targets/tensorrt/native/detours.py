@@ -13,6 +13,8 @@ import numpy as np
 _PT_LOAD, _PT_GNU_RELRO, _PF_W = 1, 0x6474E552, 2
 #: Asks the driver for a function's first form, which is the one that it exports under the plain name.
 _FIRST_CUDA = 2000
+#: A search reads 18 MiB, which would take a third of the time of a check that makes no engine.
+_EARLY_USES, _USES_A_SEARCH = 4, 16
 
 
 class Detour:
@@ -31,12 +33,17 @@ class Detour:
         self._addresses = {handed_out.value, _address(real)} - {None}
         self._stand_in = prototype(lambda *given: via(real, *given))
         self._variables = _writable_words(library)
+        self._places: list[tuple[np.ndarray, np.ndarray, int | None]] = []
+        self._uses = 0
 
     @contextmanager
     def taken(self) -> Iterator[None]:
         """Only around calls on this thread: another one would wait for the GIL, which Paddle may hold."""
-        # Sought each time, since parts of TensorRT fill in their own variables only when a layer first needs them.
-        places = [(words, np.flatnonzero(words == real), real) for words in self._variables for real in self._addresses]
+        # Sought again, since parts of TensorRT fill in their own variables only when a layer first needs them.
+        if self._uses < _EARLY_USES or self._uses % _USES_A_SEARCH == 0:
+            self._places = [(w, np.flatnonzero(w == real), real) for w in self._variables for real in self._addresses]
+        self._uses += 1
+        places = [(words, at[words[at] == real], real) for words, at, real in self._places]
         for words, at, _ in places:
             words[at] = _address(self._stand_in)
         try:
