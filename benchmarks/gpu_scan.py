@@ -75,6 +75,7 @@ def prove(given):
         started = time.monotonic()
         try_cases(session, given.target.partition(",")[0], {"graphs"})
         print(f"proving the rules took {time.monotonic() - started:.0f} s", flush=True)
+        print("their cases pass:", session.examiner.cases.fixed)
 
 
 def scanned(given, seed, folder):

@@ -82,7 +82,7 @@ class Graphs(GuidedTester):
 
     def time_share(self) -> float:
         """On a GPU a graph costs ten times as much as one op, and on the CPU about twice."""
-        return 240.0 if self.is_on_gpu else 700.0
+        return 160.0 if self.is_on_gpu else 700.0
 
 
 def draft_of(program: ProgramConfig, g: Graph, first: Pattern | None) -> Draft:

@@ -41,6 +41,8 @@ _AHEAD_WHEN_TIMED = 4
 _LEAST_AHEAD = 64
 #: A timed scan chooses among its draws while its queue is half full, or lacks no more trials than this.
 _SLACK = 8
+#: About what the draws take among which one program is chosen.
+_SECONDS_TO_CHOOSE = 0.03
 _GRACE = 5.0
 #: The part of a time budget, and the least seconds, for reducing the findings of faults that are known anyway.
 _KNOWN_SHARE, _LEAST_FOR_KNOWN = 0.05, 45.0
@@ -126,7 +128,6 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
     is_timed = deadline < math.inf
     pairs = session.pool.size
     room = max(pairs * _AHEAD_WHEN_TIMED, _SLACK) if is_timed else max(pairs * _AHEAD, _LEAST_AHEAD)
-    enough = min(room - _SLACK, room // 2)
     unfinished: set[Future[Result]] = set()
     ended: SimpleQueue[Future[Result]] = SimpleQueue()
     while streams:
@@ -138,8 +139,7 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
             stream = min(drawing, key=lambda s: s.share.load(len(s.running))) if is_timed else drawing[0]
             with _blaming(stream) as blame:
-                # Choosing takes this thread's time, and many workers can outrun it.
-                is_choosy = is_timed and sum(not future.done() for future in unfinished) >= enough
+                is_choosy = is_timed and _has_time_to_choose(stream.share, unfinished, room, pairs)
                 if future := _submit_next(session, stream, deadline, is_choosy):
                     unfinished.add(future)
                     future.add_done_callback(ended.put)
@@ -156,6 +156,12 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
                     stream.source.finish()
                 yield from blame
         streams[:] = [stream for stream in streams if stream.work is not None or stream.running]
+
+
+def _has_time_to_choose(share: Share, unfinished: set[Future[Result]], room: int, pairs: int) -> bool:
+    """Choosing takes this thread's time. Many workers can outrun it, unless their programs are slow to check."""
+    queued = sum(not future.done() for future in unfinished)
+    return queued >= min(room - _SLACK, room // 2) or share.seconds_a_program > pairs * _SECONDS_TO_CHOOSE
 
 
 def _work(session: Session, source: Source, plan: Plan, kept: KeptDraws) -> Iterator[Trial | KnownCase]:

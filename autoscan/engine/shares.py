@@ -45,10 +45,14 @@ class Share:
         self._rare = sum(self._seen[thing] for thing, times in self._own.items() if times <= _RARE)
         return is_first
 
+    @property
+    def seconds_a_program(self) -> float:
+        """Until one is done, a guess."""
+        return self._seconds / self._programs if self._programs else 1.0
+
     def load(self, running: int) -> tuple[float, int]:
         """The time that it has had, counting what is under way, against its due."""
-        under_way = running * (self._seconds / self._programs if self._programs else 1.0)
-        return (self._seconds + under_way) / (self._weight() + self._rare), running
+        return (self._seconds + running * self.seconds_a_program) / (self._weight() + self._rare), running
 
 
 def _sightings(result: Result) -> Sightings:

@@ -6,6 +6,7 @@ import copy
 import math
 import time
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 from autoscan import catalogue
@@ -162,8 +163,7 @@ class Examiner:
         if isinstance(runner.program, SavedProgram) or runner.pair.worker_for(target) is runner.pair.cpu:
             return None
         seen = [fault for owner, fault in self._known_crashes.copy() if owner == tester]
-        every = catalogue.known_faults() if avoids_all and not self._shows_known else ()
-        deadly = [rule for rule in every if "crash" in rule.kinds]
+        deadly = _deadly_rules(target) if avoids_all and not self._shows_known else ()
         rules = [rule for rule in dict.fromkeys([*seen, *deadly]) if isinstance(rule, Rule) and rule.op_types]
         suspects = Proof(runner, rules).suspects(Failure("crash", ""), Evidence(runner.program, task.check))
         own = (f for f in task.known_faults if f in seen and f.condition(runner.program, task.check.variant))
@@ -196,6 +196,11 @@ class Examiner:
             if again.accepted_by or (again.known and first.known):
                 return again
         return replace(again, unconfirmed=Unconfirmed(failure, evidence, earlier, Frequency(1, 1 + _CONFIRMATIONS)))
+
+
+@cache
+def _deadly_rules(target: str) -> list[Rule]:
+    return [rule for rule in catalogue.known_faults() if "crash" in rule.kinds and target in rule.targets]
 
 
 def is_gone(fault: KnownFault, result: Result) -> bool:

@@ -20,13 +20,13 @@ QUICK = (
     "Quick builds were on: TensorRT timed its tactics briefly, tried one for each elementwise layer, and shared its "
     "compiled kernels. A finding is confirmed with plain builds."
 )
-_CLOCK_SPEED = 64
+_CLOCK_SPEED = 1024
 _attributes: dict[tuple[int, int], int] = {}
 
 
 def _fast_clock(read: Callable[..., int], milliseconds: Any, start: int, end: int) -> int:
     """The builder repeats a tactic until the samples add up to a millisecond, which for a test's tensors takes a
-    hundred. By this clock a few do. Every tactic is still run and timed, and the fastest still wins."""
+    hundred. By this clock one does. Every tactic is still run and timed, and the fastest still wins."""
     if (status := read(milliseconds, start, end)) == 0:
         milliseconds[0] *= _CLOCK_SPEED
     return status
