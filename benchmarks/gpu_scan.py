@@ -67,7 +67,9 @@ def _purpose(arguments, answer):
         return "the reference and the proofs, on the CPU"
     if not hasattr(answer, "reached"):
         return "the target, where it raised or died"
-    return "the target, building and running engines" if answer.reached else "the target, where it made no engine"
+    if "{ForeignNode" in answer.kernels:
+        return "the target, on engines that Myelin compiles"
+    return "the target, on other engines" if answer.reached else "the target, where it made no engine"
 
 
 def prove(given):
@@ -75,7 +77,7 @@ def prove(given):
         started = time.monotonic()
         try_cases(session, given.target.partition(",")[0], {"graphs"})
         print(f"proving the rules took {time.monotonic() - started:.0f} s", flush=True)
-        print("their cases pass:", session.examiner.cases.fixed)
+        print("rules whose cases pass:", session.examiner.cases.fixed)
 
 
 def scanned(given, seed, folder):

@@ -10,7 +10,7 @@ from autoscan.program.sites import Site
 from .. import PADDLE_2, fault
 from ..conditions import PLAN, after
 from ..passes.patterns import before
-from .engines import engine_fault, is_static
+from .engines import FAILS, engine_fault, is_static
 
 _plan_fault = partial(fault, targets=PLAN, kinds="error", paddle=PADDLE_2)
 
@@ -92,3 +92,26 @@ def trt_fused_attention_has_no_kernel(op: Site, check: FailedCheck) -> bool:
     """The flash attention pass fuses a block without asking whether TensorRT's plugin has a kernel for its head size
     and the card, and the build fails."""
     return check.variant.precision != "fp32" and _is_in_dynamic_attention(op, check)
+
+
+_FREED = "the pass reads an op that it has freed"
+
+
+@_plan_fault("group_norm", kinds=FAILS, unpredictable=_FREED)
+def group_norm_pass_fuses_each_reader(op: Site, check: FailedCheck) -> bool:
+    """groupnorm_act_pass fuses a group_norm with each silu that reads it, although the first removes it."""
+    return len([*after(op, "silu")]) > 1
+
+
+@_plan_fault("conv2d matmul matmul_v2 mul", kinds=FAILS, unpredictable=_FREED)
+def quant_pass_fuses_each_reader(op: Site, check: FailedCheck) -> bool:
+    """quant_conv2d_dequant_fuse_pass fuses a layer with each op that dequantises its result, although the first
+    removes it."""
+    return len([*after(op, "fake_dequantize_max_abs fake_channel_wise_dequantize_max_abs")]) > 1
+
+
+@_plan_fault("dequantize_linear", says=r"retrieve \(int8\) does not match the type of data \(float32\)")
+def dequant_pass_needs_weight_of_bytes(op: Site, check: FailedCheck) -> bool:
+    """trt_delete_weight_dequant_linear_op_pass raises on a quantised weight that is stored as float32, which plain
+    Paddle takes."""
+    return op.is_weight("X") and op.dtype() == "float32"

@@ -52,3 +52,9 @@ def generic_plugin_takes_only_floats(op: Site, check: FailedCheck) -> bool:
 def generic_norm_aborts_on_asvector(op: Site, check: FailedCheck) -> bool:
     """The teller accepts the norm of all elements, but the plugin's shape inference aborts on it."""
     return check.variant.dynamic_shape and op.attr("asvector", False)
+
+
+@engine_fault("instance_norm", kinds="error", says="Output Saved(Mean|Variance) cannot be found in operator instance_")
+def generic_plugin_needs_optional_outputs(op: Site, check: FailedCheck) -> bool:
+    """The plugin needs every output of its kernel, and raises where an older model lacks an optional one."""
+    return check.variant.dynamic_shape and not {"SavedMean", "SavedVariance"}.isdisjoint(op.op.left_out)

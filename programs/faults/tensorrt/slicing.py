@@ -76,6 +76,13 @@ def trt_slice_keeps_axis_beside_batch(op: Site, check: FailedCheck) -> bool:
     return is_static(check) and op.rank("Input") > 1 == op.rank("Out")
 
 
+@engine_fault("slice", kinds="error", side="both", says=f"{_EMPTY_WINDOW}|The index should be greater or equal than 0")
+def trt_slice_negative_axis(op: Site, check: FailedCheck) -> bool:
+    """The converter takes an axis that is counted from the end for a place in its lists of sizes, and raises.
+    Plain Paddle leaves that axis whole."""
+    return min(op.attr("axes")) < 0
+
+
 @engine_fault("strided_slice", kinds=FAILS, says=f"{_EMPTY_WINDOW}|mismatch in number of dimensions for start")
 def trt_strided_slice_of_batch(op: Site, check: FailedCheck) -> bool:
     """With static shapes the teller takes axis 0, which the engine does not have. slice's teller refuses it."""
