@@ -232,9 +232,16 @@ class _Inquiry:
         # Plain Paddle may be what cannot run the op, or this machine what cannot judge its readers or what feeds it.
         affected = downstream(program, places)
         spoilt = {name for place in affected for name in program.ops[place].output_names}
-        needed = {id(op) for op in fetching(program, [name for name in program.outputs if name not in spoilt]).ops}
-        unneeded = {place for place, op in enumerate(program.ops) if id(op) not in needed}
-        return self._without(affected) or self._without(unneeded | affected) or None
+        spared = [name for name in program.outputs if name not in spoilt]
+        return self._without(affected) or self._for_outputs(spared, affected) or None
+
+    def _for_outputs(self, names: list[str], affected: set[int]) -> Failures | None:
+        """Of the ops that these need. One output that cannot be judged must not keep the others from it."""
+        needed = {id(op) for op in fetching(self._program, names).ops}
+        failures = self._without(affected | {at for at, op in enumerate(self._program.ops) if id(op) not in needed})
+        if failures is None and (half := len(names) // 2) and self._proof.may_go_on():
+            return self._for_outputs(names[:half], affected) or self._for_outputs(names[half:], affected)
+        return failures
 
     def _without(self, places: set[int]) -> Failures | None:
         program = self._program

@@ -107,6 +107,18 @@ def test_an_unrelated_output_is_checked_where_what_feeds_the_op_cannot_be(rules,
     assert only_finding(check(program, faulty_build(*faults, ("abs", "plus one"))))["op_types"] == ["abs"]
 
 
+@pytest.mark.parametrize("beside", [("abs", "sin", "cos"), ("sin", "cos", "abs")])
+def test_an_output_that_cannot_be_judged_hides_no_other(rules, faulty_build, check, beside):
+    rules("tanh", "error", says="no layer")
+    program = chain("tanh")
+    ops = [OpConfig(name, {"X": list(program.inputs)}, {"Out": [name]}) for name in beside]
+    program = replace(program, ops=[*program.ops, *ops], outputs=[*program.outputs, *beside])
+    faults = ("tanh", "no layer"), ("sin", "undecided")
+    (counts,) = check(program, faulty_build(*faults)).scans
+    assert (counts.known, counts.on_trust) == (2, 2)
+    assert "abs" in only_finding(check(program, faulty_build(*faults, ("abs", "plus one"))))["op_types"]
+
+
 def test_an_unpredictable_fault_is_on_trust_and_covers_only_its_op(rules, faulty_build, check):
     rules("tanh", "value", unpredictable="stale memory")
     program = fetching_all(chain("abs", "tanh"))
