@@ -36,7 +36,7 @@ from autoscan.targets.registry import load_target
 
 #: Trials queued for each pair, so that pairs stay busy while a batch is drawn or a finding is reduced.
 _AHEAD = 8
-_AHEAD_WHEN_TIMED = 4
+_AHEAD_WHEN_TIMED = 8
 #: A batch takes as long to draw for two pairs as for many.
 _LEAST_AHEAD = 64
 #: A timed scan chooses among its draws while its queue is half full, or lacks no more trials than this.
@@ -161,7 +161,7 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
 def _has_time_to_choose(share: Share, unfinished: set[Future[Result]], room: int, pairs: int) -> bool:
     """Choosing takes this thread's time. Many workers can outrun it, unless their programs are slow to check."""
     queued = sum(not future.done() for future in unfinished)
-    return queued >= min(room - _SLACK, room // 2) or share.seconds_a_program > pairs * _SECONDS_TO_CHOOSE
+    return queued >= min(room - _SLACK, room * 3 // 4) or share.seconds_a_program > pairs * _SECONDS_TO_CHOOSE
 
 
 def _work(session: Session, source: Source, plan: Plan, kept: KeptDraws) -> Iterator[Trial | KnownCase]:

@@ -28,7 +28,9 @@ class Share:
         """`seen` is shared by the testers of a scan, so that a thing counts only for the first to show it."""
         self._weight, self._seen = weight, seen
         self._own: Counter[Hashable] = Counter()
-        self._seconds, self._programs, self._rare = 0.0, 0, 0.0
+        self._seconds, self._programs = 0.0, 0
+        #: Worked out with each of its results, since every tester's is compared for each program of a scan.
+        self._due = weight()
 
     def count(self, result: Result) -> bool:
         """Says whether the program was the scan's first to show something.
@@ -42,7 +44,7 @@ class Share:
         self._programs += 1
         self._own.update(thing for thing in sightings if thing in self._own or thing not in self._seen)
         self._seen |= sightings
-        self._rare = sum(self._seen[thing] for thing, times in self._own.items() if times <= _RARE)
+        self._due = self._weight() + sum(self._seen[thing] for thing, times in self._own.items() if times <= _RARE)
         return is_first
 
     @property
@@ -52,7 +54,7 @@ class Share:
 
     def load(self, running: int) -> tuple[float, int]:
         """The time that it has had, counting what is under way, against its due."""
-        return (self._seconds + running * self.seconds_a_program) / (self._weight() + self._rare), running
+        return (self._seconds + running * self.seconds_a_program) / self._due, running
 
 
 def _sightings(result: Result) -> Sightings:

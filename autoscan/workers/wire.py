@@ -21,6 +21,7 @@ _HEADER = struct.Struct("<QQ")
 _ARRAY = struct.Struct("<Qq")
 _IN_THE_SOCKET = -1
 _SMALLEST_APART = 1 << 15
+_READ_AHEAD = 1 << 16
 _SOCKET_ROOM = 4 << 20
 _SHELF_ROOM = 32 << 20
 
@@ -46,6 +47,14 @@ class Wire:
         self._shelf = memoryview(mmap.mmap(shelf, 0) if shelf is not None and os.fstat(shelf).st_size else b"")
         # With room for a whole message, the sender need not wait for the receiver.
         channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_ROOM)
+        # Reading ahead takes a message in one call. It would lose files that follow one, as on a wire with no shelf.
+        self._incoming = channel.makefile("rb", buffering=0 if shelf is None else _READ_AHEAD)
+
+    def time_out_after(self, microseconds: int) -> None:
+        """In the kernel. Python's own time-out doubles the system calls, and each gives up the GIL to a busy thread."""
+        self.channel.setblocking(True)
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            self.channel.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", *divmod(microseconds, 10**6)))
 
     def send(self, message: Any, while_waiting: Callable[[], None] = lambda: None) -> None:
         arrays: list[bytes] = []
@@ -71,7 +80,7 @@ class Wire:
             while rest:
                 try:
                     rest = rest[self.channel.send(rest) :]
-                except TimeoutError:
+                except BlockingIOError:
                     while_waiting()
 
     def receive(self, while_waiting: Callable[[], None] = lambda: None) -> Any:
@@ -86,6 +95,7 @@ class Wire:
         return pickle.loads(payload, buffers=arrays)
 
     def close(self) -> None:
+        self._incoming.close()
         self.channel.close()
         self._shelf = memoryview(b"")
 
@@ -93,12 +103,9 @@ class Wire:
         buffer = bytearray(size)
         rest = memoryview(buffer)
         while rest:
-            try:
-                count = self.channel.recv_into(rest)
-            except TimeoutError:
+            if (count := self._incoming.readinto(rest)) is None:
                 while_waiting()
-                continue
-            if not count:
+            elif not count:
                 raise EOFError
             rest = rest[count:]
         return buffer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import fcntl
 import mmap
 import os
@@ -18,7 +19,9 @@ from autoscan.workers.launcher import Closed, Launcher
 from autoscan.workers.wire import Wire
 
 T = TypeVar("T")
-_POLL_SECONDS = 0.05
+_POLL_MICROSECONDS = 50_000
+#: Unlike os.ftruncate it keeps the GIL, which the thread that draws would hand back only after a while.
+_truncate = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_long)(("ftruncate", ctypes.pythonapi))
 LOG_TAIL = 32_000
 #: A process that has printed one of these is past saving, but its signal handler can deadlock.
 _LAST_WORDS = re.compile(f"^FatalError: |{DAMAGED_HEAP.pattern}", re.M)
@@ -62,10 +65,10 @@ class Worker:
 
     def call(self, function: Callable[..., T], *arguments: Any, timeout: float) -> T:
         """Run a module-level function in the worker, starting one if need be."""
-        os.ftruncate(self._log.fileno(), 0)
+        _truncate(self._log.fileno(), 0)
         if self.pid is None:
             self.pid, self._wire, self._folder = self._launcher.fork(self._environment, self._log.fileno())
-            self._wire.channel.settimeout(_POLL_SECONDS)
+            self._wire.time_out_after(_POLL_MICROSECONDS)
         watch = self._watcher(timeout)
         try:
             self._wire.send((function, arguments), watch)

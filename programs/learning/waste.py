@@ -38,6 +38,8 @@ class Waste:
 
     def odds(self, traits: Iterable[Hashable], hints: Mapping[Hashable, float] = {}) -> float:
         """That a check with these traits is not wasted. Those of `hints` come with their blame elsewhere."""
+        if self._unfitted >= max(_GROWTH * len(self._checks), 1):
+            self._fit()
         odds, blame = 1.0, self._blame
         for trait in blame.keys() & traits:
             odds *= 1 - blame[trait]
@@ -51,8 +53,6 @@ class Waste:
         self._hints |= {numbers[trait]: hint for trait, hint in hints.items()}
         self._checks.append(_Check(np.array([*row], np.int32), is_wasted))
         self._unfitted += 1
-        if self._unfitted >= _GROWTH * len(self._checks):
-            self._fit()
 
     def _fit(self) -> None:
         """Expectation and maximisation: each wasted check is shared out among its traits by their blame."""
