@@ -88,7 +88,7 @@ def scanned(given, seed, folder):
     with (folder / "summary.txt").open("w") as summary, redirect_stdout(summary):
         cli.main(["scan", *(f"--{name}={value}" for name, value in options.items())])
     report = json.loads(file.read_text())
-    figures, room = figures_of(report, given.target.partition(",")[0]), given.workers * report["seconds"]
+    figures, room = figures_of(report, given), given.workers * report["seconds"]
     print(f"\n{', '.join(report['environment']['gpus'])}; seed {seed}; {report['seconds']:.0f} s")
     print(*(f"{figure:>9,.0f}  {name}" for name, figure in figures.items()), sep="\n")
     for cause, seconds in stopwatch.seconds.most_common():
@@ -97,14 +97,16 @@ def scanned(given, seed, folder):
     return figures
 
 
-def figures_of(report, target):
+def figures_of(report, given):
+    """The rate is over the budget, in which all the checks began. A scan may wait longer for one that hangs."""
+    target = given.target.partition(",")[0]
     scans, notes = [scan for scan in report["scans"] if scan["target"] == target], Counter()
     total = {name: sum(scan[name] for scan in scans) for name in scans[0] if isinstance(scans[0][name], int)}
     for scan in scans:
         notes.update({note["note"]: note["count"] for note in scan["notes"]})
     compared = [scan for scan in scans if scan["values_compared"] and scan["reached"] and scan["tester"] != "graphs"]
     return {
-        ENGINES: total["reached"] / report["seconds"] * 60,
+        ENGINES: total["reached"] / given.max_time * 60,
         GRAPHS: sum(scan["generated"] for scan in scans if scan["tester"] == "graphs"),
         "op types whose engines' values were compared": len({op for scan in compared for op in scan["op_types"]}),
         "findings": len(report["findings"]),

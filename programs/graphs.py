@@ -81,8 +81,8 @@ class Graphs(GuidedTester):
         return "any"
 
     def time_share(self) -> float:
-        """On a GPU a graph costs ten times as much as one op, and on the CPU about twice."""
-        return 160.0 if self.is_on_gpu else 700.0
+        """On the CPU a graph costs two checks of one op. On a GPU it costs ten, and would crowd them out."""
+        return 80.0 if self.is_on_gpu else 700.0
 
 
 def draft_of(program: ProgramConfig, g: Graph, first: Pattern | None) -> Draft:

@@ -36,11 +36,10 @@ from autoscan.targets.registry import load_target
 
 #: Trials queued for each pair, so that pairs stay busy while a batch is drawn or a finding is reduced.
 _AHEAD = 8
-_AHEAD_WHEN_TIMED = 8
 #: A batch takes as long to draw for two pairs as for many.
 _LEAST_AHEAD = 64
-#: A timed scan chooses among its draws while its queue is half full, or lacks no more trials than this.
-_SLACK = 8
+#: With so few pairs a timed scan always chooses among its draws. Its queue is short, so that it learns soon.
+_FEW_PAIRS, _AHEAD_OF_FEW = 2, 8
 #: About what the draws take among which one program is chosen.
 _SECONDS_TO_CHOOSE = 0.03
 _GRACE = 5.0
@@ -127,7 +126,8 @@ def _why_skipped(session: Session, stream: _Stream) -> str | None:
 def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator[events.Event]:
     is_timed = deadline < math.inf
     pairs = session.pool.size
-    room = max(pairs * _AHEAD_WHEN_TIMED, _SLACK) if is_timed else max(pairs * _AHEAD, _LEAST_AHEAD)
+    room_if_timed = _AHEAD_OF_FEW if pairs <= _FEW_PAIRS else pairs * _AHEAD
+    room = room_if_timed if is_timed else max(pairs * _AHEAD, _LEAST_AHEAD)
     unfinished: set[Future[Result]] = set()
     ended: SimpleQueue[Future[Result]] = SimpleQueue()
     while streams:
@@ -139,7 +139,7 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         while len(unfinished) < room and (drawing := [s for s in streams if s.work is not None]):
             stream = min(drawing, key=lambda s: s.share.load(len(s.running))) if is_timed else drawing[0]
             with _blaming(stream) as blame:
-                is_choosy = is_timed and _has_time_to_choose(stream.share, unfinished, room, pairs)
+                is_choosy = is_timed and _has_time_to_choose(stream.share, unfinished, pairs)
                 if future := _submit_next(session, stream, deadline, is_choosy):
                     unfinished.add(future)
                     future.add_done_callback(ended.put)
@@ -158,10 +158,11 @@ def _loop(session: Session, streams: list[_Stream], deadline: float) -> Iterator
         streams[:] = [stream for stream in streams if stream.work is not None or stream.running]
 
 
-def _has_time_to_choose(share: Share, unfinished: set[Future[Result]], room: int, pairs: int) -> bool:
+def _has_time_to_choose(share: Share, unfinished: set[Future[Result]], pairs: int) -> bool:
     """Choosing takes this thread's time. Many workers can outrun it, unless their programs are slow to check."""
-    queued = sum(not future.done() for future in unfinished)
-    return queued >= min(room - _SLACK, room * 3 // 4) or share.seconds_a_program > pairs * _SECONDS_TO_CHOOSE
+    if pairs <= _FEW_PAIRS or share.seconds_a_program > pairs * _SECONDS_TO_CHOOSE:
+        return True
+    return sum(not future.done() for future in unfinished) >= pairs * _AHEAD * 3 // 4
 
 
 def _work(session: Session, source: Source, plan: Plan, kept: KeptDraws) -> Iterator[Trial | KnownCase]:

@@ -1,11 +1,14 @@
 """Who gets the next program under a time budget."""
 
 import re
+from concurrent.futures import Future
 
+import pytest
 from support.findings import chain
 
 from autoscan import Variant
 from autoscan.engine.results import Result, Verdict
+from autoscan.engine.scan import _has_time_to_choose
 from autoscan.engine.shares import Share
 from autoscan.engine.trial import Task, Trial
 from autoscan.oracle.failure import Failure
@@ -64,6 +67,18 @@ def test_programs_that_get_no_check_still_use_up_a_share():
         idle.count(result(None, 0.0))
     busy.count(result(None, 0.1))
     assert idle.load(0) > busy.load(0)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "queued", "cost", "chooses"),
+    [(2, 0, 0.02, True), (14, 40, 0.1, False), (14, 100, 0.1, True), (14, 0, 2.0, True)],
+)
+def test_many_workers_wait_for_a_choice_only_among_slow_programs(pairs, queued, cost, chooses):
+    share, done = Share(lambda: 1.0, {}), [Future() for _ in range(100)]
+    for future in done:
+        future.set_result(None)
+        share.count(result(None, cost))
+    assert _has_time_to_choose(share, {*done, *(Future() for _ in range(queued))}, pairs) == chooses
 
 
 def test_onednn_tells_its_primitives_with_their_implementations(configure):
