@@ -75,3 +75,12 @@ def test_the_export_takes_the_greatest_number_for_the_truth_of_any(faults_of):
     ops[0].outputs_dtype["out"] = "bool"
     found = faults_of("onnxruntime", ops, ["out"], x=TensorConfig.of([[-2.0, 0.0]]))
     assert found == ["onnx_truth_of_numbers_keeps_dtype"]
+
+
+def test_a_scale_after_a_fused_activation_loses_its_bias_too(faults_of):
+    ops = [op("elementwise_add", "sum", {"axis": -1}, X="x", Y="x"), op("relu", "positive", X="sum")]
+    ops.append(
+        op("scale", "out", {"scale": 1.0, "bias": 0.0, "bias_after_scale": True}, X="positive", BiasTensor="bias")
+    )
+    found = faults_of("onednn", ops, ["out"], {"bias": TensorConfig.of([2.0])}, x=TensorConfig([3]))
+    assert found == ["onednn_fused_scale_ignores_bias_tensor"]
