@@ -75,28 +75,39 @@ def a_plan_check(session, folder):
 
 #: Run in the worker. It times the methods of the Paddle classes that a check uses. Its own cost counts as ours.
 STOPWATCH = """
-import sys, time
+import collections, sys, time
+from autoscan.engine.check import in_worker
 from autoscan.paddle import wheel
 from autoscan.paddle.predictor import Predictor
 
-def timed(function):
+def timed(function, work):
     def call(*arguments):
         started = time.process_time()
         try:
             return function(*arguments)
         finally:
-            sys.in_paddle += time.process_time() - started
+            sys.in_paddle[work, sides[-1]] += time.process_time() - started
     return call
 
-core, sys.in_paddle = wheel.core(), 0.0
-Predictor.__del__ = lambda predictor: vars(predictor).clear()  # Paddle's destructor.
-Predictor.__del__ = timed(Predictor.__del__)
-core.create_paddle_predictor = timed(core.create_paddle_predictor)
+def as_reference(request, run=in_worker.run_reference):
+    sides.append("the reference")
+    try:
+        return run(request)
+    finally:
+        sides.pop()
+
+core, sides, sys.in_paddle = wheel.core(), ["the target"], collections.Counter()
+in_worker.run_reference = as_reference
+Predictor.__del__ = timed(lambda predictor: vars(predictor).clear(), "making")  # Paddle's destructor.
+core.create_paddle_predictor = timed(core.create_paddle_predictor, "making")
 for owner in "AnalysisConfig AnalysisPredictor ZeroCopyTensor ProgramDesc BlockDesc OpDesc VarDesc".split():
+    work = "running" if owner in ("AnalysisPredictor", "ZeroCopyTensor") else "making"
     for name, method in list(vars(getattr(core, owner)).items()):
         if type(method).__name__ == "instancemethod":
-            setattr(getattr(core, owner), name, timed(method))
+            setattr(getattr(core, owner), name, timed(method, work))
 """
+#: The worker's processor time, and the part of it in Paddle, by work and side.
+CLOCKS = "__import__('time').process_time(), __import__('sys').in_paddle"
 
 
 def own_cost(session, folder):
@@ -107,8 +118,8 @@ def own_cost(session, folder):
     worker = session.pool.pairs[0].cpu
 
     def clocks():
-        in_worker = worker.call(eval, "__import__('time').process_time(), __import__('sys').in_paddle", timeout=60)
-        return np.array([time.process_time(), *in_worker])
+        in_worker, in_paddle = worker.call(eval, CLOCKS, timeout=60)
+        return np.array([time.process_time(), in_worker, in_paddle.total()])
 
     def milliseconds():
         before = clocks()

@@ -5,12 +5,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from costs import STOPWATCH
+from costs import CLOCKS, STOPWATCH
 from hypothesis.internal.conjecture.engine import ConjectureRunner
 
 from autoscan.workers.worker import Worker
 
-_CLOCKS = "__import__('time').process_time(), __import__('sys').in_paddle"
 spent, clocks_of, call, draw = Counter(), {}, Worker.call, ConjectureRunner.run
 workers = set()
 
@@ -40,11 +39,12 @@ def pytest_collection_finish():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     yield
-    clocks_of.update({worker.pid: call(worker, eval, _CLOCKS, timeout=60) for worker in workers if worker.pid})
+    clocks_of.update({worker.pid: call(worker, eval, CLOCKS, timeout=60) for worker in workers if worker.pid})
 
 
 def pytest_sessionfinish():
     spent["autoscan, in pytest's process"] = time.process_time() - spent.total()
-    in_workers, in_paddle = map(sum, zip(*clocks_of.values()))
-    spent["inside Paddle's predictors and programs"], spent["autoscan, in workers"] = in_paddle, in_workers - in_paddle
+    for in_worker, in_paddle in clocks_of.values():
+        spent["autoscan, in workers"] += in_worker - in_paddle.total()
+        spent.update({f"Paddle, {work} {side}'s predictors": seconds for (work, side), seconds in in_paddle.items()})
     Path("profile.txt").write_text("".join(f"{seconds:6.1f} s  {what}\n" for what, seconds in spent.most_common()))
