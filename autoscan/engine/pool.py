@@ -67,12 +67,13 @@ class WorkerPair:
     def worker_for(self, target: str) -> Worker:
         return self.gpu if load_target(target).uses_gpu(self._pool.machine) else self.cpu
 
-    def replace_lost_gpu(self, start: Callable[[Worker], object]) -> None:
+    def gpu_or_standby(self, start: Callable[[Worker], object]) -> Worker:
         """Where the GPU worker has been warm and is gone, take one that is further on in its start."""
         if self.gpu.pid is None and self.gpu.warm_up_seconds:
             asked = time.monotonic()
             self.gpu = self._pool.standby.exchange(self.gpu, start, len(self._pool.pairs) // _PAIRS_A_STANDBY)
             self._seconds_spared += self.gpu.warm_up_seconds - (time.monotonic() - asked)
+        return self.gpu
 
     def replace_workers(self, target: str) -> None:
         """Stop the reference's worker and the target's. The next call starts fresh ones."""

@@ -262,11 +262,12 @@ class Runner:
     def _run(
         self, target: Target, spec: in_worker.JobSpec, program: ProgramConfig, reference: Reference
     ) -> Outcome | Failure:
-        self._make_room(self.pair.worker_for(target.name))
-        on_gpu = self.pair.worker_for(target.name) is not self.pair.cpu
+        worker = self.pair.worker_for(target.name)
+        self._make_room(worker)
+        on_gpu = worker is not self.pair.cpu
         timeout = self.timeouts.check + (self.timeouts.build if on_gpu else 0)
         for remaining in reversed(range(_OUTSIDE_KILLS)):
-            worker = self._warm_worker(target)
+            worker = self._warm_worker(target, on_gpu)
             said = worker.warmed[target.name]
             try:
                 # A vendor's target may change its job, so it gets a copy of its own.
@@ -287,10 +288,9 @@ class Runner:
             worker.stop()  # It keeps the values that it has made.
         return outcome
 
-    def _warm_worker(self, target: Target) -> Worker:
-        if self.pair.worker_for(target.name) is not self.pair.cpu:
-            self.pair.replace_lost_gpu(partial(warm_up, target))
-        if target.name not in (worker := self.pair.worker_for(target.name)).warmed:
+    def _warm_worker(self, target: Target, on_gpu: bool) -> Worker:
+        worker = self.pair.gpu_or_standby(partial(warm_up, target)) if on_gpu else self.pair.cpu
+        if target.name not in worker.warmed:
             self.notices += warm_up(target, worker)
         return worker
 
