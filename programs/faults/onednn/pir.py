@@ -17,6 +17,7 @@ from autoscan.program.sites import Site, sites
 
 from .. import PADDLE_3, fault
 from ..conditions import after, is_after_first_run, is_folded, uses_batch_statistics
+from ..norms import factors_of, folded_into
 from ..passes.fusions import kept_apart
 from ..passes.patterns import CONVS, MISALIGNED, PRODUCTS, before, convs_before, equals, is_shared, renamed
 from .fusions import added_in_kernel, matmul_add_pass_ignores_broadcast
@@ -58,12 +59,7 @@ def _with_factors_on_inputs(op: Site, check: FailedCheck) -> list[Rewrite]:
     conv = next(before(op, "conv2d_transpose"), None)
     if conv is None:
         raise Unpredicted
-    tensors = op.program.tensors
-    scale, bias, mean, variance = (tensors[op.name(slot)].data for slot in ("Scale", "Bias", "Mean", "Variance"))
-    deviation = np.sqrt(variance + np.float32(op.attr("epsilon", 1e-5)))
-    weights, factors = tensors[conv.name("Filter")].data, scale / deviation
-    scaled = changed(conv, Filter=weights * factors[:, None, None, None])
-    return [scaled, changed(op, Scale=deviation, Bias=bias + mean * (1 - factors))]
+    return folded_into(conv, op, factors_of(op))
 
 
 @fault("batch_norm", "pir-onednn", "error value", paddle=PADDLE_3, says=MISALIGNED, instead=_with_factors_on_inputs)

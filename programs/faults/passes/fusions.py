@@ -15,6 +15,7 @@ from autoscan.program.sites import Site
 from .. import BOTH, fault
 from ..conditions import ONEDNN, after
 from ..geometry import is_channels_last
+from ..norms import factors_of
 from .patterns import (
     CONVS,
     MISALIGNED,
@@ -32,7 +33,7 @@ def _with_bias_on_axis_one(norm: Site, check: FailedCheck) -> list[Rewrite]:
     """Without oneDNN, the factors go into the filter and the rest into a sum of its own."""
 
     def folded(axis: int, op: Operands) -> np.ndarray:
-        x, factor = op.array(), op.array("Scale") / np.sqrt(op.array("Variance") + op.attr("epsilon", 1e-5))
+        x, factor = op.array(), factors_of(op)
         bias = op.array("Bias") - op.array("Mean") * factor
         return np.asarray(x * factor[: x.shape[axis]].reshape(-1, *[1] * (3 - axis)) + bias[:, None, None], x.dtype)
 

@@ -11,6 +11,7 @@ from autoscan.program.sites import Site, sites
 
 from .. import BOTH, fault
 from ..conditions import after
+from ..norms import factors_of
 from .patterns import CONVS, before, convs_before
 
 
@@ -31,9 +32,7 @@ def _stored(op: Site, slot: str) -> np.ndarray:
 
 
 def _with_folded_filter(norm: Site, check: FailedCheck) -> list[Rewrite]:
-    factors = _stored(norm, "Scale")
-    if norm.type == "batch_norm":
-        factors = factors / np.sqrt(_stored(norm, "Variance") + np.float32(norm.attr("epsilon", 1e-5)))
+    factors = factors_of(norm) if norm.type == "batch_norm" else _stored(norm, "Scale")
 
     def folded(conv: Site) -> np.ndarray:
         filters = _stored(conv, "Filter")
@@ -44,7 +43,7 @@ def _with_folded_filter(norm: Site, check: FailedCheck) -> list[Rewrite]:
     return [changed(other, Filter=folded(conv)) for conv, other in _sharers(convs_before(norm), "Filter")]
 
 
-@fault("batch_norm", "passes onednn", "value", paddle=BOTH, instead=_with_folded_filter)
+@fault("batch_norm", "passes onednn tensorrt", "value", paddle=BOTH, instead=_with_folded_filter)
 def conv_bn_pass_changes_shared_filter(op: Site, check: FailedCheck) -> list[Site]:
     """The conv_bn passes multiply the factors into the filter itself, even where a second convolution uses it."""
     return [site for pair in _sharers(convs_before(op), "Filter") for site in pair]

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from autoscan.faults.rewrites import Rewrite, changed
 from autoscan.faults.rule import FailedCheck
 from autoscan.program.sites import Site, sites
 
 from .. import geometry
 from ..conditions import after
+from ..norms import factors_of, folded_into
+from ..passes.patterns import before
 from .engines import engine_fault
 
 _DECONVOLUTIONS = "conv2d_transpose depthwise_conv2d_transpose conv3d_transpose"
@@ -69,3 +73,19 @@ def trt_deconv_fuses_only_clips_at_zero(op: Site, check: FailedCheck) -> bool:
     layers = sites(op.program, *_DECONVOLUTIONS.split(), layouts=op.layouts)
     is_fused = any(clip.op is op.op for layer in layers for clip in after(layer, op.type, through=_FOLDED))
     return is_fused and (op.type == "softplus" or not op.attr("min") == 0 < op.attr("max", 1))
+
+
+def _grouped_before(norm: Site) -> list[Site]:
+    return [layer for layer in before(norm, "conv2d_transpose") if layer.attr("groups", 1) > 1]
+
+
+def _with_factors_in_turn(norm: Site, check: FailedCheck) -> list[Rewrite]:
+    layer = _grouped_before(norm)[0]
+    return folded_into(layer, norm, np.resize(factors_of(norm), layer.shape("Filter")[:2]))
+
+
+@engine_fault("batch_norm", kinds="value", instead=_with_factors_in_turn)
+def trt_deconv_takes_factors_of_other_groups(op: Site, check: FailedCheck) -> list[Site]:
+    """TensorRT folds a batch_norm into the transposed convolution before it as if that had one group. It hands the
+    channels' factors to the filter's kernels in turn."""
+    return _grouped_before(op)

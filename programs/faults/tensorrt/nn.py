@@ -304,3 +304,9 @@ def trt_token_prune_needs_dynamic_shapes(op: Site, check: FailedCheck) -> bool:
 def trt_quantisation_needs_dynamic_shapes(op: Site, check: FailedCheck) -> bool:
     """TensorRT cannot build these layers with an implicit batch. The teller should refuse static shapes."""
     return check.variant.precision == "int8" and not check.variant.dynamic_shape
+
+
+@engine_fault("dequantize_linear", kinds="crash", says="int8 is not configured in the builder")
+def trt_dequantise_of_feed_needs_int8(op: Site, check: FailedCheck) -> bool:
+    """The teller takes a dequantize_linear that no pass has removed at any precision, and its layer needs INT8."""
+    return check.variant.precision != "int8" and op.name() in check.program.inputs

@@ -122,6 +122,16 @@ def trt_group_norm_fusion_needs_half(op: Site, check: FailedCheck) -> bool:
     return is_fused and check.variant.precision == "fp32"
 
 
+@engine_fault("group_norm", kinds="crash", says=r"_groupnorm_act \(Output: .*could not find any supported formats")
+def trt_group_norm_fusion_takes_short_addend(op: Site, check: FailedCheck) -> bool:
+    """Passes fuse a sum and the group_norm after it whatever the addends' ranks. Their plugins want each addend with
+    its channels last, which TensorRT cannot give for a matrix or a vector."""
+    add = op.producer()
+    if add is None or add.type != "elementwise_add" or is_static(check):
+        return False
+    return check.variant.precision != "fp32" and min(add.rank("X"), add.rank("Y")) < 3
+
+
 @_plan_fault("layer_norm", PLAN, says="The meta data must be valid")
 def split_layernorm_needs_known_sizes(op: Site, check: FailedCheck) -> bool:
     """split_layernorm_to_math_ops_pass reshapes Scale to the normalised sizes, and raises where the model declares

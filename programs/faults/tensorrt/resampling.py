@@ -18,20 +18,21 @@ _RESIZES = "bilinear_interp_v2 nearest_interp nearest_interp_v2"
 
 
 def _places(op: Site, axis: geometry.Resize, rounds_down: bool) -> np.ndarray:
-    """Where along one axis of the input TensorRT samples."""
+    """Where along one axis of the input TensorRT samples. It multiplies by the scale's reciprocal, in float32."""
     scale = np.float32(axis.scale or axis.out / axis.size)
     at = np.arange(int(float(scale) * axis.size) if rounds_down else axis.out, dtype="float32")
-    if len(at) == axis.size:
-        return at
     if op.attr("align_corners", True):
         return at * (axis.size - 1) / max(len(at) - 1, 1)
-    return (at + 0.5) / scale - 0.5 if op.type == "bilinear_interp_v2" else at / scale
+    step = np.float32(1) / scale
+    return (at + 0.5) * step - 0.5 if op.type == "bilinear_interp_v2" else at * step
 
 
 def _resize(op: Operands, rounds_down: bool) -> np.ndarray:
     x, is_linear = op.array(), op.type == "bilinear_interp_v2" and op.attr("align_mode", 1) == 0
     for place, axis in enumerate(geometry.resizes(op), 1 if geometry.is_channels_last(op) else 2):
         at = np.clip(_places(op, axis, rounds_down), 0, axis.size - 1)
+        if len(at) == axis.size and x.shape == op.array().shape:
+            continue  # TensorRT resizes only from the first axis whose size changes.
         low, x = at.astype(int), np.moveaxis(x, place, -1)
         rise = (x[..., np.minimum(low + 1, axis.size - 1)] - x[..., low]) * (at - low) if is_linear else 0
         x = np.moveaxis(x[..., low] + rise, -1, place)
@@ -106,7 +107,7 @@ def trt_nearest_ignores_fractional_scale(op: Site, check: FailedCheck) -> bool:
 
 @engine_fault("nearest_interp nearest_interp_v2", kinds="value", instead=_as_engine_resizes)
 def trt_nearest_scale_falls_short_of_pixel(op: Site, check: FailedCheck) -> bool:
-    """The converter turns out_h and out_w into float scales. Dividing by one can end just short of a whole number, and
+    """The converter turns out_h and out_w into float scales. A step by one can end just short of a whole number, and
     the engine then takes the pixel before."""
     if op.attr("align_corners", True) or not _scales_from_attributes(op, check):
         return False
@@ -115,8 +116,8 @@ def trt_nearest_scale_falls_short_of_pixel(op: Site, check: FailedCheck) -> bool
 
 @engine_fault("bilinear_interp_v2 nearest_interp_v2", kinds="value", side="convention", instead=_as_engine_resizes)
 def trt_resize_copies_axis_of_same_size(op: Site, check: FailedCheck) -> bool:
-    """Where a scale leaves one axis as long as it was, Paddle still samples by the scale, and TensorRT copies."""
-    is_kept = any(axis.scale not in (0, 1) and axis.size == axis.out > 1 for axis in geometry.resizes(op))
+    """Where a scale leaves the height as it was, Paddle still samples by the scale, and TensorRT copies the rows."""
+    is_kept = any(axis.scale not in (0, 1) and axis.size == axis.out > 1 for axis in geometry.resizes(op)[:1])
     return is_kept and not op.attr("align_corners", True)
 
 

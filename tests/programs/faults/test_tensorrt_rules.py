@@ -1,7 +1,7 @@
 """The rules that need a GPU, held against what their cases gave on one. This needs no GPU.
 
 tensorrt_failures.json has the outputs, or the error and the lines of the log around it, from an H100 or H200 with
-Paddle 2.6.2 and TensorRT 8.5.3.
+Paddle 2.6.2 and TensorRT 8.5.3. In place of the outputs, `wrong` lists every element that was not the reference's.
 """
 
 import json
@@ -59,6 +59,16 @@ def is_excused(proof, failure, evidence):
     return isinstance(proof.explain([(failure, evidence)]), Excuse)
 
 
+def recorded_outputs(record, expected):
+    if "outputs" in record:
+        return {key: np.array(o["values"], o["dtype"]).reshape(o["shape"]) for key, o in record["outputs"].items()}
+    given = {key: out.copy() for key, out in expected.items()}
+    for key, elements in record["wrong"].items():
+        for index, value in elements:
+            given[key][tuple(index)] = value
+    return given
+
+
 def test_each_rule_has_a_record():
     assert RECORDED.keys() == RULES.keys()
 
@@ -73,7 +83,7 @@ def test_a_rule_takes_its_own_words_and_no_others(proof_of, name):
     assert is_excused(proof, other, evidence) == bool(rule.unpredictable)
 
 
-@pytest.mark.parametrize("name", [name for name, record in RECORDED.items() if "outputs" in record])
+@pytest.mark.parametrize("name", [name for name, record in RECORDED.items() if "log" not in record])
 def test_a_rule_predicts_its_own_outputs_and_no_others(proof_of, name):
     rule, record = RULES[name], RECORDED[name]
     case = load_case(rule.case)
@@ -87,10 +97,27 @@ def test_a_rule_predicts_its_own_outputs_and_no_others(proof_of, name):
         evidence = Evidence(case.program, check, expected=expected, actual=actual)
         return is_excused(proof, replace(failure, run=record["run"]), evidence)
 
-    given = {key: np.array(out["values"], out["dtype"]).reshape(out["shape"]) for key, out in record["outputs"].items()}
+    given = recorded_outputs(record, expected)
     assert excuses(given)
     wrong = {key: spoilt(out + 1 if out.dtype.kind == "f" else out, has_values=True) for key, out in given.items()}
     assert excuses(wrong) == bool(rule.unpredictable)
+
+
+@pytest.mark.parametrize(
+    ("scale", "rows", "columns", "shape"),
+    [
+        pytest.param(1.3, [0, 0, 1, 2, 3], [0, 0], (4, 2), id="a width that stays is sampled where the height changes"),
+        pytest.param(13 / 12, range(6), [0, *range(12), 11, 12, 13], (6, 15), id="13 steps end short of pixel 12"),
+    ],
+)
+def test_the_pixels_that_an_engine_took_are_predicted(proof_of, scale, rows, columns, shape):
+    attrs = {"scale": scale, "interp_method": "nearest", "align_corners": False}
+    x = np.arange(np.prod(shape), dtype="float32").reshape(1, 1, *shape)
+    program = ProgramConfig([op("nearest_interp", "out", attrs, X="x")], {}, {"x": TensorConfig.of(x)}, ["out"])
+    proof = proof_of(program)
+    expected, actual = proof.run_plainly([program])[0], {"out": x[:, :, rows][..., columns]}
+    failure = compare_outputs(expected, actual, default_tolerance("fp32", expected))
+    assert is_excused(proof, failure, Evidence(program, Check("tensorrt", STATIC), expected=expected, actual=actual))
 
 
 def test_no_condition_raises_on_graphs_and_few_are_taken_on_trust(shared_session, suspected):
@@ -114,6 +141,8 @@ def test_what_is_computed_from_weights_alone_counts_as_a_weight(suspected, sourc
     [
         ("trt_resize_copies_axis_of_same_size", {"scale": [2.0, 2.0]}, None),
         ("trt_resize_copies_axis_of_same_size", {"align_corners": True}, None),
+        ("trt_dequantise_of_feed_needs_int8", {}, Variant(dynamic_shape=True, precision="int8")),
+        ("trt_group_norm_fusion_takes_short_addend", {}, DYNAMIC),
         ("trt_skip_layernorm_drops_epsilon", {"epsilon": 0.0}, None),
         ("trt_skip_layernorm_drops_epsilon", {}, STATIC),
         ("trt_packed_attention_mixes_up_parts", {}, STATIC),
