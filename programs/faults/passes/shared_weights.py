@@ -32,6 +32,8 @@ def _stored(op: Site, slot: str) -> np.ndarray:
 
 
 def _with_folded_filter(norm: Site, check: FailedCheck) -> list[Rewrite]:
+    if norm.type == "batch_norm" and not (norm.is_weight("Scale") and norm.is_weight("Variance")):
+        raise Unpredicted
     factors = factors_of(norm) if norm.type == "batch_norm" else _stored(norm, "Scale")
 
     def folded(conv: Site) -> np.ndarray:
