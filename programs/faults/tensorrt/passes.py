@@ -114,22 +114,24 @@ def static_fusion_makes_unknown_op(op: Site, check: FailedCheck) -> bool:
     return is_static(check) and is_fused
 
 
+def _fused_sum(norm: Site, check: FailedCheck) -> Site | None:
+    """The sum before it, which passes fuse with it into a plugin of dynamic engines."""
+    add = norm.producer()
+    return add if add is not None and add.type == "elementwise_add" and not is_static(check) else None
+
+
 @engine_fault("group_norm", kinds="crash", says="GroupnormAct TRT Plugin is fp16 only")
 def trt_group_norm_fusion_needs_half(op: Site, check: FailedCheck) -> bool:
     """Passes fuse a sum and the group_norm after it into plugins that abort in an FP32 engine."""
-    add = op.producer()
-    is_fused = add is not None and add.type == "elementwise_add" and check.variant.dynamic_shape
-    return is_fused and check.variant.precision == "fp32"
+    return _fused_sum(op, check) is not None and check.variant.precision == "fp32"
 
 
 @engine_fault("group_norm", kinds="crash", says=r"_groupnorm_act \(Output: .*could not find any supported formats")
 def trt_group_norm_fusion_takes_short_addend(op: Site, check: FailedCheck) -> bool:
     """Passes fuse a sum and the group_norm after it whatever the addends' ranks. Their plugins want each addend with
     its channels last, which TensorRT cannot give for a matrix or a vector."""
-    add = op.producer()
-    if add is None or add.type != "elementwise_add" or is_static(check):
-        return False
-    return check.variant.precision != "fp32" and min(add.rank("X"), add.rank("Y")) < 3
+    add = _fused_sum(op, check)
+    return add is not None and check.variant.precision != "fp32" and min(add.rank("X"), add.rank("Y")) < 3
 
 
 @_plan_fault("layer_norm", PLAN, says="The meta data must be valid")
@@ -142,20 +144,20 @@ def split_layernorm_needs_known_sizes(op: Site, check: FailedCheck) -> bool:
 @engine_fault("layer_norm", kinds="value", instead=lambda op, check: changed(op, epsilon=0.0))
 def trt_skip_layernorm_drops_epsilon(op: Site, check: FailedCheck) -> bool:
     """A pass fuses a sum and a layer_norm of over 128 features into TensorRT's plugin, which takes no epsilon."""
-    add = op.producer()
-    if add is None or add.type != "elementwise_add" or folded_inputs(add) or add.shape() != add.shape("Y"):
+    add = _fused_sum(op, check)
+    if add is None or folded_inputs(add) or add.shape() != add.shape("Y"):
         return False
-    return check.variant.dynamic_shape and op.shape()[-1] > 128 and 0 < op.attr("epsilon", 1e-5) <= 1e-3
+    return op.shape()[-1] > 128 and 0 < op.attr("epsilon", 1e-5) <= 1e-3
 
 
 @engine_fault("layer_norm", kinds=FAILS, says=r"Assertion failed: .*inDims0\.d")
 def trt_skip_layernorm_does_not_broadcast(op: Site, check: FailedCheck) -> bool:
     """The pass that fuses a sum and a layer_norm compares only the operands' ranks. TensorRT's plugin aborts unless
     their shapes are equal."""
-    add = op.producer()
-    if add is None or add.type != "elementwise_add" or add.rank() != add.rank("Y"):
+    add = _fused_sum(op, check)
+    if add is None or add.rank() != add.rank("Y"):
         return False
-    return check.variant.dynamic_shape and (add.shape() != add.shape("Y") or bool(folded_inputs(add)))
+    return add.shape() != add.shape("Y") or bool(folded_inputs(add))
 
 
 @_plan_fault(_TRANSPOSED, "tensorrt-plan", says="operator < elementwise_add > error")
